@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets."""
+    if "FASTDIST_DATA" not in os.environ:
+        pytest.skip("FASTDIST_DATA is not set")
+    return Path(os.environ["FASTDIST_DATA"])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
