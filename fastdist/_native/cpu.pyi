@@ -1,0 +1,2 @@
+LEVELS: dict[str, bool]
+SEPARATE_ADDERS: bool

@@ -1,0 +1,3 @@
+OPENMP: bool
+
+def threads_for(nanoseconds: float, workers: int) -> int: ...

@@ -1,0 +1,120 @@
+"""Builds src/*.pyx once, and src/kernels/*.pyx once for each instruction set."""
+
+import os
+import shutil
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+PACKAGE = "fastdist._native"
+STAGE = Path("build/cython")
+SOURCES = STAGE.joinpath(*PACKAGE.split("."))
+
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
+LEVELS = {
+    "baseline": [],
+    "avx2": AVX2,
+    "avx512": AVX512,
+    "avx512_vnni": [*AVX512, "-mavx512vnni"],
+    "avx512_popcnt": [*AVX512, "-mavx512vpopcntdq"],
+}
+# Levels above plain AVX-512 are built only for the kernels that use their instructions.
+EXTRA_LEVELS = {"bits": ["avx512_popcnt"]}
+
+# Fused multiply-adds are written out, never left to the compiler, so that every path rounds alike.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+# Kernels are specialised by passing constants to inline functions.
+KERNEL_FLAGS = ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-Wno-psabi"]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "binding": False,
+}
+
+
+def levels(kernel: str) -> list[str]:
+    if not sysconfig.get_platform().endswith(("x86_64", "amd64")):
+        return ["baseline"]
+    return ["baseline", "avx2", "avx512", *EXTRA_LEVELS.get(kernel, [])]
+
+
+def extension(name: str, source: Path, flags: list[str], depends: list[str]) -> Extension:
+    return Extension(
+        f"{PACKAGE}.{name}",
+        [source.as_posix()],
+        include_dirs=[SOURCES.as_posix(), numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        extra_compile_args=FLAGS + flags,
+        depends=depends,
+    )
+
+
+def extensions() -> list[Extension]:
+    # Cython resolves `cimport` by folder, so it works on a copy of src/ that is laid out as the package.
+    SOURCES.mkdir(parents=True, exist_ok=True)
+    for path in Path("src").rglob("*.*"):
+        shutil.copy2(path, SOURCES)
+    modules = sorted(Path("src").rglob("*.pyx"))
+    cythonize(
+        [Extension(f"{PACKAGE}.{path.stem}", [str(SOURCES / path.name)]) for path in modules],
+        include_path=[str(STAGE)],
+        compiler_directives=DIRECTIVES,
+        nthreads=os.cpu_count() or 1,
+    )
+    headers = [path.as_posix() for path in Path("src").glob("*.h")]
+    built = []
+    for path in modules:
+        generated = SOURCES / f"{path.stem}.c"
+        if path.parent.name == "src":
+            built.append(extension(path.stem, generated, [], headers))
+            continue
+        for level in levels(path.stem):
+            # Object files are named after their source, so each level needs a source of its own.
+            copy = shutil.copy2(generated, SOURCES / f"{path.stem}.{level}.c")
+            built.append(extension(f"{level}.{path.stem}", copy, KERNEL_FLAGS + LEVELS[level], headers))
+    return built
+
+
+class BuildKernels(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extensions(self) -> None:
+        threads = next(each for each in self.extensions if each.name == f"{PACKAGE}.threads")
+        threads.extra_compile_args, threads.extra_link_args = self.with_openmp(threads.extra_compile_args)
+        super().build_extensions()
+
+    def with_openmp(self, flags: list[str]) -> tuple[list[str], list[str]]:
+        """Compiler and linker flags with OpenMP if this compiler has it, else without."""
+        with tempfile.TemporaryDirectory() as folder:
+            probe = Path(folder, "probe.c")
+            probe.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n")
+            for compiling, linking in (["-fopenmp"], ["-fopenmp"]), (["-Xclang", "-fopenmp"], ["-lomp"]):
+                try:
+                    objects = self.compiler.compile([str(probe)], folder, extra_postargs=compiling)
+                    self.compiler.link_executable(objects, "probe", folder, extra_postargs=linking)
+                except (CompileError, LinkError):
+                    continue
+                return flags + compiling, linking
+        self.warn("this compiler has no OpenMP: fastdist will use one thread")
+        return flags, []
+
+    def copy_extensions_to_source(self) -> None:
+        for each in self.extensions:
+            Path(*each.name.split(".")).parent.mkdir(exist_ok=True)
+        super().copy_extensions_to_source()
+
+
+if __name__ == "__main__":
+    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})
