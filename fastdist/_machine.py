@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 
 MOST_WORKERS = 1024
+ALWAYS_FREE = 2**27  # bytes that are not worth asking about
 
 
 def _words(path: str) -> list[str]:
@@ -58,3 +59,9 @@ def free_memory() -> int:
         if limit and limit[0].isdigit():
             free = min(free, int(limit[0]) - (_field(f"{folder}/memory.stat", "anon", "total_rss") or 0))
     return max(free, 0)
+
+
+def require_memory(size: int, what: str, advice: str) -> None:
+    """Refuses an allocation that the system would grant, only to kill the process when it is filled."""
+    if size > ALWAYS_FREE and size > (free := free_memory()):
+        raise MemoryError(f"{what} needs {size / 1e9:,.2f} GB and {free / 1e9:,.2f} GB is free: {advice}")

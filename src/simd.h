@@ -79,9 +79,14 @@ typedef VECTOR_OF(real_bits) vbits;
 PRIMITIVE vec splat(real value) { return value - (vec){0}; }
 PRIMITIVE vec load(const real *place) { return LOAD(vec, place); }
 PRIMITIVE void store(real *place, vec v) { memcpy(place, &v, sizeof v); }
+PRIMITIVE vec lane_numbers(void) { return EACH_LANE(LANES, vec, lane); }
 PRIMITIVE real lane_of(vec v, int lane) { return v[lane]; }
 PRIMITIVE vbits bits_of(vec v) { return (vbits)v; }
 PRIMITIVE vec from_bits(vbits v) { return (vec)v; }
+
+/* Move a double's exponent field to the lowest bits, and back. */
+PRIMITIVE vbits shift_right(vbits v) { return (vbits)((vu64)v >> 52); }
+PRIMITIVE vbits shift_left(vbits v) { return (vbits)((vu64)v << 52); }
 
 PRIMITIVE vec load_int32(const int32_t *place) {
 #if VECTOR_BYTES > 16 && !SINGLE
@@ -102,7 +107,13 @@ PRIMITIVE vec load_first(const real *place, int count) {
 #endif
 }
 
-/* a * b + c, rounded once except on SSE2. */
+#if defined(X86) && !defined(__FMA__)
+#define FUSED 0
+#else
+#define FUSED 1
+#endif
+
+/* a * b + c, rounded once if FUSED. */
 PRIMITIVE vec fmadd(vec a, vec b, vec c) {
 #if defined(__FMA__)
     return REAL(fmadd)(a, b, c);

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     enum:
-        VECTOR_BYTES, REGISTERS, SINGLE, LANES, LANES32, ALL_LANES, TALLY_STEPS
+        VECTOR_BYTES, REGISTERS, SINGLE, FUSED, LANES, LANES32, ALL_LANES, TALLY_STEPS
 
     ctypedef double real
     ctypedef double vec
@@ -21,9 +21,12 @@ cdef extern from "simd.h" nogil:
     vec load_half(const uint16_t* place)
     vec load_int32(const int32_t* place)
     void store(real* place, vec v)
+    vec lane_numbers()
     real lane_of(vec v, int lane)
     vbits bits_of(vec v)
     vec from_bits(vbits v)
+    vbits shift_right(vbits v)
+    vbits shift_left(vbits v)
     void transpose(vec* rows)
 
     vec fmadd(vec a, vec b, vec c)

@@ -123,15 +123,18 @@ cdef void serve(Crew* crew) noexcept nogil:
             PyThread_release_lock(crew.done)
 
 
-cdef void lead(void* argument) noexcept nogil:
+cdef void lead(void* argument) noexcept with gil:
+    # The GIL is held only to start: Cython then knows that the loop below has none to release.
     cdef Crew* crew = <Crew*>argument
     cdef int size, _member
-    while True:
-        wait(crew.wake, -1)
-        atomic_swap(&crew.called, False)
-        size = <int>atomic_load(&crew.size)
-        for _member in prange(size, num_threads=size, schedule="static"):
-            serve(crew)
+    with nogil:
+        PyThread_release_lock(crew.done)
+        while True:
+            wait(crew.wake, -1)
+            atomic_swap(&crew.called, False)
+            size = <int>atomic_load(&crew.size)
+            for _member in prange(size, num_threads=size, schedule="static"):
+                serve(crew)
 
 
 cdef Crew* hire() noexcept:
@@ -149,6 +152,8 @@ cdef Crew* hire() noexcept:
         PyThread_acquire_lock(crew.wake, NOWAIT_LOCK)
         PyThread_acquire_lock(crew.done, NOWAIT_LOCK)
         if PyThread_start_new_thread(lead, crew) != PYTHREAD_INVALID_THREAD_ID:
+            with nogil:
+                wait(crew.done, -1)
             return crew
     if crew.wake != NULL:
         PyThread_free_lock(crew.wake)

@@ -1,0 +1,110 @@
+"""A collection prepared for many queries."""
+
+import copy
+import threading
+from typing import Any
+
+import numpy as np
+
+from ._comparison import Comparison, compare, worker_count
+from ._inputs import aligned
+from ._rows import Rows
+from ._search import Pairs, find_pairs, find_topk
+from ._types import Floats, Indices
+
+Segment = tuple[Rows, dict[Any, Any]]  # rows that never change, and what search methods have built from them
+
+
+class Index:
+    """A copy of Y that answers `topk` and `pairs` exactly as the functions do, keeping what it prepares for them.
+
+    It may be queried from several threads, also while one adds rows. Parameters that default to statistics of
+    the data (`V`, `VI`) are taken from Y as first given.
+
+    >>> import fastdist as fd
+    >>> index = fd.Index([[0, 0], [3, 4]], metric="euclidean")
+    >>> index.add([[1, 0]])
+    >>> index.topk([[1, 1]], k=2)
+    (array([[2, 0]]), array([[1.        , 1.41421356]]))
+    """
+
+    def __init__(self, Y: Any, metric: Any = None, *, workers: int | None = None, **params: Any) -> None:
+        comparison = compare(Y, None, metric, copy.deepcopy(params), workers, ("Y", "Y"))
+        rows = comparison.y._joined([])
+        nothing = rows._take(np.arange(0))._joined([])
+        self._template = comparison.between(nothing, nothing)
+        self._segments: tuple[Segment, ...] = ((rows, {}),)
+        self._adding = threading.Lock()
+
+    def __len__(self) -> int:
+        return sum(len(rows) for rows, _ in self._segments)
+
+    def __repr__(self) -> str:
+        return f"<Index: {len(self):,} rows of {self._template.y._kind}, by {self._template.metric.name}>"
+
+    def __getstate__(self) -> tuple[Comparison, list[Rows]]:
+        return self._template, [rows for rows, _ in self._segments]
+
+    def __setstate__(self, state: tuple[Comparison, list[Rows]]) -> None:
+        self._template, self._segments = state[0], tuple((rows, {}) for rows in state[1])
+        self._adding = threading.Lock()
+
+    def add(self, rows: Any) -> None:
+        """Appends rows, which are numbered from `len(self)` on.
+
+        >>> import fastdist as fd
+        >>> index = fd.Index([[0]])
+        >>> index.add([[1], [2]])
+        >>> len(index)
+        3
+        """
+        merged = [self._template.admit(rows, "rows")]
+        with self._adding:
+            # Each segment is over twice the next, so there are few, and a row is copied only log n times.
+            segments = list(self._segments)
+            while segments and len(segments[-1][0]) <= 2 * sum(map(len, merged)):
+                merged.insert(0, segments.pop()[0])
+            self._segments = (*segments, (merged[0]._joined(merged[1:]), {}))
+
+    def topk(
+        self,
+        X: Any,
+        *,
+        k: int,
+        max_distance: float | None = None,
+        min_similarity: float | None = None,
+        workers: int | None = None,
+        progress: bool = False,
+    ) -> tuple[Indices, Floats]:
+        """As `fastdist.topk(X, Y, ...)`.
+
+        >>> import fastdist as fd
+        >>> fd.Index([[0], [5]]).topk([[4]], k=1)
+        (array([[1]]), array([[1.]]))
+        """
+        return find_topk(self._parts(X, workers), False, k, max_distance, min_similarity, progress)
+
+    def pairs(
+        self,
+        X: Any,
+        *,
+        max_distance: float | None = None,
+        min_similarity: float | None = None,
+        workers: int | None = None,
+        progress: bool = False,
+    ) -> Pairs:
+        """As `fastdist.pairs(X, Y, ...)`.
+
+        >>> import fastdist as fd
+        >>> fd.Index([[0], [5]]).pairs([[4]], max_distance=1).j
+        array([1])
+        """
+        return find_pairs(self._parts(X, workers), False, max_distance, min_similarity, progress)
+
+    def _parts(self, X: Any, workers: int | None) -> list[Comparison]:
+        x = self._template.admit(X, "X")
+        parts = [self._template.between(aligned(x, y), y, prepared) for y, prepared in self._segments]
+        if workers is not None:
+            for comparison in parts:
+                comparison.workers = worker_count(workers)
+        return parts

@@ -1,0 +1,184 @@
+"""Calls that give every distance: cdist, pdist, paired and similarity."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ._comparison import Comparison, compare
+from ._inputs import as_rows
+from ._machine import require_memory
+from ._metrics import VECTORS, Metric
+from ._native.vectors64 import small_matrix
+from ._progress import Bar
+from ._types import Array, Floats, Progress
+from ._vectors import Vectors
+
+
+def cdist(
+    XA: Any,
+    XB: Any,
+    metric: Any = None,
+    *,
+    out: Array | None = None,
+    dtype: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Array:
+    """The distance of each row of XA to each row of XB.
+
+    `metric` is a name, a function of two rows or a fitted model; by default it is euclidean for vectors, hamming
+    for `Bits`, jaccard for `Sets` and levenshtein for strings. Its own parameters (`w`, `p`, `V`, `VI`, `alpha`)
+    are keywords. The result is float64, or int32 for counts, unless `dtype` says otherwise. `out` is a C-contiguous
+    array of that shape and type to fill, and may be a memory map.
+
+    >>> import fastdist as fd
+    >>> fd.cdist([[0, 0], [3, 4]], [[0, 0], [6, 8]])
+    array([[ 0., 10.],
+           [ 5.,  5.]])
+    """
+    if dtype is None and workers is None:
+        result = small_matrix(XA, XB, False, VECTORS, metric, params, out)
+        if result is not None:
+            return result
+    comparison = compare(XA, _given(XB), metric, params, workers, ("XA", "XB"))
+    with Bar(progress, "cdist") as report:
+        return _filled(comparison, (len(comparison.x), len(comparison.y)), out, dtype, False, report)
+
+
+def pdist(
+    X: Any,
+    metric: Any = None,
+    *,
+    out: Array | None = None,
+    dtype: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Array:
+    """The distance of each row of X to each later row, in SciPy's condensed order. Arguments are as in `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.pdist([[0, 0], [3, 4], [6, 8]])
+    array([ 5., 10.,  5.])
+    """
+    if dtype is None and workers is None:
+        result = small_matrix(X, X, True, VECTORS, metric, params, out)
+        if result is not None:
+            return result
+    comparison = compare(X, None, metric, params, workers)
+    with Bar(progress, "pdist") as report:
+        return _filled(comparison, (math.comb(len(comparison.x), 2),), out, dtype, False, report)
+
+
+def similarity(
+    XA: Any,
+    XB: Any = None,
+    metric: Any = None,
+    *,
+    out: Array | None = None,
+    dtype: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Array:
+    """The similarity of each row of XA to each row of XB, or of XA itself.
+
+    `metric` is "pearson", "bhattacharyya" (for the coefficient) or any metric that is one minus a similarity, such
+    as cosine, jaccard, tanimoto or dice. By default it is cosine for vectors, jaccard for bits and sets, and
+    normalized_levenshtein for strings. Other arguments are as in `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.similarity([[1, 1, 1, 1, 1], [1, 1, 1, 1, 0]], metric="jaccard")
+    array([[1. , 0.8],
+           [0.8, 1. ]])
+    """
+    if metric is None:
+        XA = as_rows(XA, "XA")
+        metric = XA._default_similarity
+    comparison = compare(XA, XB, metric, params, workers, ("XA", "XB"))
+    if not (comparison.metric.complement or comparison.metric.name == "bhattacharyya"):
+        names = {each.name for each in comparison.x._metrics.values() if each.complement}
+        raise ValueError(
+            f"{comparison.metric.name} has no similarity; choose from {', '.join(sorted(names))}"
+        )
+    with Bar(progress, "similarity") as report:
+        return _filled(comparison, (len(comparison.x), len(comparison.y)), out, dtype, True, report)
+
+
+def paired(
+    XA: Any, XB: Any, metric: Any = None, *, workers: int | None = None, progress: bool = False, **params: Any
+) -> Array:
+    """The distance of row i of XA to row i of XB: the diagonal of `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.paired([[0, 0], [3, 4]], [[0, 1], [0, 0]])
+    array([1., 5.])
+    """
+    comparison = compare(XA, _given(XB), metric, params, workers, ("XA", "XB"))
+    if len(comparison.x) != len(comparison.y):
+        raise ValueError(
+            f"paired needs as many rows in XA as in XB, got {len(comparison.x)} and {len(comparison.y)}"
+        )
+    with Bar(progress, "paired") as report:
+        return comparison.paired(report).astype(comparison.dtype, copy=False)
+
+
+def inner(A: Any, B: Any) -> Floats:
+    """A @ B.T, with each entry depending on its two rows alone."""
+    b = Vectors.of(B, "B")
+    comparison = Comparison(Vectors.of(A, "A")._aligned_to(b), b, Metric("inner"), {}, 0)
+    return _filled(comparison, (len(comparison.x), len(b)), None, None, False, None)
+
+
+def _given(XB: Any) -> Any:
+    if XB is None:
+        raise ValueError("XB must be a collection of rows, not None")
+    return XB
+
+
+def _filled(
+    comparison: Comparison,
+    shape: tuple[int, ...],
+    out: Array | None,
+    dtype: Any,
+    similarities: bool,
+    progress: Progress,
+) -> Array:
+    result_type = np.dtype(comparison.dtype) if dtype is None else _checked_type(comparison, np.dtype(dtype))
+    if out is None:
+        advice = "use topk or pairs, which never form the matrix, or pass a memory-mapped out="
+        require_memory(math.prod(shape) * result_type.itemsize, f"a result of shape {shape}", advice)
+        out = np.empty(shape, result_type)
+    else:
+        _check_out(out, shape, result_type)
+        if comparison.x._overlaps(out) or comparison.y._overlaps(out):
+            comparison = comparison.between(comparison.x._joined([]), comparison.y._joined([]))
+    comparison.fill(out, similarities, progress)
+    return out
+
+
+def _checked_type(comparison: Comparison, dtype: "np.dtype[Any]") -> "np.dtype[Any]":
+    if dtype in (np.float64, np.float32, comparison.dtype):
+        return dtype
+    name = comparison.metric.name
+    if dtype.kind not in "iu" or not dtype.isnative or not comparison.metric.counts:
+        allowed = "float64, float32 or an integer type" if comparison.metric.counts else "float64 or float32"
+        raise ValueError(f"dtype for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
+    if comparison.largest > np.iinfo(dtype).max:
+        raise ValueError(f"{name} can reach {comparison.largest:,.0f} here, which does not fit {dtype}")
+    return dtype
+
+
+def _check_out(out: Array, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out.dtype != dtype:
+        raise ValueError(
+            f"out has dtype {out.dtype}, but the result has dtype {dtype}, which dtype= can change"
+        )
+    if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):
+        raise ValueError("out must be C-contiguous, aligned and writable")

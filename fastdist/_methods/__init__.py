@@ -1,0 +1,56 @@
+"""Ways to run a search. The scan measures every pair; the others skip pairs by proof and give the same answer.
+
+A method is a module with `plan(comparison, sink, budget) -> Plan | None`. It returns None if it does not apply,
+and should spend on its estimate only a small part of `budget`, the cost of the best plan so far. When run, it
+offers the sink each pair that may count, once, with the distance that `comparison.measure()` gives that pair.
+`comparison.prepared` is a dict if Y belongs to an Index. What a method stores there is shared by all later
+queries and threads, so its cost does not count.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+from .._native import scan, sinks
+from .._types import Progress
+
+if TYPE_CHECKING:
+    from .._comparison import Comparison
+
+METHODS: dict[str, tuple[str, ...]] = {}  # by kind of rows
+
+WORTH_PLANNING = 100e3  # nanoseconds: a shorter scan is over before another method is chosen
+
+forced: str | None = None  # tests name a method here, or "scan", to have it used wherever it applies
+
+
+class Plan(NamedTuple):
+    method: str
+    cost: float  # about how many nanoseconds, on one thread
+    run: Callable[[Progress], object]
+    indexed: bool = False  # building costs about as much as probing, so one big search beats several small
+
+
+def plan_scan(comparison: "Comparison", sink: sinks.Search) -> Plan:
+    swapped = not (sink.triangle or sink.skips_diagonal) and comparison.better_swapped()
+    measure = comparison.measure(swapped=swapped)
+
+    def run(progress: Progress) -> None:
+        sink.swapped = swapped
+        scan.scan(measure, sink, comparison.workers, progress)
+        sink.swapped = False
+
+    return Plan("scan", measure.pair_cost * measure.n * measure.m / (1 + sink.triangle), run)
+
+
+def cheapest(comparison: "Comparison", sink: sinks.Search) -> Plan:
+    best = plan_scan(comparison, sink)
+    if best.cost == 0 or (forced is None and best.cost < WORTH_PLANNING):
+        return best
+    for name in METHODS.get(comparison.x._kind, ()):
+        if forced in (None, name):
+            budget = float("inf") if forced else best.cost
+            plan: Plan | None = import_module(f"{__name__}.{name}").plan(comparison, sink, budget)
+            if plan is not None and plan.cost < budget:
+                best = plan
+    return best

@@ -1,0 +1,57 @@
+"""What the bulk calls need from each kind of rows."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from ._metrics import Metric
+from ._native.engine import Measure
+from ._types import Array, Indices, Params
+
+
+class Rows:
+    __slots__ = ()
+
+    _kind: ClassVar[str]  # a plural, for messages and for the table of search methods
+    _metrics: ClassVar[dict[str, Metric]]
+    _default_metric: ClassVar[str]
+    _default_similarity: ClassVar[str]
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def _take(self, indices: Indices) -> Self:
+        """These rows in this order, still aligned with whatever `self` is aligned with."""
+        raise NotImplementedError
+
+    def _joined(self, others: Sequence[Self]) -> Self:
+        """These rows followed by the others', sharing no memory that the user can change."""
+        raise NotImplementedError
+
+    def _overlaps(self, out: Array) -> bool:
+        """Whether writing to `out` could change these rows."""
+        return False
+
+    def _aligned_to(self, other: Self) -> Self:
+        """These rows in a form that can be measured against `other` as it is, or an error that says why not."""
+        return self
+
+    def _check(self, metric: Metric, name: str) -> None:
+        """Refuses rows that the metric is not defined for. `name` is what the user calls them."""
+
+    def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
+        """The parameters, with the defaults that depend on the data filled in."""
+        return params
+
+    def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
+        """Whether the values are of a type that no kernel reads."""
+        return False
+
+    def _largest(self, other: Self, metric: Metric) -> float:
+        """What no distance to `other` exceeds."""
+        return metric.largest
+
+    def _measure(
+        self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool
+    ) -> Measure:
+        """The kernel for `self` against `other`. With `single`, the results will be stored as float32."""
+        raise NotImplementedError

@@ -1,0 +1,186 @@
+"""Rows of numbers."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ._bits import Bits
+from ._metrics import BOOLEAN, VECTORS, Metric
+from ._native import vectors32, vectors64
+from ._native.bits import BitsMeasure
+from ._native.engine import Measure
+from ._rows import Rows
+from ._types import Array, Indices, Params
+
+MOST_COLUMNS = 2**24
+DISTRIBUTIONS = frozenset({"bhattacharyya", "hellinger", "kl", "alpha"})
+PACKABLE = frozenset({"hamming", *(metric.name for metric in BOOLEAN)})
+
+
+class Vectors(Rows):
+    """The rows of a 2-D array, or those that `selection` lists. The array is read where it lies."""
+
+    __slots__ = ("array", "selection")
+
+    _kind = "vectors"
+    _metrics = VECTORS
+    _default_metric = "euclidean"
+    _default_similarity = "cosine"
+
+    def __init__(self, array: Array, selection: Indices | None = None) -> None:
+        self.array, self.selection = array, selection
+
+    @classmethod
+    def of(cls, value: Any, name: str) -> Self:
+        array = np.asarray(value)
+        if array.ndim != 2:
+            hint = "; a single row goes in a list, as [row]" if array.ndim == 1 else ""
+            raise ValueError(f"{name} must be a 2-dimensional array, got shape {array.shape}{hint}")
+        if array.shape[1] > MOST_COLUMNS:
+            raise ValueError(f"{name} has {array.shape[1]:,} columns, past the limit of {MOST_COLUMNS:,}")
+        if not array.dtype.isnative:
+            array = array.astype(array.dtype.newbyteorder("="))
+        return cls(array)
+
+    def __len__(self) -> int:
+        return len(self.array if self.selection is None else self.selection)
+
+    @property
+    def columns(self) -> int:
+        return int(self.array.shape[1])
+
+    def gathered(self) -> Array:
+        """The rows as one array, which is a copy if there is a selection."""
+        return self.array if self.selection is None else self.array[self.selection]
+
+    def _take(self, indices: Indices) -> Self:
+        selection = indices if self.selection is None else self.selection[indices]
+        return type(self)(self.array, np.ascontiguousarray(selection, np.int64))
+
+    def _joined(self, others: Sequence[Self]) -> Self:
+        parts = [rows.gathered() for rows in (self, *others)]
+        joined = np.empty((sum(map(len, parts)), self.columns), np.result_type(*parts))
+        return type(self)(np.concatenate(parts, out=joined))
+
+    def _overlaps(self, out: Array) -> bool:
+        return np.may_share_memory(self.array, out)
+
+    def _aligned_to(self, other: Self) -> Self:
+        if self.columns != other.columns:
+            raise ValueError(
+                f"both collections must have the same number of columns, got {self.columns} and {other.columns}"
+            )
+        return self
+
+    def _check(self, metric: Metric, name: str) -> None:
+        if self.array.dtype.kind not in "biuf":
+            return
+        if metric.name in DISTRIBUTIONS and (row := _first_row_below(self.array, 0)) is not None:
+            raise ValueError(
+                f"row {row} of {name} has a negative entry, so it is no distribution for {metric.name}"
+            )
+        if metric.name == "haversine":
+            if self.columns != 2:
+                raise ValueError(
+                    f"haversine needs two columns, latitude and longitude; {name} has {self.columns}"
+                )
+            wrong = np.flatnonzero(
+                np.abs(self.array[:, 0], dtype=float) > np.pi / 2 + 1e-3
+            )  # float16 rounding
+            if len(wrong):
+                raise ValueError(
+                    f"row {wrong[0]} of {name} has latitude {self.array[wrong[0], 0]}, beyond pi/2: haversine "
+                    "takes (latitude, longitude) in radians, so convert degrees with np.radians"
+                )
+
+    def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
+        if metric.name == "seuclidean" and params.get("V") is None:
+            return {"V": _spread(self, other, full=False)}
+        if metric.name == "mahalanobis" and params.get("VI") is None:
+            rows = len(self) + len(other or ())
+            if rows <= self.columns:
+                raise ValueError(
+                    f"The number of observations ({rows}) is too small; the covariance matrix is singular. "
+                    f"For {self.columns} columns, give at least {self.columns + 1} rows or pass VI"
+                )
+            return {"VI": np.linalg.inv(_spread(self, other, full=True)).T}
+        return params
+
+    def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
+        codes = self.array.dtype.char + other.array.dtype.char
+        if codes.strip("?bBhHiIlLqQefd") or getattr(params.get("w"), "dtype", None) == np.longdouble:
+            return True
+        # No type holds both uint64 and a signed integer.
+        kinds = self.array.dtype.kind + other.array.dtype.kind
+        return (
+            metric.name == "hamming"
+            and kinds in ("iu", "ui")
+            and np.result_type(self.array, other.array) == float
+        )
+
+    def _measure(
+        self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool
+    ) -> Measure:
+        if self._worth_packing(other, metric, params):
+            x = Bits.from_bool(self.array)
+            y = x if other.array is self.array else Bits.from_bool(other.array)
+            return BitsMeasure(x.packed, y.packed, self.columns, metric.name, similarity, True)
+        narrow = single and vectors32.suits(self.array, other.array, metric.name, params)
+        kernels = vectors32 if narrow else vectors64
+        return kernels.VectorMeasure(
+            self.array, self.selection, other.array, other.selection, metric.name, params, similarity
+        )
+
+    def _worth_packing(self, other: Self, metric: Metric, params: Params) -> bool:
+        """The float kernels give the same values for boolean metrics, and are quicker when there are few rows."""
+        if metric.name not in PACKABLE or params.get("w") is not None:
+            return False
+        if self.selection is not None or other.selection is not None:
+            return False
+        booleans = self.array.dtype == bool and other.array.dtype == bool
+        if len(self) * len(other) * self.columns < 2**20 or not (
+            booleans or min(len(self), len(other)) >= 32
+        ):
+            return False
+        if metric.name == "hamming":
+            return bool(booleans)
+        return metric.name != "dice" or (_is_crisp(self.array) and _is_crisp(other.array))
+
+
+def _is_crisp(array: Array) -> bool:
+    """Whether dice would count every value as 0 or 1."""
+    return array.dtype.kind != "f" or all(((part == 0) | (part == 1)).all() for part in _slices(array))
+
+
+def _slices(array: Array) -> list[Array]:
+    """Views whose temporaries stay small."""
+    step = 1 + 2**17 // (1 + array.shape[1])
+    return [array[start : start + step] for start in range(0, len(array), step)]
+
+
+def _first_row_below(array: Array, least: float) -> int | None:
+    if array.size == 0 or not np.fmin.reduce(array, axis=None) < least:
+        return None
+    return int(np.argmax(np.fmin.reduce(array, axis=1) < least))
+
+
+def _spread(x: Vectors, y: Vectors | None, *, full: bool) -> Array:
+    """The covariance, or just the variances, of the rows of both, with ddof=1."""
+    parts = [part for rows in (x, y) if rows is not None for part in _slices(rows.array)]
+    count = sum(map(len, parts))
+    total = np.zeros((x.columns,) * (1 + full))
+    if count < 2:
+        return total + np.nan
+    # Measuring from one of the rows first makes a constant column exactly zero.
+    origin = parts[0][0].astype(float)
+    with np.errstate(all="ignore"):
+        mean = (
+            sum(np.subtract(part, origin, order="C", dtype=float, casting="unsafe").sum(0) for part in parts)
+            / count
+        )
+        for part in parts:
+            centred = np.subtract(part, origin, order="C", dtype=float, casting="unsafe")
+            centred -= mean
+            total += centred.T @ centred if full else np.square(centred, out=centred).sum(0)
+    return total / (count - 1)

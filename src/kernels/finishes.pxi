@@ -1,0 +1,164 @@
+# Turns totals into distances. A finish also names the lanes where it cannot vouch for the result, and those
+# pairs are measured again, one at a time, by a formula that holds where the fast one does not.
+
+cdef struct Run:
+    # Totals of some pairs, and the numbers that `prepare` found for their rows.
+    real* totals
+    const real* second_totals
+    const real* x_first
+    const real* x_second
+    const real* y_first
+    const real* y_second
+    bint one_x       # all pairs share the first row of X
+    bint exact_zero  # no term can have underflowed
+    int64_t count
+
+
+cdef inline vec x_values(const Run* run, const real* values, int64_t k) noexcept nogil:
+    return splat(values[0]) if run.one_x else load(values + k)
+
+
+cdef inline unsigned not_in(vec v, vec low, vec high) noexcept nogil:
+    """The lanes outside [low, high], NaN included."""
+    return ALL_LANES & ~(true_lanes(at_most(low, v)) & true_lanes(at_most(v, high)))
+
+
+cdef inline unsigned out_of_range(const Recipe* recipe, const Run* run, vec total) noexcept nogil:
+    cdef unsigned lanes = true_lanes(less(total, splat(recipe.floor))) | true_lanes(less(splat(recipe.ceiling), total))
+    return lanes & true_lanes(unequal(total, splat(0))) if lanes and run.exact_zero else lanes
+
+
+cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Run* run, int64_t k) noexcept nogil:
+    """Replaces the totals from k on by distances, and returns the doubtful lanes. A sum of squares is negative
+    where its expanded form was not trusted."""
+    cdef vec total = load(run.totals + k), value = total, zero = splat(0), one = splat(1), own, other
+    cdef unsigned doubtful = 0
+    if finish == TOTAL:
+        value = total * splat(recipe.factor)
+        doubtful = true_lanes(less(total, zero)) if recipe.expanded else 0
+    elif finish == ROOT:
+        value, doubtful = vsqrt(total), out_of_range(recipe, run, total)
+    elif finish == LARGEST:  # the rows' own totals are NaN unless they are finite
+        doubtful = true_lanes(unequal(x_values(run, run.x_first, k) + load(run.y_first + k), zero))
+    elif finish == ANGLE:
+        own = x_values(run, run.x_first, k) * load(run.y_first + k)
+        value = over_root(total, own, x_values(run, run.x_second, k) * load(run.y_second + k))
+        doubtful = true_lanes(less(splat(recipe.guard), vabs(value)))
+        value = value if recipe.similarity else one - value
+    elif finish == RATIO:
+        value = total / load(run.second_totals + k)
+    elif finish == TANIMOTO:
+        own = x_values(run, run.x_first, k) + load(run.y_first + k)
+        value = tanimoto(recipe, total, own)
+        doubtful = true_lanes(less(total, zero)) | not_in(own, splat(recipe.floor), splat(recipe.ceiling))
+    elif SINGLE:
+        pass
+    elif finish == SHARE:
+        value = (splat(recipe.total_weight) - total if recipe.similarity else total) / splat(recipe.total_weight)
+    elif finish == BOOLEAN:
+        own, other = x_values(run, run.x_first, k) * splat(0.5), load(run.y_first + k) * splat(0.5)
+        value = boolean_value(recipe.formula, recipe.similarity, total, own, other, splat(recipe.total_weight))
+        if recipe.formula == YULE and recipe.weights != NULL:  # a ratio of counts that were found by subtracting
+            doubtful = (
+                true_lanes(less(vmin(own, other) * splat(0.999), total))
+                | true_lanes(less(splat(0.999 * recipe.total_weight), own + other - total))
+            )
+    elif finish == POWER_ROOT:
+        value = vexp(vlog(total) * splat(1 / recipe.power))
+        if recipe.term == WHOLE_POWER:  # a step of Newton's method makes whole roots exact
+            value = fmadd(total / whole_power(value, <int>recipe.power) - one, value * splat(1 / recipe.power), value)
+        value = where(equal(total, zero), zero, value)
+        doubtful = out_of_range(recipe, run, total) | true_lanes(unequal(total, total))
+    elif finish == FORM_ROOT:
+        own = (x_values(run, run.x_first, k) + load(run.y_first + k)) * splat(1e-6)
+        value, doubtful = vsqrt(total), not_in(vabs(total), own + splat(recipe.floor), splat(recipe.ceiling))
+    elif finish == RESCALED_ROOT:
+        value = vsqrt(total * splat(recipe.columns) / (splat(recipe.columns) - load(run.second_totals + k)))
+        doubtful = out_of_range(recipe, run, total)
+    elif finish == JENSENSHANNON:
+        value = fmadd(x_values(run, run.x_first, k) + load(run.y_first + k), splat(0.25), total * splat(-0.5))
+        other = x_values(run, run.x_second, k) + load(run.y_second + k)
+        doubtful = true_lanes(less(value + other, splat(recipe.guard)))
+        value = where(equal(other, zero), vsqrt(vmin(splat(M_LN2), value)), other)
+    elif finish == HELLINGER:
+        value, doubtful = vsqrt(vmin(one, total * splat(0.5))), true_lanes(less(total, zero))
+    elif finish == BHATTACHARYYA:
+        value = total if recipe.similarity else where(equal(total, zero), splat(INFINITY), -vlog(total))
+        doubtful = true_lanes(less(splat(0.999), total))
+    elif finish == ALPHA:
+        own = x_values(run, run.x_first, k) + load(run.y_first + k)
+        value = (own - total) * splat(1 / (1 - recipe.power))
+        other = splat(INFINITY if recipe.power == 0 else 1e19)
+        doubtful = not_in(value, (one - own) * splat(1e-4), other)
+        value = where(less(value, splat(1e19)), value, other)
+    elif finish == ARC:  # the chord says little about the angle near the antipode
+        value, doubtful = splat(2) * asin_of_root(total * splat(0.25)), true_lanes(less(splat(3.999), total))
+    store(run.totals + k, value)
+    return doubtful
+
+
+cdef inline vec over_root(vec numerator, vec square, vec inverse_root) noexcept nogil:
+    """numerator / sqrt(square) from an estimate of 1 / sqrt(square), without dividing. Two corrections make it
+    the rounded quotient when the root is exact, so that a cosine of one half meets a threshold of 0.5."""
+    cdef vec root = square * inverse_root, quotient = numerator * inverse_root
+    root = fmadd(fmadd(-root, root, square), inverse_root * splat(0.5), root)
+    if not FUSED:
+        return numerator / vsqrt(square)
+    return fmadd(fmadd(-quotient, root, numerator), inverse_root, quotient)
+
+
+cdef inline vec tanimoto(const Recipe* recipe, vec squared_distance, vec norms) noexcept nogil:
+    if recipe.similarity:
+        return ratio_or(norms - squared_distance, norms + squared_distance, 1)
+    return ratio_or(squared_distance + squared_distance, norms + squared_distance, 0)
+
+
+cdef inline int64_t finish_all(const Recipe* recipe, Finish finish, const Run* run, int* doubts) noexcept nogil:
+    # Copies, which the stores below cannot be taken to change.
+    cdef Run local = run[0]
+    cdef int64_t k, found = 0
+    cdef unsigned lanes
+    for k from 0 <= k < local.count by LANES:
+        lanes = finish_vector(recipe, finish, &local, k)
+        while lanes and k + lowest_bit(lanes) < local.count:
+            doubts[found] = k + lowest_bit(lanes)
+            found, lanes = found + 1, lanes & (lanes - 1)
+    return found
+
+
+cdef int64_t finish_run(const Recipe* recipe, const Run* run, int* doubts) noexcept nogil:
+    """Lists the doubtful pairs in `doubts`, and returns how many. The cheapest finishes get loops of their own."""
+    if recipe.finish == TOTAL:
+        return finish_all(recipe, TOTAL, run, doubts) if recipe.expanded or recipe.factor != 1 else 0
+    elif recipe.finish == ROOT:
+        return finish_all(recipe, ROOT, run, doubts)
+    elif recipe.finish == ANGLE:
+        return finish_all(recipe, ANGLE, run, doubts)
+    return finish_all(recipe, recipe.finish, run, doubts)
+
+
+cdef inline vec norms_at(const Run* run, int64_t k) noexcept nogil:
+    return x_values(run, run.x_first, k) + load(run.y_first + k)
+
+
+cdef int64_t expand(const Recipe* recipe, const Run* run) noexcept nogil:
+    """Turns products into sums of squares, or into -1 where too much cancels. Returns about how many those are."""
+    cdef int64_t k, untrusted = 0
+    cdef vec norms, squares
+    cdef condition trusted
+    for k from 0 <= k < run.count by LANES:
+        norms = norms_at(run, k)
+        squares = fmadd(load(run.totals + k), splat(-2), norms) + (norms - norms)  # NaN if the norms overflow
+        trusted = at_most(fmadd(norms, splat(recipe.least_share), splat(recipe.floor)), squares)
+        store(run.totals + k, where(trusted, squares, splat(-1)))
+        untrusted += LANES - popcount(true_lanes(trusted))
+    return untrusted
+
+
+cdef bint none_trusted(const Recipe* recipe, const Run* run, const real* squares) noexcept nogil:
+    """Whether `expand` is sure to trust none of the pairs, whose sums of squares are known."""
+    cdef int64_t k
+    cdef unsigned lanes = ALL_LANES
+    for k from 0 <= k < run.count by LANES:
+        lanes &= true_lanes(less(load(squares + k), norms_at(run, k) * splat(0.9 * recipe.least_share)))
+    return lanes == ALL_LANES

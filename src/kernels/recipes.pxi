@@ -1,0 +1,251 @@
+# A vector metric is a transform of each row, a term summed over the columns of a pair, and a finish.
+
+cdef enum Transform:
+    AS_IS
+    INTEGERS     # 64-bit integers, kept bit for bit
+    CENTRED
+    TRUTH        # 1 for nonzero
+    CAPPED       # the magnitude, at most 1
+    SHARES       # scaled to sum 1
+    ROOT_SHARES
+    POWER_SHARES, LOG_SHARES  # the two sides of an alpha-divergence
+    ON_SPHERE
+    WITH_IMAGE   # followed by its product with a matrix
+
+cdef enum Term:
+    NO_TERM
+    SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE, RELATIVE_GAP
+    # Double precision only.
+    UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, MISSING
+    # For the careful path only.
+    DIVERGENCE, MIXTURE_DIVERGENCE
+
+cdef enum Finish:
+    TOTAL, ROOT, LARGEST, ANGLE, RATIO, TANIMOTO
+    # Double precision only.
+    SHARE, BOOLEAN, POWER_ROOT, FORM_ROOT, RESCALED_ROOT, JENSENSHANNON, HELLINGER, BHATTACHARYYA, ALPHA, ARC
+
+# name: transform, term, second term, term of a row with itself, finish, nanoseconds for a vector of terms
+cdef dict RECIPES = {
+    "euclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.15),
+    "sqeuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, TOTAL, 0.15),
+    "seuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.25),
+    "cityblock": (AS_IS, GAP, NO_TERM, NO_TERM, TOTAL, 0.25),
+    "chebyshev": (AS_IS, LARGEST_GAP, NO_TERM, GAP, LARGEST, 0.25),
+    "minkowski": (AS_IS, POWER, NO_TERM, NO_TERM, POWER_ROOT, 4.0),
+    "mahalanobis": (WITH_IMAGE, FORM, NO_TERM, NO_TERM, FORM_ROOT, 0.3),
+    "cosine": (AS_IS, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
+    "correlation": (CENTRED, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
+    "braycurtis": (AS_IS, GAP, SIZE, NO_TERM, RATIO, 0.5),
+    "canberra": (AS_IS, RELATIVE_GAP, NO_TERM, NO_TERM, TOTAL, 1.5),
+    "hamming": (AS_IS, UNEQUAL, NO_TERM, NO_TERM, SHARE, 0.25),
+    "jensenshannon": (SHARES, MIXTURE, NO_TERM, MIXTURE, JENSENSHANNON, 2.0),
+    "hellinger": (ROOT_SHARES, SQUARE, NO_TERM, NO_TERM, HELLINGER, 0.15),
+    "bhattacharyya": (ROOT_SHARES, PRODUCT, NO_TERM, NO_TERM, BHATTACHARYYA, 0.15),
+    "kl": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
+    "alpha": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
+    "tanimoto": (AS_IS, SQUARE, NO_TERM, PRODUCT, TANIMOTO, 0.15),
+    "haversine": (ON_SPHERE, SQUARE, NO_TERM, NO_TERM, ARC, 2.0),
+    "nan_euclidean": (AS_IS, SHARED_SQUARE, MISSING, NO_TERM, RESCALED_ROOT, 0.6),
+    "dice": (CAPPED, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+    "inner": (AS_IS, PRODUCT, NO_TERM, NO_TERM, TOTAL, 0.15),
+} | dict.fromkeys(
+    ("jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"),
+    (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+)
+
+cdef enum:
+    SERIES_TERMS = 18
+
+cdef struct Recipe:
+    Transform transform, y_transform
+    Term term, second_term, own_term
+    Finish finish
+    Formula formula
+    bint similarity
+    double cost
+    int64_t columns  # of the input
+    int64_t depth    # of a transformed row
+    int64_t stride   # depth in whole vectors
+    int planes       # a transformed row takes planes * stride values
+    const real* weights       # of the terms, padded with zeros; or NULL
+    const real* widths        # of a distribution's bins; or NULL
+    const real* matrix
+    real total_weight
+    int64_t heaviest          # the column of the greatest weight
+    double power              # p, or the exponent of q in an alpha-divergence
+    real factor
+    # SQUARE is found as |x|^2 + |y|^2 - 2 x.y, and trusted if it is at least this share of the first two.
+    bint expanded
+    real least_share
+    real floor, ceiling       # totals outside these may have lost terms to underflow or overflow
+    real least_value          # where no nonzero value is smaller, a total of zero is exact
+    real guard                # the finish's own limit, past which it takes the careful path
+    double series[SERIES_TERMS]
+
+# Where the subtraction is not free, wide rows are nearly twice as fast in the expanded form.
+cdef bint expanding = not SEPARATE_ADDERS
+
+
+def use_expanded_form(bint wanted):
+    """Lets tests take the other kind of CPU's path. Returns the setting that it replaces."""
+    global expanding
+    previous, expanding = expanding, wanted
+    return previous
+
+
+cpdef cnp.ndarray checked_weights(w, int64_t columns):
+    cdef cnp.ndarray weights = column_values(w, columns, "w")
+    cdef const double* values = <double*>cnp.PyArray_DATA(weights)
+    cdef int64_t k
+    cdef bint negative = False
+    for k in range(columns):
+        negative |= values[k] < 0
+    if negative:
+        raise ValueError("the weights 'w' must all be non-negative")
+    return weights
+
+
+cpdef double checked_power(double p) except -1:
+    if not p > 0:
+        raise ValueError(f"p must be greater than 0, not {p}")
+    return p
+
+
+cdef cnp.ndarray as_doubles(values):
+    return cnp.PyArray_FROM_OTF(values, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
+
+
+cdef cnp.ndarray column_values(values, int64_t columns, str name):
+    cdef cnp.ndarray array = as_doubles(values)
+    if cnp.PyArray_NDIM(array) != 1 or cnp.PyArray_DIM(array, 0) != columns:
+        raise ValueError(
+            f"'{name}' should have the same length as 'u' and 'v'. It must be 1-D with one value for each of "
+            f"the {columns} columns, and has shape {(<object>array).shape}"
+        )
+    return array
+
+
+cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns, bint integers):
+    """Fills in a zeroed recipe, and returns the array that it points into, if any."""
+    cdef double p = 2
+    if name == "minkowski":
+        p = checked_power(params.get("p", 2))
+        name = "cityblock" if p == 1 else "euclidean" if p == 2 else "chebyshev" if p == INFINITY else name
+    cdef tuple row = RECIPES[name]
+    recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
+    recipe.columns, recipe.depth = columns, 3 if recipe.transform == ON_SPHERE else columns
+    recipe.stride, recipe.planes = round_up(recipe.depth, LANES), 1 + (recipe.transform == WITH_IMAGE)
+    recipe.power, recipe.factor, recipe.total_weight = p, 1, columns
+    recipe.floor, recipe.ceiling = (1e-25, 1e35) if SINGLE else (1e-280, 1e300)
+    if recipe.term == POWER and p <= 32 and p == <int>p:
+        recipe.term, recipe.cost = WHOLE_POWER, 0.2 * p
+    elif recipe.term == UNEQUAL and integers:
+        recipe.transform, recipe.term = INTEGERS, UNEQUAL_BITS
+    elif recipe.finish == BOOLEAN:
+        recipe.formula = formula_named(name)
+    recipe.y_transform = recipe.transform
+    if recipe.finish == ALPHA:
+        set_alpha(recipe, 1 if name == "kl" else params.get("alpha"))
+    if recipe.finish == ALPHA or recipe.finish == JENSENSHANNON:
+        set_series(recipe)
+
+    kept = None
+    if recipe.transform == WITH_IMAGE:
+        kept = set_matrix(recipe, params["VI"])
+    elif name == "seuclidean":
+        kept = set_weights(recipe, column_values(params["V"], columns, "V"), True)
+    elif params.get("w") is not None:
+        kept = set_weights(recipe, checked_weights(params["w"], columns), False)
+    set_guards(recipe)
+    return kept
+
+
+cdef int set_alpha(Recipe* recipe, alpha) except -1:
+    if alpha is None:
+        raise TypeError("the alpha-divergence needs alpha=, such as 1 for KL(p, q) or -1 for KL(q, p)")
+    cdef double value = alpha
+    if not fabs(value) <= 1e3:
+        raise ValueError(f"alpha must be from -1000 to 1000, not {alpha}")
+    # A negative alpha is the positive one with p and q exchanged.
+    recipe.power = (1 - fabs(value)) / 2
+    if value == 0:  # four times the squared Hellinger distance, and so exactly symmetric
+        recipe.transform = recipe.y_transform = ROOT_SHARES
+        recipe.term, recipe.finish, recipe.factor = SQUARE, TOTAL, 2
+    elif value > 0:
+        recipe.y_transform = LOG_SHARES
+    else:
+        recipe.transform = LOG_SHARES
+    return 0
+
+
+cdef void set_series(Recipe* recipe) noexcept:
+    """The Taylor series of `divergence` in q / p - 1, from the square on, highest power first."""
+    cdef int k
+    if recipe.finish == JENSENSHANNON:
+        recipe.power = 0
+    recipe.series[SERIES_TERMS - 1] = 0.5
+    for k in range(2, SERIES_TERMS + 1):
+        recipe.series[SERIES_TERMS - k] = recipe.series[SERIES_TERMS - k + 1] * (recipe.power - k) / (k + 1)
+
+
+cdef cnp.ndarray set_matrix(Recipe* recipe, VI):
+    cdef cnp.ndarray matrix = as_doubles(VI)
+    shape = (<object>matrix).shape
+    if shape != (recipe.columns, recipe.columns) and not (recipe.columns == 1 == cnp.PyArray_SIZE(matrix)):
+        raise ValueError(f"VI must be {recipe.columns} x {recipe.columns}, as there are so many columns, not {shape}")
+    recipe.matrix = <real*>cnp.PyArray_DATA(matrix)
+    return matrix
+
+
+cdef cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted):
+    cdef cnp.ndarray padded = new_array(recipe.stride + 1, cnp.NPY_FLOAT64)
+    cdef const double* values = <double*>cnp.PyArray_DATA(given)
+    cdef real* weights = <real*>cnp.PyArray_DATA(padded)
+    cdef int64_t k
+    cdef vec w, greatest = splat(0), least = splat(1)
+    for k in range(recipe.columns):
+        weights[k] = 1 / values[k] if inverted else values[k]
+    for k in range(recipe.columns, recipe.stride + 1):
+        weights[k] = 0
+    for k from 0 <= k < recipe.stride by LANES:
+        w = vabs(load(weights + k))
+        greatest, least = vmax(w, greatest), vmin(where(equal(w, splat(0)), splat(1), w), least)
+    cdef real heaviest = greatest_lane(greatest)
+    if recipe.transform == CENTRED:
+        while recipe.heaviest + 1 < recipe.columns and weights[recipe.heaviest] != heaviest:
+            recipe.heaviest += 1
+    if recipe.finish in (ANGLE, TANIMOTO, BOOLEAN, SHARE, RATIO) and not 1e-20 < heaviest < 1e20:
+        rescale(weights, recipe.columns, heaviest)  # only their ratios matter
+    if recipe.transform in (ROOT_SHARES, POWER_SHARES, LOG_SHARES):
+        recipe.widths = weights
+        return padded
+    if recipe.finish in (ANGLE, BOOLEAN, SHARE):
+        # Summed in the kernels' own order, so that a row of all ones weighs exactly this.
+        recipe.total_weight = pair_total(recipe, SIZE, weights, weights) / 2
+    recipe.weights, recipe.cost = weights, recipe.cost + 0.1
+    recipe.floor *= max(heaviest, 1) / -greatest_lane(-least)
+    return padded
+
+
+cdef void set_guards(Recipe* recipe) noexcept:
+    # A term passes through this many additions, each with a relative error of at most `unit`.
+    cdef double additions = recipe.depth // LANES + LANES, unit = 2.0 ** (-24 if SINGLE else -53)
+    # In double precision the share follows from the worst case, 2 * additions * unit of the norms. In single it
+    # is a quarter of that, which covers rows of one repeated value, whose errors all point one way.
+    recipe.least_share = additions / 300 if SINGLE else 2 * additions * unit / 0.9e-12
+    recipe.expanded = (
+        expanding and recipe.term == SQUARE and recipe.weights == NULL and recipe.depth >= 4 * LANES + 16
+        and recipe.least_share < 0.6
+    )
+    if recipe.expanded:
+        recipe.term = recipe.own_term = PRODUCT
+    if recipe.finish in (ROOT, RESCALED_ROOT, TANIMOTO):
+        recipe.least_value = sqrt(recipe.floor) / unit
+    elif recipe.finish == POWER_ROOT:
+        recipe.least_value = pow(recipe.floor, 1 / recipe.power) / unit
+    elif recipe.finish == ANGLE:
+        recipe.guard = 1 - (3e-5 if SINGLE else 1e-9)
+    elif recipe.finish == JENSENSHANNON:
+        # The root of a divergence d magnifies its error by 1 / (2 sqrt(d)).
+        recipe.guard = min(additions * additions * 2e-8, 0.01)

@@ -1,0 +1,351 @@
+# Reads rows of any real type and layout, transforms them, and packs them into panels.
+
+cdef enum:
+    BATCH = 128  # the most rows that are prepared at once
+
+cdef struct Source:
+    const char* data
+    const int64_t* selection
+    int64_t row_step, column_step  # in bytes
+    int type
+    bint in_place  # rows are runs of `real`
+
+cdef struct Batch:
+    const real* rows[BATCH]
+    # Two numbers about each row, for the finish. Unless the transform sets it, the first is the own term's total.
+    real first[BATCH]
+    real second[BATCH]
+    real* storage
+
+ctypedef fused element_t:
+    float
+    double
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+
+
+cdef inline bint is_readable(cnp.ndarray array) noexcept:
+    cdef int type = cnp.PyArray_TYPE(array)
+    return (type <= cnp.NPY_DOUBLE or type == cnp.NPY_FLOAT16) and cnp.PyArray_ISNOTSWAPPED(array)
+
+
+cdef Source source_of(cnp.ndarray array, cnp.ndarray selection) noexcept:
+    """For a readable array of one row or many."""
+    cdef Source source
+    cdef int last = cnp.PyArray_NDIM(array) - 1
+    source.data, source.type = cnp.PyArray_BYTES(array), cnp.PyArray_TYPE(array)
+    source.row_step, source.column_step = cnp.PyArray_STRIDE(array, 0), cnp.PyArray_STRIDE(array, last)
+    source.selection = NULL if selection is None else <int64_t*>cnp.PyArray_DATA(selection)
+    if cnp.PyArray_ISINTEGER(array) and cnp.PyArray_ITEMSIZE(array) >= 4:  # NumPy has two names for one of these
+        if cnp.PyArray_ITEMSIZE(array) == 4:
+            source.type = cnp.NPY_INT32 if cnp.PyArray_ISSIGNED(array) else cnp.NPY_UINT32
+        else:
+            source.type = cnp.NPY_INT64 if cnp.PyArray_ISSIGNED(array) else cnp.NPY_UINT64
+    source.in_place = (
+        source.type == (cnp.NPY_FLOAT32 if SINGLE else cnp.NPY_FLOAT64)
+        and source.column_step == sizeof(real) and cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_ALIGNED)
+    )
+    return source
+
+
+cdef inline const char* row_address(const Source* source, int64_t row) noexcept nogil:
+    return source.data + (row if source.selection == NULL else source.selection[row]) * source.row_step
+
+
+cdef inline void widen(const element_t* row, int64_t step, int64_t count, bint integers, real* out) noexcept nogil:
+    cdef element_t value
+    cdef int64_t k
+    if element_t is not float and element_t is not double:
+        if not SINGLE and integers:
+            for k in range(count):
+                memcpy(&value, <const char*>row + k * step, sizeof(element_t))
+                (<int64_t*>out)[k] = <int64_t>value
+            return
+    if step == sizeof(element_t):
+        for k in range(count):
+            memcpy(&value, <const char*>row + k * sizeof(element_t), sizeof(element_t))
+            out[k] = <real>value
+    else:
+        for k in range(count):
+            memcpy(&value, <const char*>row + k * step, sizeof(element_t))
+            out[k] = <real>value
+
+
+cdef inline void widen_halves(const char* row, int64_t step, int64_t count, real* out) noexcept nogil:
+    cdef uint16_t halves[LANES]
+    cdef int64_t k, lane
+    for k from 0 <= k < count by LANES:
+        if step == 2 and k + LANES <= count:
+            store(out + k, load_half(<const uint16_t*>(row + 2 * k)))
+            continue
+        for lane in range(LANES):
+            memcpy(halves + lane, row + min(k + lane, count - 1) * step, 2)
+        store(out + k, load_half(halves))
+
+
+cdef const real* read_row(const Recipe* recipe, const Source* source, int64_t index, real* out) noexcept nogil:
+    """The row where it lies, or converted into `out`."""
+    cdef const char* row = row_address(source, index)
+    cdef int64_t k, step = source.column_step, count = recipe.columns
+    cdef bint integers = recipe.transform == INTEGERS
+    if source.in_place:
+        return <const real*>row
+    if source.type == cnp.NPY_FLOAT32:
+        widen(<const float*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_FLOAT16:
+        widen_halves(row, step, count, out)
+    elif source.type == cnp.NPY_UINT8 or source.type == cnp.NPY_BOOL:
+        widen(<const uint8_t*>row, step, count, integers, out)
+        if source.type == cnp.NPY_BOOL and not integers:  # a view can hold any byte
+            for k in range(count):
+                out[k] = out[k] != 0
+    elif source.type == cnp.NPY_INT8:
+        widen(<const int8_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_INT16:
+        widen(<const int16_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_UINT16:
+        widen(<const uint16_t*>row, step, count, integers, out)
+    elif SINGLE:
+        pass
+    elif source.type == cnp.NPY_FLOAT64:
+        widen(<const double*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_INT32:
+        widen(<const int32_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_UINT32:
+        widen(<const uint32_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_INT64:
+        widen(<const int64_t*>row, step, count, integers, out)
+    else:
+        widen(<const uint64_t*>row, step, count, integers, out)
+    return out
+
+
+cdef inline vec load_part(const real* row, int64_t k, int64_t count) noexcept nogil:
+    """Columns k .. k + LANES - 1, with zeros for those past `count`."""
+    return load(row + k) if k + LANES <= count else load_first(row + k, count - k)
+
+
+cdef inline real lane_sum(vec v) noexcept nogil:
+    cdef real total = 0
+    cdef int lane
+    for lane in range(LANES):
+        total += lane_of(v, lane)
+    return total
+
+
+cdef inline real greatest_lane(vec v) noexcept nogil:
+    cdef real greatest = lane_of(v, 0)
+    cdef int lane
+    for lane in range(1, LANES):
+        greatest = max(greatest, lane_of(v, lane))
+    return greatest
+
+
+cdef void rescale(real* row, int64_t count, double largest) noexcept nogil:
+    """Brings `largest` near 1 by a power of two, which is exact."""
+    cdef int exponent
+    cdef int64_t k
+    if 0 < largest < INFINITY:
+        frexp(largest, &exponent)
+        for k in range(count):
+            row[k] = ldexp(row[k], -exponent)
+
+
+cdef double copy_weighed(const Recipe* recipe, const real* weights, const real* row, real* out) noexcept nogil:
+    """Copies a row with its finite values of no weight as zeros, and returns its largest magnitude."""
+    cdef double largest = 0
+    cdef int64_t k
+    for k in range(recipe.columns):
+        out[k] = row[k] if weights == NULL or weights[k] != 0 else 0 * row[k]
+        largest = max(largest, fabs(out[k]))
+    return largest
+
+
+cdef const real* transformed(
+    const Recipe* recipe, Transform transform, const real* row, real* out, real* first, real* second
+) noexcept nogil:
+    """`row` may be `out`, which has room for whole vectors."""
+    cdef int64_t k, count = recipe.columns
+    cdef vec v, zero = splat(0), one = splat(1)
+    cdef double latitude, longitude
+    if transform == AS_IS or transform == INTEGERS:
+        return row
+    elif transform == CENTRED:
+        centre(recipe, row, out)
+    elif SINGLE:
+        pass
+    elif transform == TRUTH:
+        for k from 0 <= k < count by LANES:
+            store(out + k, where(unequal(load_part(row, k, count), zero), one, zero))
+    elif transform == CAPPED:
+        for k from 0 <= k < count by LANES:
+            v = load_part(row, k, count)
+            store(out + k, vmin(one, vabs(v)) + (v - v))
+    elif transform == ON_SPHERE:
+        latitude, longitude = row[0], row[1]
+        out[0], out[1], out[2] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude), sin(latitude)
+    elif transform == WITH_IMAGE:
+        first[0] = append_image(recipe, row, out)
+    else:
+        second[0] = to_shares(recipe, row, out)
+        if transform == ROOT_SHARES:
+            for k from 0 <= k < count by LANES:
+                store(out + k, vsqrt(load(out + k)))
+        elif transform != SHARES:
+            first[0] = to_divergence_side(recipe, transform, out)
+    return out
+
+
+cdef void centre(const Recipe* recipe, const real* row, real* out) noexcept nogil:
+    """Subtracts the mean and multiplies by the total weight, so that integers stay integers. Measuring from one
+    of the values first removes any offset, and makes a constant row exactly zero."""
+    cdef int64_t k, count = recipe.columns
+    cdef vec v, total = splat(0), origin = splat(row[recipe.heaviest] if count else 0)
+    for k from 0 <= k < count by LANES:
+        v = load_part(row, k, count) - origin
+        if k + LANES > count:
+            v = where(less(lane_numbers(), splat(count - k)), v, splat(0))
+        store(out + k, v)
+        total += v if recipe.weights == NULL else v * load(recipe.weights + k)
+    total = splat(-lane_sum(total))
+    for k from 0 <= k < count by LANES:
+        store(out + k, fmadd(load(out + k), splat(recipe.total_weight), total))
+
+
+cdef real to_shares(const Recipe* recipe, const real* row, real* out) noexcept nogil:
+    """Returns infinity for a row that is no distribution, and else 0."""
+    cdef int64_t k, count = recipe.columns
+    cdef vec v, totals = splat(0), least = splat(0)
+    for k from 0 <= k < count by LANES:
+        v = load_part(row, k, count)
+        totals += v if recipe.widths == NULL else v * load(recipe.widths + k)
+        least = vmin(v, least)
+    cdef real total = lane_sum(totals), largest
+    if total == INFINITY or total < recipe.floor:
+        largest = copy_weighed(recipe, recipe.widths, row, out)
+        if 0 < largest < 0.5 or 1 < largest < INFINITY:
+            rescale(out, count, largest)
+            return to_shares(recipe, out, out)
+        row = out
+    for k from 0 <= k < count by LANES:
+        v = load_part(row, k, count)
+        store(out + k, (v if recipe.widths == NULL else v * load(recipe.widths + k)) / splat(total))
+    return INFINITY if total == 0 or (greatest_lane(-least) > 0 and isfinite(total)) else 0
+
+
+cdef real to_divergence_side(const Recipe* recipe, Transform side, real* shares) noexcept nogil:
+    """With a = 1 - b and L the Box-Cox transform, the divergence is (sum p^a L(p) - sum p^a L(q)) / a, which
+    holds its accuracy as b goes to 0. Makes p^a and returns the first sum, or makes L(q) and returns 0."""
+    cdef double b = recipe.power
+    cdef int64_t k
+    cdef vec p, logarithm, raised, total = splat(0), zero = splat(0)
+    for k from 0 <= k < recipe.columns by LANES:
+        p = load(shares + k)
+        logarithm = vlog(p)
+        if side == LOG_SHARES:
+            # A finite stand-in for -inf lets 0 * log 0 be 0; the finish knows it by its size.
+            store(shares + k, where(equal(p, zero), splat(-1 / b if b > 0 else -1e300), box_cox(logarithm, b)))
+            continue
+        raised = p if b == 0 else where(equal(p, zero), zero, vexp(logarithm * splat(1 - b)))
+        store(shares + k, raised)
+        # A power too small to show that stand-in sends the row down the careful path.
+        raised = where(less(raised, splat(1e-280)), splat(NAN), raised)
+        total = add_where(unequal(p, zero), total, raised * box_cox(logarithm, b))
+    return lane_sum(total)
+
+
+cdef real append_image(const Recipe* recipe, const real* row, real* out) noexcept nogil:
+    """Returns sum |x * image|, the scale of the error in a difference of images."""
+    cdef const real* matrix_rows[BATCH]
+    cdef real* image = out + recipe.stride
+    cdef int64_t k, start, count = recipe.columns
+    cdef vec total = splat(0)
+    for start from 0 <= start < count by BATCH:
+        for k in range(min(BATCH, count - start)):
+            matrix_rows[k] = recipe.matrix + (start + k) * count
+        totals_of_rows(recipe, PRODUCT, &row, 0, matrix_rows, min(BATCH, count - start), image + start)
+    for k from 0 <= k < count by LANES:
+        store(out + k, load_part(row, k, count))
+        store(image + k, load_part(image, k, count))
+        total += vabs(load(out + k) * load(image + k))
+    return lane_sum(total)
+
+
+cdef inline int64_t row_size(const Recipe* recipe) noexcept nogil:
+    return max(recipe.planes * recipe.stride, LANES)
+
+
+cdef void prepare(
+    const Recipe* recipe, const Source* source, Transform transform, const int64_t* listed, int64_t start,
+    int64_t count, Batch* batch,
+) noexcept nogil:
+    """Rows `listed[k]`, or else `start + k`, for k < count."""
+    cdef int64_t k, index
+    cdef real* out
+    cdef const char* data = source.data + start * source.row_step
+    if source.in_place and transform == AS_IS and listed == NULL and source.selection == NULL:
+        for k in range(count):
+            batch.rows[k] = <const real*>(data + k * source.row_step)
+    else:
+        for k in range(count):
+            out, index = batch.storage + k * row_size(recipe), start + k if listed == NULL else listed[k]
+            batch.rows[k] = transformed(
+                recipe, transform, read_row(recipe, source, index, out), out, batch.first + k, batch.second + k
+            )
+    if recipe.own_term != NO_TERM:
+        totals_of_rows(recipe, recipe.own_term, batch.rows, 1, batch.rows, count, batch.first)
+    if recipe.finish != ANGLE:
+        return
+    # The product of two squared norms must be in range too. Any scale gives the same angle.
+    cdef vec norms, limit = splat(1e17 if SINGLE else 1e140)
+    cdef unsigned wild
+    for k from 0 <= k < count by LANES:
+        norms = load(batch.first + k)
+        wild = ALL_LANES & ~(true_lanes(less(norms, limit)) & true_lanes(less(splat(1) / limit, norms)))
+        while wild and k + lowest_bit(wild) < count:
+            index = k + lowest_bit(wild)
+            wild &= wild - 1
+            tame_norm(recipe, source, start + index if listed == NULL else listed[index], batch, index)
+        store(batch.second + k, splat(1) / vsqrt(load(batch.first + k)))
+
+
+cdef void tame_norm(const Recipe* recipe, const Source* source, int64_t row, Batch* batch, int64_t k) noexcept nogil:
+    cdef real* out = batch.storage + k * row_size(recipe)
+    rescale(out, recipe.columns, copy_weighed(recipe, recipe.weights, read_row(recipe, source, row, out), out))
+    if recipe.transform == CENTRED:
+        centre(recipe, out, out)
+        rescale(out, recipe.columns, copy_weighed(recipe, recipe.weights, out, out))
+    batch.rows[k], batch.first[k] = out, pair_total(recipe, PRODUCT, out, out)
+
+
+cdef bint pack(const Recipe* recipe, const Batch* batch, int64_t count, real* panels) noexcept nogil:
+    """Returns whether no nonzero value is below the recipe's least. The last panel is filled with the last row."""
+    cdef const real* rows[LANES]
+    cdef vec square[LANES]
+    cdef vec least = splat(INFINITY), v
+    cdef int64_t first, plane, lane, k, depth = recipe.depth, stride = recipe.stride
+    for first from 0 <= first < count by LANES:
+        for plane in range(recipe.planes):
+            for lane in range(LANES):
+                rows[lane] = batch.rows[min(first + lane, count - 1)] + plane * stride
+            for k from 0 <= k < depth by LANES:
+                if k + LANES <= depth:
+                    for lane in range(LANES):
+                        square[lane] = load(rows[lane] + k)
+                else:
+                    for lane in range(LANES):
+                        square[lane] = load_first(rows[lane] + k, depth - k)
+                transpose(square)
+                for lane in range(LANES):
+                    if k + lane < depth:
+                        v = square[lane]
+                        store(panels + lane * stride + k, v)
+                        least = vmin(where(equal(v, splat(0)), least, vabs(v)), least)
+            panels += plane_size(recipe)
+    return not true_lanes(less(least, splat(recipe.least_value)))

@@ -1,0 +1,280 @@
+# Sums a term over the columns of pairs of rows.
+#
+# Column k belongs to strand k % LANES. Each strand is summed in order, and then the strands are. A tile takes
+# one strand after another, with a pair in each lane; `row_totals` takes one pair, with a strand in each lane.
+# Both therefore round alike, and the short sums keep the error small.
+
+cdef enum:
+    TILE_ROWS = REGISTERS // 4
+    TILE_COLUMNS = 96 // REGISTERS * LANES  # whole tiles, be they two or three panels wide
+    RUN = 384 * (1 + SINGLE)  # the most columns in a block
+    STRETCH = 4096 * LANES      # rows wider than this are summed in stretches, and never by tiles
+
+
+cdef inline vec add_term(
+    const Recipe* recipe, Term term, bint weighted, vec total, vec x, vec y, vec w, vec image_gap
+) noexcept nogil:
+    """A term of two zeros is zero, so rows may be padded."""
+    cdef vec gap = x - y, value, one = splat(1), zero = splat(0)
+    if term == SQUARE:
+        return fmadd(gap * w if weighted else gap, gap, total)
+    elif term == PRODUCT:
+        return fmadd(x * y, w, total) if weighted else fmadd(x, y, total)
+    elif term == LARGEST_GAP:
+        return max_magnitude(total, where(less(zero, w), gap, zero) if weighted else gap)
+    elif term == UNEQUAL:
+        return add_where(unequal(x, y), total, w if weighted else one)
+    elif term == UNEQUAL_BITS:
+        return add_where(unequal_bits(x, y), total, w if weighted else one)
+    elif term == MIXTURE:
+        return fmadd(x + y, log_of_normal(x + y), total)
+    elif term == FORM:
+        return fmadd(gap, image_gap, total)
+    elif term == SHARED_SQUARE:
+        return add_where(equal(gap, gap), total, gap * gap)
+    elif term == MISSING:
+        return add_where(unequal(gap, gap), total, one)
+    elif term == GAP:
+        value = vabs(gap)
+    elif term == SIZE:
+        value = vabs(x + y)
+    elif term == RELATIVE_GAP:
+        value = vabs(x) + vabs(y)
+        value = vabs(gap) / add_where(equal(value, zero), value, one)
+    elif term == WHOLE_POWER:
+        value = whole_power(vabs(gap), <int>recipe.power)
+    elif term == POWER:
+        value = where(equal(gap, zero), zero, vexp(splat(recipe.power) * vlog(vabs(gap))))
+    elif term == DIVERGENCE:
+        value = divergence(recipe, x, y)
+    else:
+        value = divergence(recipe, x + x, x + y) + divergence(recipe, y + y, x + y)
+    return fmadd(value, w, total) if weighted else total + value
+
+
+cdef inline vec whole_power(vec x, int exponent) noexcept nogil:
+    """For exponents from 3 up."""
+    cdef vec value = x * x * x
+    cdef int _factor
+    for _factor in range(3, exponent):
+        value *= x
+    return value
+
+
+cdef inline vec box_cox(vec logarithm, double b) noexcept nogil:
+    """(x^b - 1) / b from log x. Its limit at b = 0 is log x."""
+    return logarithm if b == 0 else vexpm1(logarithm * splat(b)) * splat(1 / b)
+
+
+cdef inline vec divergence(const Recipe* recipe, vec p, vec q) noexcept nogil:
+    """(a p + b q - p^a q^b) / (a b), with a = 1 - b: never negative, so its sum does not cancel."""
+    cdef double b = recipe.power
+    cdef vec t = (q - p) / p, zero = splat(0)
+    cdef condition near = less(vabs(t), splat(0.125 / max(fabs(b), 1)))
+    cdef vec value = (q - p) * t * polynomial(t, recipe.series, SERIES_TERMS), far
+    if true_lanes(near) == ALL_LANES:
+        return value
+    far = ((q - p) - p * box_cox(vlog(q) - vlog(p), b)) * splat(1 / (1 - b))
+    far = where(equal(q, zero), p * splat(1 / b if b > 0 else INFINITY), far)
+    return where(near, value, where(equal(p, zero), q * splat(1 / (1 - b)), far))
+
+
+cdef inline vec combine(Term term, vec total, vec more) noexcept nogil:
+    return vmax(more, total) if term == LARGEST_GAP else total + more
+
+
+cdef struct Job:
+    # Pairs (x_rows[k * x_step], y_rows[k]) for k < count, if `band` is NULL. Otherwise a strip: `height` rows of
+    # packed X from the one that `band` points at, against `count` rows of `panels`, into rows that are RUN apart.
+    const real** x_rows
+    const real** y_rows
+    int64_t x_step, count, height
+    const real* band
+    const real* panels
+    real* totals
+
+
+cdef inline int64_t plane_size(const Recipe* recipe) noexcept nogil:
+    """A panel holds LANES rows, a vector for each column, strand by strand and then plane by plane."""
+    return min(recipe.depth, LANES) * recipe.stride
+
+
+cdef inline void tile(
+    const Recipe* recipe, Term term, bint weighted, int rows, int panels, const real* x, const real* y, real* out
+) noexcept nogil:
+    cdef vec totals[TILE_ROWS][3]
+    cdef vec w = splat(1), gap
+    cdef int64_t plane = plane_size(recipe), panel = plane * recipe.planes, depth = recipe.depth
+    cdef int64_t strand, column, at, x_at
+    cdef int r, p
+    for strand in range(min(depth, LANES)):
+        for r in range(rows):
+            for p in range(panels):
+                totals[r][p] = splat(0)
+        at, column = strand * recipe.stride, strand
+        while True:
+            if weighted:
+                w = splat(recipe.weights[column])
+            for r in range(rows):
+                x_at = r // LANES * panel + at + r % LANES
+                for p in range(panels):
+                    gap = splat(x[x_at + plane]) - load(y + p * panel + at + plane) if term == FORM else w
+                    totals[r][p] = add_term(
+                        recipe, term, weighted, totals[r][p], splat(x[x_at]), load(y + p * panel + at), w, gap
+                    )
+            at, column = at + LANES, column + LANES
+            if column >= depth:
+                break
+        if strand > 0:
+            for r in range(rows):
+                for p in range(panels):
+                    totals[r][p] = combine(term, load(out + r * RUN + p * LANES), totals[r][p])
+        for r in range(rows):
+            for p in range(panels):
+                store(out + r * RUN + p * LANES, totals[r][p])
+
+
+cdef inline void strip_totals(
+    const Recipe* recipe, Term term, bint weighted, int rows, int panels, const Job* job
+) noexcept nogil:
+    cdef int64_t r, k, panel = plane_size(recipe) * recipe.planes
+    cdef int64_t width = panels * LANES
+    for k from 0 <= k < job.count by width:
+        for r from 0 <= r < job.height by rows:
+            tile(
+                recipe, term, weighted, rows, panels, job.band + r // LANES * panel + r % LANES,
+                job.panels + k // LANES * panel, job.totals + r * RUN + k,
+            )
+
+
+cdef inline vec strand_totals(
+    const Recipe* recipe, Term term, bint weighted, const real* x, const real* y, int64_t start, int64_t end
+) noexcept nogil:
+    cdef vec total = splat(0), w = total, gap = total
+    cdef int64_t k = start
+    while k < end:
+        if weighted:
+            w = load(recipe.weights + k)
+        if term == FORM:
+            gap = load(x + recipe.stride + k) - load(y + recipe.stride + k)
+        if k + LANES > end:
+            return add_term(
+                recipe, term, weighted, total, load_first(x + k, end - k), load_first(y + k, end - k), w, gap
+            )
+        total = add_term(recipe, term, weighted, total, load(x + k), load(y + k), w, gap)
+        k += LANES
+    return total
+
+
+cdef inline void row_totals(const Recipe* recipe, Term term, bint weighted, const Job* job) noexcept nogil:
+    """Leaves the strands of pair k in the vector at totals + k * LANES."""
+    cdef int64_t k, start, depth = recipe.depth
+    cdef vec total
+    for k in range(job.count):
+        total, start = splat(0), 0
+        while start < depth:
+            total = combine(
+                term, total,
+                strand_totals(
+                    recipe, term, weighted, job.x_rows[k * job.x_step], job.y_rows[k], start,
+                    min(start + STRETCH, depth),
+                ),
+            )
+            start += STRETCH
+        store(job.totals + k * LANES, total)
+
+
+cdef inline void specialised(const Recipe* recipe, Term term, int rows, int panels, const Job* job) noexcept nogil:
+    """Tiles of `rows` x `panels` vectors, or none if `rows` is 0."""
+    cdef bint weighted = not SINGLE and term < MIXTURE and recipe.weights != NULL
+    if rows and job.band != NULL:
+        if weighted:
+            strip_totals(recipe, term, True, rows, panels, job)
+        else:
+            strip_totals(recipe, term, False, rows, panels, job)
+    elif weighted:
+        row_totals(recipe, term, True, job)
+    else:
+        row_totals(recipe, term, False, job)
+
+
+cdef void run_job(const Recipe* recipe, Term term, const Job* job) noexcept nogil:
+    """Each call below is compiled for its own term, with the largest tile that leaves it enough registers."""
+    cdef int panels = 3 if REGISTERS == 32 else 2
+    if term == SQUARE:
+        specialised(recipe, SQUARE, TILE_ROWS, panels, job)
+    elif term == PRODUCT:
+        specialised(recipe, PRODUCT, TILE_ROWS, 3, job)
+    elif term == GAP:
+        specialised(recipe, GAP, TILE_ROWS, panels, job)
+    elif term == LARGEST_GAP:
+        specialised(recipe, LARGEST_GAP, 4, panels, job)
+    elif term == SIZE:
+        specialised(recipe, SIZE, 4, panels, job)
+    elif term == RELATIVE_GAP:
+        specialised(recipe, RELATIVE_GAP, 4, 1, job)
+    elif SINGLE:
+        pass
+    elif term == UNEQUAL:
+        specialised(recipe, UNEQUAL, 4, panels, job)
+    elif term == UNEQUAL_BITS:
+        specialised(recipe, UNEQUAL_BITS, 4, panels, job)
+    elif term == WHOLE_POWER:
+        specialised(recipe, WHOLE_POWER, 4, 1, job)
+    elif term == POWER:
+        specialised(recipe, POWER, 2, 1, job)
+    elif term == MIXTURE:
+        specialised(recipe, MIXTURE, 4, 1, job)
+    elif term == FORM:
+        specialised(recipe, FORM, 4, panels, job)
+    elif term == SHARED_SQUARE:
+        specialised(recipe, SHARED_SQUARE, 4, panels, job)
+    elif term == MISSING:
+        specialised(recipe, MISSING, 4, panels, job)
+    elif term == DIVERGENCE:
+        specialised(recipe, DIVERGENCE, 0, 0, job)
+    else:
+        specialised(recipe, MIXTURE_DIVERGENCE, 0, 0, job)
+
+
+cdef void totals_of_strip(
+    const Recipe* recipe, Term term, const real* band, int64_t height, const real* panels, int64_t count, real* out
+) noexcept nogil:
+    cdef Job job = Job(NULL, NULL, 0, count, height, band, panels, out)
+    cdef int64_t r
+    if recipe.depth == 0:
+        for r in range(height):
+            memset(out + r * RUN, 0, round_up(count, LANES) * sizeof(real))
+    run_job(recipe, term, &job)
+
+
+cdef void totals_of_rows(
+    const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
+) noexcept nogil:
+    """For up to BATCH pairs. Fills `out` to a whole vector."""
+    cdef vec strands[BATCH]
+    cdef vec square[LANES]
+    cdef vec total
+    cdef int64_t k, lane
+    cdef Job job = Job(x_rows, y_rows, x_step, count, 0, NULL, NULL, <real*>strands)
+    run_job(recipe, term, &job)
+    for k in range(count, round_up(count, LANES)):
+        strands[k] = strands[0]
+    for k from 0 <= k < count by LANES:
+        for lane in range(LANES):
+            square[lane] = strands[k + lane]
+        transpose(square)
+        total = square[0]
+        if term == LARGEST_GAP:
+            for lane in range(1, LANES):
+                total = combine(LARGEST_GAP, total, square[lane])
+        else:
+            for lane in range(1, LANES):
+                total = combine(SQUARE, total, square[lane])
+        store(out + k, total)
+
+
+cdef real pair_total(const Recipe* recipe, Term term, const real* x, const real* y) noexcept nogil:
+    cdef real totals[LANES]
+    totals_of_rows(recipe, term, &x, 0, &y, 1, totals)
+    return totals[0]

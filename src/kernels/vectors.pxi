@@ -1,0 +1,317 @@
+# The measure for vectors, included once for each precision.
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport (
+    INFINITY,
+    M_LN2,
+    NAN,
+    atan2,
+    cos,
+    fabs,
+    frexp,
+    hypot,
+    isfinite,
+    isnan,
+    ldexp,
+    log1p,
+    pow,
+    sin,
+    sqrt,
+)
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from .booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
+from .deliver cimport deliver
+from .elementary cimport asin_of_root, log_of_normal, polynomial, vexp, vexpm1, vlog
+from .engine cimport Measure, Sink, aligned, ceil_div, new_array, round_up, scratch_of
+from .simd cimport *
+
+import numpy as np
+
+from .cpu import SEPARATE_ADDERS
+
+cnp.import_array()
+
+include "recipes.pxi"
+include "rows.pxi"
+include "terms.pxi"
+include "finishes.pxi"
+include "careful.pxi"
+
+cdef enum:
+    BATCH_BYTES = 1 << 14  # prepared rows stay in the first cache,
+    BLOCK_BYTES = 1 << 18  # a block of Y in the second,
+    BAND_BYTES = 1 << 22   # and a band of X in the third
+    BAND = 1024
+    FEW_ROWS = 4           # up to this many do not repay packing
+
+
+cdef struct Lists:
+    Batch x, y
+    Batch careful[2]
+    real totals[BATCH + LANES]
+    real second_totals[BATCH]
+    int doubts[RUN]
+
+
+cdef struct Tiles:
+    Batch batch
+    real totals[TILE_ROWS * RUN + LANES]
+    real second_totals[TILE_ROWS * RUN]
+    real x_first[BAND + BATCH]
+    real x_second[BAND + BATCH]
+    real y_first[RUN + BATCH]
+    real y_second[RUN + BATCH]
+    bint exact_band
+    bint tight  # in the last strip, no pair could trust the expanded form
+
+
+@cython.final
+cdef class VectorMeasure(Measure):
+    """X and Y are readable arrays of one width, each with None or the int64 numbers of its chosen rows.
+
+    A worker's scratch holds Lists and the storage of its batches; then, for a scan, the band as a batch, or else
+    Tiles, the storage of its batch, the packed band and the packed block.
+    """
+    cdef Recipe recipe
+    cdef Source x, y
+    cdef object kept
+    cdef int64_t batch
+    cdef bint tiled
+
+    def __init__(
+        self, cnp.ndarray X, cnp.ndarray x_selection, cnp.ndarray Y, cnp.ndarray y_selection, str name, dict params,
+        bint similarity,
+    ):
+        if not (is_readable(X) and is_readable(Y)):
+            raise TypeError(f"no kernel reads {X.dtype} and {Y.dtype}")
+        self.n, self.m = len(X if x_selection is None else x_selection), len(Y if y_selection is None else y_selection)
+        self.recipe.similarity = similarity
+        self.set_up(X, x_selection, Y, y_selection, name, params)
+        self.kept = self.kept, X, x_selection, Y, y_selection
+
+    cdef int set_up(
+        self, cnp.ndarray X, cnp.ndarray x_selection, cnp.ndarray Y, cnp.ndarray y_selection, str name, dict params
+    ) except -1:
+        cdef Recipe* recipe = &self.recipe
+        self.x, self.y = source_of(X, x_selection), source_of(Y, y_selection)
+        cdef bint integers = (
+            cnp.PyArray_ISINTEGER(X) and cnp.PyArray_ISINTEGER(Y)
+            and max(cnp.PyArray_ITEMSIZE(X), cnp.PyArray_ITEMSIZE(Y)) == 8
+        )
+        self.kept = follow_recipe(recipe, name, params, cnp.PyArray_DIM(X, cnp.PyArray_NDIM(X) - 1), integers)
+
+        cdef int64_t row_bytes = row_size(recipe) * sizeof(real), most_rows = max(self.n, self.m, 1)
+        self.tiled = min(self.n, self.m) > FEW_ROWS and self.n * self.m > 100 and recipe.depth <= STRETCH
+        self.batch = min(max(BATCH_BYTES // row_bytes // LANES * LANES, LANES), BATCH)
+        if recipe.depth > STRETCH:
+            self.batch = 2
+        self.batch = min(self.batch, round_up(most_rows, LANES) if self.tiled else most_rows)
+        self.listed_bytes = aligned(sizeof(Lists)) + (2 * self.batch + 2) * row_bytes
+
+        cdef double vectors = recipe.depth / <double>LANES
+        cdef double preparing = 1 + vectors * (1 if recipe.transform == AS_IS else 3)
+        if recipe.transform == WITH_IMAGE:
+            preparing += vectors * recipe.depth
+        if not self.tiled:
+            self.pair_cost = 1 + vectors * max(recipe.cost, 0.7) + preparing / max(min(self.n, self.m, self.batch), 1)
+            self.unit, self.band_rows = 1, self.batch
+            self.block_columns = self.batch * <int64_t>(1 + 1e5 / (self.pair_cost * self.batch * self.batch))
+            self.scan_bytes = aligned(sizeof(Batch)) + self.batch * row_bytes
+            return 0
+        self.pair_cost = 0.4 + vectors * recipe.cost + preparing / min(self.n, self.m)
+        self.unit = TILE_COLUMNS
+        self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), RUN)
+        self.block_columns = min(self.block_columns, round_up(self.m, TILE_COLUMNS))
+        self.band_rows = min(BAND_BYTES // row_bytes, <int64_t>(1e7 / (self.pair_cost * self.block_columns)), self.n)
+        self.band_rows = min(round_up(self.band_rows + 1, 16), BAND)
+        self.scan_bytes = (
+            aligned(sizeof(Tiles)) + self.batch * row_bytes
+            + (self.band_rows + self.block_columns) * self.packed_size() * sizeof(real)
+        )
+        return 0
+
+    cdef inline int64_t packed_size(self) noexcept nogil:
+        """Values in a packed row."""
+        return plane_size(&self.recipe) * self.recipe.planes // LANES
+
+    cdef inline Lists* lists(self, int worker) noexcept nogil:
+        cdef Lists* lists = <Lists*>scratch_of(self.scratch, worker)
+        cdef int64_t size = row_size(&self.recipe)
+        lists.x.storage = <real*>(<char*>lists + aligned(sizeof(Lists)))
+        lists.y.storage = lists.x.storage + self.batch * size
+        lists.careful[0].storage = lists.y.storage + self.batch * size
+        lists.careful[1].storage = lists.careful[0].storage + size
+        return lists
+
+    cdef inline char* scan_scratch(self, int worker) noexcept nogil:
+        return scratch_of(self.scratch, worker) + aligned(self.listed_bytes)
+
+    cdef inline real* packed_band(self, Tiles* tiles) noexcept nogil:
+        return tiles.batch.storage + self.batch * row_size(&self.recipe)
+
+    cdef void band(self, int worker, int64_t i0, int64_t i1) noexcept nogil:
+        cdef Batch* batch = <Batch*>self.scan_scratch(worker)
+        cdef Tiles* tiles = <Tiles*>batch
+        batch.storage = <real*>(<char*>batch + aligned(sizeof(Tiles) if self.tiled else sizeof(Batch)))
+        if not self.tiled:
+            prepare(&self.recipe, &self.x, self.recipe.transform, NULL, i0, i1 - i0, batch)
+            return
+        tiles.tight = False
+        tiles.exact_band = self.pack_rows(
+            &self.x, self.recipe.transform, i0, i1 - i0, round_up(i1 - i0, 16), batch, self.packed_band(tiles),
+            tiles.x_first, tiles.x_second,
+        )
+
+    cdef bint pack_rows(
+        self, const Source* source, Transform transform, int64_t start, int64_t count, int64_t padded, Batch* batch,
+        real* panels, real* first, real* second,
+    ) noexcept nogil:
+        cdef int64_t k, size, packed = round_up(count, LANES)
+        cdef bint exact = True
+        for k from 0 <= k < count by self.batch:
+            size = min(self.batch, count - k)
+            prepare(&self.recipe, source, transform, NULL, start + k, size, batch)
+            exact &= pack(&self.recipe, batch, size, panels + k * self.packed_size())
+            memcpy(first + k, batch.first, size * sizeof(real))
+            memcpy(second + k, batch.second, size * sizeof(real))
+        for k in range(count, packed):
+            first[k], second[k] = first[count - 1], second[count - 1]
+        # Tiles read whole panels, and stray subnormals there would slow them.
+        memset(panels + packed * self.packed_size(), 0, (padded - packed) * self.packed_size() * sizeof(real))
+        return exact
+
+    cdef void block(
+        self, int worker, Sink sink, int64_t i0, int64_t i1, int64_t j0, int64_t j1
+    ) noexcept nogil:
+        if sink.triangle:
+            i1 = min(i1, j1 - 1)
+        if self.tiled:
+            self.block_by_tiles(worker, sink, i0, i1, j0, j1)
+        else:
+            self.block_by_rows(worker, sink, i0, i1, j0, j1)
+
+    cdef void block_by_tiles(
+        self, int worker, Sink sink, int64_t i0, int64_t i1, int64_t j0, int64_t j1
+    ) noexcept nogil:
+        cdef Tiles* tiles = <Tiles*>self.scan_scratch(worker)
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t i, r, k, row, skipped, height, doubts, size = self.packed_size()
+        cdef real* band = self.packed_band(tiles)
+        cdef real* panels = band + self.band_rows * size
+        cdef Run runs[TILE_ROWS]
+        cdef bint exact = tiles.exact_band & self.pack_rows(
+            &self.y, self.recipe.y_transform, j0, j1 - j0, round_up(j1 - j0, TILE_COLUMNS), &tiles.batch, panels,
+            tiles.y_first, tiles.y_second,
+        )
+        for i from i0 <= i < i1 by TILE_ROWS:
+            skipped = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if sink.triangle else 0
+            row, height = i - i0, min(TILE_ROWS, i1 - i)
+            for r in range(height):
+                runs[r] = Run(
+                    &tiles.totals[r * RUN], &tiles.second_totals[r * RUN], &tiles.x_first[row + r],
+                    &tiles.x_second[row + r], &tiles.y_first[skipped], &tiles.y_second[skipped], True, exact,
+                    j1 - j0 - skipped,
+                )
+            self.strip(tiles, runs, band + row // LANES * LANES * size + row % LANES, height, panels + skipped * size)
+            for r in range(height):
+                doubts = finish_run(&self.recipe, runs + r, lists.doubts)
+                if doubts and not self.settle_doubts(worker, sink, runs[r].totals, doubts, i + r, j0 + skipped):
+                    return
+                deliver(sink, worker, i + r, j0 + skipped, <const real*>runs[r].totals, runs[r].count)
+
+    cdef void strip(self, Tiles* tiles, Run* runs, const real* x, int64_t height, const real* panels) noexcept nogil:
+        """The totals of `height` rows."""
+        cdef const Recipe* recipe = &self.recipe
+        cdef int64_t r, k, count = runs[0].count, untrusted = 0
+        cdef bint squared = tiles.tight
+        if not recipe.expanded:
+            totals_of_strip(recipe, recipe.term, x, height, panels, count, tiles.totals)
+            if recipe.second_term != NO_TERM:
+                totals_of_strip(recipe, recipe.second_term, x, height, panels, count, tiles.second_totals)
+            return
+        # Far from the origin or within a tight cluster, the products would be made only to be thrown away.
+        if squared:
+            totals_of_strip(recipe, SQUARE, x, height, panels, count, tiles.second_totals)
+            for r in range(height):
+                tiles.tight &= none_trusted(recipe, runs + r, runs[r].second_totals)
+            if tiles.tight:
+                for r in range(height):
+                    runs[r].totals = tiles.second_totals + r * RUN
+                return
+        totals_of_strip(recipe, PRODUCT, x, height, panels, count, tiles.totals)
+        for r in range(height):
+            untrusted += expand(recipe, runs + r)
+        if not squared and 8 * untrusted > height * count:  # fewer are quicker one by one
+            totals_of_strip(recipe, SQUARE, x, height, panels, count, tiles.second_totals)
+            squared, tiles.tight = True, untrusted >= height * count
+        for r in range(height if squared else 0):
+            for k in range(count):
+                if runs[r].totals[k] < 0:
+                    runs[r].totals[k] = runs[r].second_totals[k]
+
+    cdef bint settle_doubts(
+        self, int worker, Sink sink, real* values, int64_t doubts, int64_t i, int64_t j
+    ) noexcept nogil:
+        """Returns False if the scan was stopped meanwhile."""
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t k, at
+        for k in range(doubts):
+            at = lists.doubts[k]
+            if j + at > i or not sink.triangle:
+                values[at] = careful(&self.recipe, &self.x, i, &self.y, j + at, lists.careful)
+            if k % 32 == 1 and self.work is not None and self.work.stopped(worker):
+                return False
+        return True
+
+    cdef int64_t measure_rows(self, Lists* lists, const Batch* x, int64_t row, bint one_x, int64_t count) noexcept nogil:
+        """The rows of x from `row` on, or that one alone, against the batch `lists.y`. Returns the doubts."""
+        cdef const Recipe* recipe = &self.recipe
+        cdef const real** rows = <const real**>x.rows + row
+        cdef Run run = Run(
+            &lists.totals[0], &lists.second_totals[0], &x.first[row], &x.second[row], &lists.y.first[0],
+            &lists.y.second[0], one_x, False, count,
+        )
+        totals_of_rows(recipe, recipe.term, rows, not one_x, lists.y.rows, count, lists.totals)
+        if recipe.second_term != NO_TERM:
+            totals_of_rows(recipe, recipe.second_term, rows, not one_x, lists.y.rows, count, lists.second_totals)
+        if recipe.expanded:
+            expand(recipe, &run)
+        return finish_run(recipe, &run, lists.doubts)
+
+    cdef void block_by_rows(
+        self, int worker, Sink sink, int64_t i0, int64_t i1, int64_t j0, int64_t j1
+    ) noexcept nogil:
+        cdef Batch* band = <Batch*>self.scan_scratch(worker)
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t i, j, count, doubts
+        if sink.triangle:
+            j0 = max(j0, i0 + 1)
+        for j from j0 <= j < j1 by self.batch:
+            count = min(self.batch, j1 - j)
+            prepare(&self.recipe, &self.y, self.recipe.y_transform, NULL, j, count, &lists.y)
+            for i in range(i0, i1):
+                doubts = self.measure_rows(lists, band, i - i0, True, count)
+                if doubts and not self.settle_doubts(worker, sink, lists.totals, doubts, i, j):
+                    return
+                deliver(sink, worker, i, j, <const real*>lists.totals, count)
+
+    cdef void listed(
+        self, int worker, const int64_t* i, const int64_t* j, int64_t count, double* out
+    ) noexcept nogil:
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t start, size, k, at
+        cdef bint one_x
+        for start from 0 <= start < count by self.batch:
+            size, one_x = min(self.batch, count - start), True
+            for k in range(size):
+                one_x &= i[start + k] == i[start]
+            prepare(&self.recipe, &self.x, self.recipe.transform, i + start, 0, 1 if one_x else size, &lists.x)
+            prepare(&self.recipe, &self.y, self.recipe.y_transform, j + start, 0, size, &lists.y)
+            for k in range(self.measure_rows(lists, &lists.x, 0, one_x, size)):
+                at = lists.doubts[k]
+                lists.totals[at] = careful(&self.recipe, &self.x, i[start + at], &self.y, j[start + at], lists.careful)
+            for k in range(size):
+                out[start + k] = lists.totals[k]

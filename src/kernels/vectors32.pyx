@@ -1,0 +1,22 @@
+"""Distances between vectors, computed in single precision."""
+
+cdef extern from *:
+    """
+    #define SINGLE_PRECISION
+    """
+
+include "vectors.pxi"
+
+NARROW_METRICS = frozenset(
+    "euclidean sqeuclidean cityblock chebyshev cosine correlation braycurtis canberra tanimoto".split()
+)
+
+
+def suits(cnp.ndarray X, cnp.ndarray Y, str name, dict params):
+    """Whether single precision keeps the error below 1e-5: the input must fit it exactly, and sums be short."""
+    return (
+        name in NARROW_METRICS
+        and params.get("w") is None
+        and all([np.can_cast(rows.dtype, np.float32) for rows in (X, Y)])
+        and cnp.PyArray_DIM(X, 1) // LANES + LANES <= 384
+    )

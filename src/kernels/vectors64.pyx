@@ -1,0 +1,4 @@
+"""Distances between vectors, computed in double precision."""
+
+include "vectors.pxi"
+include "small.pxi"

@@ -1,0 +1,429 @@
+"""What becomes of distances: a matrix, nearest neighbours, pairs, first matches or groups."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdlib cimport free, malloc
+
+from .atomics cimport atomic_add, atomic_load, atomic_replace, atomic_store, atomic_swap
+from .engine cimport Measure, Scratch, Sink, ceil_div, new_array, scratch_of
+from .threads cimport Work, run_tasks, threads_for
+
+import numpy as np
+
+cnp.import_array()
+
+# A distance and one minus its similarity differ by far less than this.
+cdef double SIMILARITY_SLACK = 1e-11
+
+
+cdef inline int64_t* integers(cnp.ndarray array) noexcept:
+    return <int64_t*>cnp.PyArray_DATA(array)
+
+
+cdef inline double* doubles(cnp.ndarray array) noexcept:
+    return <double*>cnp.PyArray_DATA(array)
+
+
+@cython.final
+cdef class Matrix(Sink):
+    """Fills a C-contiguous array, which is condensed if 1-D. `rows` is the number of rows in X."""
+
+    def __cinit__(self, cnp.ndarray out, int64_t rows, bint swapped):
+        cdef int size = cnp.PyArray_ITEMSIZE(out)
+        self.out, self.data = out, cnp.PyArray_BYTES(out)
+        if cnp.PyArray_ISFLOAT(out):
+            self.type = cnp.PyArray_TYPE(out)
+        elif size <= 2:
+            self.type = cnp.NPY_INT8 if size == 1 else cnp.NPY_INT16
+        else:
+            self.type = cnp.NPY_INT32 if size == 4 else cnp.NPY_INT64
+        self.triangle = cnp.PyArray_NDIM(out) == 1
+        self.row_step, self.column_step = rows if self.triangle else cnp.PyArray_DIM(out, 1), 1
+        if swapped:
+            self.row_step, self.column_step = 1, self.row_step
+
+
+cdef class Search(Sink):
+    """Applies the threshold and the numbering that all searches share."""
+    cdef Measure judge
+    cdef double least_similarity, certain
+
+    def __cinit__(self, *_):
+        self.bound = self.certain = INFINITY
+
+    def within(self, double max_distance):
+        self.bound = self.certain = max_distance
+
+    def similar(self, double min_similarity, Measure judge):
+        """Rounding can put a distance on the wrong side of 1 - min_similarity, so `judge`, which measures the
+        similarity of the sink's X to this part of Y, decides the pairs close to it."""
+        self.judge, self.least_similarity = judge, min_similarity
+        self.bound = 1 - min_similarity + SIMILARITY_SLACK
+        self.certain = 1 - min_similarity - SIMILARITY_SLACK
+
+    @property
+    def max_distance(self):
+        """No pair farther apart than this is wanted."""
+        return self.bound
+
+    @property
+    def k(self):
+        """How many neighbours each row keeps, or 0 if this is no top-k."""
+        return self.wanted
+
+    cdef int reserve(self, int workers) except -1:
+        return 0 if self.judge is None else self.judge.reserve(workers, False)
+
+    @cython.final
+    cdef void offer(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil:
+        cdef double similarity
+        if not distance <= self.bound:
+            return
+        if self.swapped or (self.triangle and j < i):
+            i, j = j, i
+        if i == j and (self.triangle or self.skips_diagonal):
+            return
+        if distance > self.certain:
+            self.judge.listed(worker, &i, &j, 1, &similarity)
+            if similarity < self.least_similarity:
+                return
+        self.keep(worker, i, j + self.offset, distance)
+
+    cdef void keep(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil:
+        pass
+
+    def offer_row(self, int64_t i, int64_t j, cnp.ndarray distances):
+        """Offers float64 distances of row i to columns j, j + 1, ... that were made without a measure."""
+        cdef int64_t k
+        self.reserve(1)
+        for k in range(len(distances)):
+            self.offer(0, i, j + k, (<double*>cnp.PyArray_GETPTR1(distances, k))[0])
+
+
+cdef inline bint before(double distance, int64_t index, double other, int64_t other_index) noexcept nogil:
+    return (distance < other) | ((distance == other) & (index < other_index))
+
+
+cdef inline void replace_top(
+    double* distances, int64_t* indices, int64_t size, double distance, int64_t index
+) noexcept nogil:
+    """Replaces the worst entry of a heap that has its worst on top."""
+    cdef int64_t at = 0, child = 1
+    while child < size:
+        if child + 1 < size:
+            child += before(distances[child], indices[child], distances[child + 1], indices[child + 1])
+        if not before(distance, index, distances[child], indices[child]):
+            break
+        distances[at], indices[at] = distances[child], indices[child]
+        at, child = child, 2 * child + 1
+    distances[at], indices[at] = distance, index
+
+
+@cython.final
+cdef class TopK(Search):
+    """The k best of each row so far, as a heap in the result arrays. `missing` fills the places left."""
+    cdef cnp.ndarray index_array, distance_array, bound_array, lock_array
+    cdef int64_t* indices
+    cdef double* distances
+    cdef int64_t* locks
+    cdef int64_t rows
+    cdef bint shared, started
+
+    def __cinit__(self, int64_t rows, int64_t k, int64_t missing):
+        cdef int64_t at
+        self.rows, self.wanted = rows, k
+        self.index_array = np.empty((rows, k), np.int64)
+        self.distance_array = np.empty((rows, k))
+        self.bound_array = new_array(rows + 8, cnp.NPY_FLOAT64)  # read a vector at a time
+        self.lock_array = new_array(rows, cnp.NPY_INT64)
+        self.indices, self.distances = integers(self.index_array), doubles(self.distance_array)
+        self.bounds, self.locks = doubles(self.bound_array), integers(self.lock_array)
+        for at in range(rows * k):
+            self.indices[at], self.distances[at] = missing, INFINITY
+        for at in range(rows):
+            self.locks[at] = False
+        for at in range(rows + 8):
+            self.bounds[at] = INFINITY
+
+    cdef int reserve(self, int workers) except -1:
+        cdef int64_t i
+        if not self.started:
+            for i in range(self.rows):
+                self.bounds[i] = self.bound
+        self.started = True
+        self.shared = workers > 1
+        return Search.reserve(self, workers)
+
+    cdef void keep(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil:
+        self.insert(i, j, distance)
+        if self.triangle:
+            self.insert(j, i, distance)
+
+    cdef inline void insert(self, int64_t i, int64_t j, double distance) noexcept nogil:
+        if distance > self.bounds[i]:
+            return
+        cdef double* distances = self.distances + i * self.wanted
+        cdef int64_t* indices = self.indices + i * self.wanted
+        while self.shared and atomic_swap(self.locks + i, True):
+            pass
+        if before(distance, j, distances[0], indices[0]):
+            replace_top(distances, indices, self.wanted, distance, j)
+            self.bounds[i] = min(distances[0], self.bound)
+        atomic_store(self.locks + i, False)
+
+    def result(self, int workers):
+        cdef HeapSort work = HeapSort.__new__(HeapSort)
+        work.heaps, work.step = self, ceil_div(2048, self.wanted)
+        run_tasks(work, ceil_div(self.rows, work.step), threads_for(10.0 * self.rows * self.wanted, workers), None)
+        return self.index_array, self.distance_array
+
+
+@cython.final
+cdef class HeapSort(Work):
+    cdef TopK heaps
+    cdef int64_t step
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        cdef int64_t i, size, index, k = self.heaps.wanted
+        cdef double distance
+        cdef double* distances
+        cdef int64_t* indices
+        for i in range(task * self.step, min((task + 1) * self.step, self.heaps.rows)):
+            distances, indices = self.heaps.distances + i * k, self.heaps.indices + i * k
+            for size in range(k - 1, 0, -1):
+                distance, index = distances[size], indices[size]
+                distances[size], indices[size] = distances[0], indices[0]
+                replace_top(distances, indices, size, distance, index)
+                if size & 0xFFFF == 0 and self.stopped(worker):
+                    return
+
+
+cdef enum:
+    CHUNK_PAIRS = 2048
+
+cdef struct Pair:
+    int64_t i, j
+    double distance
+
+cdef struct Chunk:
+    Chunk* previous
+    int64_t count
+    Pair pairs[CHUNK_PAIRS]
+
+
+@cython.final
+cdef class Pairs(Search):
+    """Collects pairs in chunks, one open for each worker. It is full at about `capacity` pairs."""
+    cdef Scratch open_chunks
+    cdef Chunk* chunks
+    cdef int64_t rows, capacity, closed_pairs
+
+    def __cinit__(self, int64_t rows, int64_t capacity):
+        self.rows, self.capacity = rows, capacity
+
+    def __dealloc__(self):
+        while self.chunks != NULL:
+            self.free_last()
+
+    cdef void free_last(self) noexcept nogil:
+        cdef Chunk* chunk = self.chunks
+        self.chunks = chunk.previous
+        free(chunk)
+
+    def __len__(self):
+        cdef int64_t count = 0
+        cdef Chunk* chunk = self.chunks
+        while chunk != NULL:
+            count, chunk = count + chunk.count, chunk.previous
+        return count
+
+    cdef int reserve(self, int workers) except -1:
+        cdef int worker
+        if self.open_chunks is None or self.open_chunks.workers < workers:
+            self.open_chunks = Scratch.__new__(Scratch, workers, sizeof(Chunk*))
+            for worker in range(workers):
+                (<Chunk**>scratch_of(self.open_chunks, worker))[0] = NULL
+        return Search.reserve(self, workers)
+
+    cdef void keep(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil:
+        cdef Chunk** place = <Chunk**>scratch_of(self.open_chunks, worker)
+        cdef Chunk* chunk = place[0]
+        if chunk == NULL or chunk.count == CHUNK_PAIRS:
+            if self.full:
+                return
+            chunk = <Chunk*>malloc(sizeof(Chunk)) if chunk == NULL or self.has_room() else NULL
+            if chunk == NULL:
+                self.full = True
+                return
+            chunk.count, place[0] = 0, chunk
+            chunk.previous = <Chunk*>atomic_swap(<int64_t*>&self.chunks, <int64_t>chunk)
+        chunk.pairs[chunk.count] = Pair(i, j, distance)
+        chunk.count += 1
+
+    cdef bint has_room(self) noexcept nogil:
+        return atomic_add(&self.closed_pairs, CHUNK_PAIRS) < self.capacity
+
+    def result(self, int workers):
+        """i, j and distance, ordered by (i, j)."""
+        cdef int64_t count = len(self), chunk_count = 0, i
+        cdef Chunk* chunk = self.chunks
+        cdef Ordering work = Ordering.__new__(Ordering)
+        arrays = new_array(count, cnp.NPY_INT64), new_array(count, cnp.NPY_INT64), np.empty(count)
+        cdef cnp.ndarray starts = np.zeros(self.rows + 1, np.int64)
+        cdef cnp.ndarray chunks = new_array(count, cnp.NPY_INT64)  # no chunk is empty; unused pages cost nothing
+        work.i, work.j, work.distances = integers(arrays[0]), integers(arrays[1]), doubles(arrays[2])
+        work.starts, work.chunks, work.rows = integers(starts), <Chunk**>integers(chunks), self.rows
+        while chunk != NULL:
+            work.chunks[chunk_count] = chunk
+            chunk_count, chunk = chunk_count + 1, chunk.previous
+        work.stage = COUNT
+        run_tasks(work, chunk_count, 1, None)
+        for i in range(self.rows):
+            work.starts[i + 1] += work.starts[i]
+        work.stage = SCATTER
+        run_tasks(work, chunk_count, 1, None)
+        work.stage, work.step = SORT, 1 + <int64_t>(4096.0 * self.rows / (count + 1))
+        run_tasks(work, ceil_div(self.rows, work.step), threads_for(5.0 * count, workers), None)
+        return arrays
+
+    def greedy(self, int workers):
+        """For each row of a triangle: the earliest kept row that it is paired with, or else itself, and so kept."""
+        cdef cnp.ndarray result = np.arange(self.rows, dtype=np.int64)
+        cdef int64_t* representative = integers(result)
+        firsts, seconds, _ = self.result(workers)
+        cdef int64_t* i = integers(firsts)
+        cdef int64_t* j = integers(seconds)
+        cdef int64_t at
+        for at in range(len(firsts)):
+            if representative[i[at]] == i[at] and representative[j[at]] == j[at]:
+                representative[j[at]] = i[at]
+        return result
+
+
+cdef enum Stage:
+    COUNT, SCATTER, SORT
+
+
+@cython.final
+cdef class Ordering(Work):
+    """A counting sort by i, then a sort by j within each row."""
+    cdef Stage stage
+    cdef Chunk** chunks
+    cdef int64_t* starts
+    cdef int64_t* i
+    cdef int64_t* j
+    cdef double* distances
+    cdef int64_t rows, step
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        cdef int64_t k, at, row
+        cdef Pair* pair
+        if self.stage == COUNT:
+            for k in range(self.chunks[task].count):
+                self.starts[self.chunks[task].pairs[k].i] += 1
+        elif self.stage == SCATTER:
+            # Last found first, from each row's end: a scan's pairs stay in order, and ends become starts.
+            for k in range(self.chunks[task].count - 1, -1, -1):
+                pair = &self.chunks[task].pairs[k]
+                at = self.starts[pair.i] = self.starts[pair.i] - 1
+                self.j[at], self.distances[at] = pair.j, pair.distance
+        else:
+            for row in range(task * self.step, min((task + 1) * self.step, self.rows)):
+                self.sort_row(worker, row, self.starts[row], self.starts[row + 1])
+
+    cdef void sort_row(self, int worker, int64_t row, int64_t start, int64_t end) noexcept nogil:
+        """Shell sort, which is quick on the short or nearly ordered rows that searches give."""
+        cdef int64_t* j = self.j
+        cdef double* distances = self.distances
+        cdef int64_t k, at, index, gap = 1
+        cdef double distance
+        cdef bint ordered = True
+        for k in range(start, end):
+            self.i[k] = row
+            ordered &= k == start or j[k - 1] < j[k]
+        while 8 * gap < end - start:
+            gap = 3 * gap + 1
+        while gap and not ordered and not (end - start > 0xFFFF and self.stopped(worker)):
+            for k in range(start + gap, end):
+                index, distance, at = j[k], distances[k], k
+                while at - gap >= start and j[at - gap] > index:
+                    j[at], distances[at] = j[at - gap], distances[at - gap]
+                    at -= gap
+                j[at], distances[at] = index, distance
+            gap //= 3
+
+
+@cython.final
+cdef class First(Search):
+    """The earliest match of each row."""
+    cdef cnp.ndarray array
+    cdef int64_t* first
+
+    def __cinit__(self, int64_t rows):
+        self.array = np.full(rows, INT64_MAX, np.int64)
+        self.first = integers(self.array)
+
+    cdef void keep(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil:
+        cdef int64_t known = atomic_load(self.first + i)
+        while j < known and not atomic_replace(self.first + i, known, j):
+            known = atomic_load(self.first + i)
+
+    cdef bint settled(self, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil:
+        cdef int64_t i
+        if self.swapped:
+            i0, i1, j0 = j0, j1, i0
+        for i in range(i0, i1):
+            if atomic_load(self.first + i) > j0 + self.offset:
+                return False
+        return True
+
+    def result(self):
+        """-1 where there is none."""
+        self.array[self.array == INT64_MAX] = -1
+        return self.array
+
+
+@cython.final
+cdef class Components(Search):
+    """Union-find without locks. The root of a group is its earliest row."""
+    cdef cnp.ndarray array
+    cdef int64_t* parent
+
+    def __cinit__(self, int64_t rows):
+        self.array = np.arange(rows, dtype=np.int64)
+        self.parent = integers(self.array)
+
+    cdef inline int64_t root(self, int64_t row) noexcept nogil:
+        cdef int64_t above = atomic_load(self.parent + row), next_above
+        while above != row:
+            next_above = atomic_load(self.parent + above)
+            if next_above != above:
+                atomic_store(self.parent + row, next_above)
+            row, above = above, next_above
+        return row
+
+    cdef void keep(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil:
+        while True:
+            i, j = self.root(i), self.root(j)
+            if i == j or atomic_replace(self.parent + max(i, j), max(i, j), min(i, j)):
+                return
+
+    cdef bint settled(self, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil:
+        if not self.triangle:
+            return False
+        cdef int64_t row, root = self.root(i0)
+        for row in range(j0, j1):
+            if self.root(row) != root:
+                return False
+        for row in range(i0, i1):
+            if self.root(row) != root:
+                return False
+        return True
+
+    def result(self):
+        cdef int64_t row
+        for row in range(len(self.array)):
+            self.parent[row] = self.parent[self.parent[row]]
+        return self.array

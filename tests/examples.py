@@ -1,0 +1,36 @@
+"""Seeded inputs that suit each metric, shared by the tests."""
+
+import numpy as np
+
+from fastdist._metrics import VECTORS
+
+BOOLEAN = ["jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"]
+DISTRIBUTIONS = ["jensenshannon", "hellinger", "bhattacharyya", "kl", "alpha"]
+METRICS = sorted({metric.name for metric in VECTORS.values()})
+
+
+def rows_for(metric, rng, count, columns):
+    if metric == "haversine":
+        return rng.uniform(-1, 1, (count, 2)) * [np.pi / 2, np.pi]
+    if metric in BOOLEAN or metric == "hamming":
+        return (rng.random((count, columns)) < 0.4).astype(float)
+    if metric in DISTRIBUTIONS:
+        return rng.random((count, columns)) ** 3
+    rows = rng.standard_normal((count, columns))
+    if metric == "nan_euclidean":
+        rows[rng.random(rows.shape) < 0.2] = np.nan
+    return rows
+
+
+def params_for(metric, rng, columns, weighted=False):
+    params = {"w": rng.random(columns)} if weighted and "w" in VECTORS[metric].parameters else {}
+    if metric == "minkowski":
+        params["p"] = 3 if columns % 2 else 2.5
+    elif metric == "alpha":
+        params["alpha"] = 0.5 if columns % 2 else -1.5
+    elif metric == "seuclidean":
+        params["V"] = rng.random(columns) + 0.5
+    elif metric == "mahalanobis":
+        root = rng.standard_normal((columns, 2 * columns))
+        params["VI"] = root @ root.T / columns
+    return params
