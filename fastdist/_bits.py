@@ -116,9 +116,7 @@ class Bits(Rows):
         """
         array = np.asarray(values, None if hasattr(values, "dtype") else object)
         if array.ndim != 1 or array.dtype.kind not in "iuO":
-            raise ValueError(
-                f"from_ints needs a 1-D sequence of integers, got {array.ndim}-D of {array.dtype}"
-            )
+            raise ValueError(f"from_ints needs a 1-D sequence of integers, got {array.ndim}-D of {array.dtype}")
         if nbits is None:
             nbits = 64 if array.dtype == object else 8 * array.itemsize
         if not 0 < nbits <= MOST_BITS:
@@ -183,18 +181,14 @@ class Bits(Rows):
     def _largest(self, other: Self, metric: Metric) -> float:
         return self._nbits if metric.counts else metric.largest
 
-    def _measure(
-        self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool
-    ) -> Measure:
+    def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         return BitsMeasure(self._packed, other._packed, self._nbits, metric.name, similarity)
 
 
 def _as_bytes(packed: Any) -> Array:
     array = np.asarray(packed)
     if array.ndim != 2:
-        raise ValueError(
-            f"Bits needs a 2-D array of bytes, got {array.ndim}-D; see Bits.from_ints and Bits.from_hex"
-        )
+        raise ValueError(f"Bits needs a 2-D array of bytes, got {array.ndim}-D; see Bits.from_ints and Bits.from_hex")
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind == "i" and isinstance(packed, list | tuple) and not (array >> 8).any():

@@ -194,7 +194,5 @@ def _distances(join: Comparison, reference: Rows | None, representative: Indices
     inside = representative[dropped] < n
     for rows, source, start in (dropped[inside], join.x, 0), (dropped[~inside], reference, n):
         if source is not None and len(rows):
-            distance[rows] = join.between(
-                join.x._take(rows), source._take(representative[rows] - start)
-            ).paired(None)
+            distance[rows] = join.between(join.x._take(rows), source._take(representative[rows] - start)).paired(None)
     return distance

@@ -32,9 +32,7 @@ def directed_hausdorff(u: ArrayLike, v: ArrayLike, *positional: Any, **named: An
     """
     u, v = _as_points(u, "u"), _as_points(v, "v")
     if u.shape[1] != v.shape[1]:
-        raise ValueError(
-            f"u and v need to have the same number of columns, not {u.shape[1]} and {v.shape[1]}"
-        )
+        raise ValueError(f"u and v need to have the same number of columns, not {u.shape[1]} and {v.shape[1]}")
     shuffles = _shuffles(len(u), len(v), positional, named)
 
     scan, rows = Scan(u, v), scrambled(len(u))

@@ -100,9 +100,7 @@ def similarity(
     comparison = compare(XA, XB, metric, params, workers, ("XA", "XB"))
     if not (comparison.metric.complement or comparison.metric.name == "bhattacharyya"):
         names = {each.name for each in comparison.x._metrics.values() if each.complement}
-        raise ValueError(
-            f"{comparison.metric.name} has no similarity; choose from {', '.join(sorted(names))}"
-        )
+        raise ValueError(f"{comparison.metric.name} has no similarity; choose from {', '.join(sorted(names))}")
     with Bar(progress, "similarity") as report:
         return _filled(comparison, (len(comparison.x), len(comparison.y)), out, dtype, True, report)
 
@@ -118,9 +116,7 @@ def paired(
     """
     comparison = compare(XA, _given(XB), metric, params, workers, ("XA", "XB"))
     if len(comparison.x) != len(comparison.y):
-        raise ValueError(
-            f"paired needs as many rows in XA as in XB, got {len(comparison.x)} and {len(comparison.y)}"
-        )
+        raise ValueError(f"paired needs as many rows in XA as in XB, got {len(comparison.x)} and {len(comparison.y)}")
     with Bar(progress, "paired") as report:
         return comparison.paired(report).astype(comparison.dtype, copy=False)
 
@@ -177,8 +173,6 @@ def _check_out(out: Array, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> No
     if out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype != dtype:
-        raise ValueError(
-            f"out has dtype {out.dtype}, but the result has dtype {dtype}, which dtype= can change"
-        )
+        raise ValueError(f"out has dtype {out.dtype}, but the result has dtype {dtype}, which dtype= can change")
     if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):
         raise ValueError("out must be C-contiguous, aligned and writable")

@@ -26,9 +26,7 @@ def minkowski(u: Array, v: Array, w: Any = None, p: float = 2) -> Any:
     largest = gaps.max(-1, initial=0)
     if p == np.inf:
         return largest
-    scale = np.where(
-        (largest > 0) & (largest < np.inf), np.ldexp(np.ones_like(largest), np.frexp(largest)[1] - 1), 1
-    )
+    scale = np.where((largest > 0) & (largest < np.inf), np.ldexp(np.ones_like(largest), np.frexp(largest)[1] - 1), 1)
     if p > 64:
         scale = np.where((largest > 0) & (largest < np.inf), largest, 1)
     return scale * ((gaps / scale[..., None]) ** p).sum(-1) ** (1 / np.asarray(p, gaps.dtype))

@@ -50,8 +50,6 @@ class Rows:
         """What no distance to `other` exceeds."""
         return metric.largest
 
-    def _measure(
-        self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool
-    ) -> Measure:
+    def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         """The kernel for `self` against `other`. With `single`, the results will be stored as float32."""
         raise NotImplementedError

@@ -29,9 +29,7 @@ class Pairs:
 
     __slots__ = ("distance", "i", "j", "mirrored", "shape")
 
-    def __init__(
-        self, i: Indices, j: Indices, distance: Floats, shape: tuple[int, int], mirrored: bool
-    ) -> None:
+    def __init__(self, i: Indices, j: Indices, distance: Floats, shape: tuple[int, int], mirrored: bool) -> None:
         self.i, self.j, self.distance, self.shape, self.mirrored = i, j, distance, shape, mirrored
 
     def __len__(self) -> int:
@@ -54,9 +52,7 @@ class Pairs:
         i, j, distance = self.i, self.j, self.distance
         if self.mirrored:
             i, j, distance = np.concatenate([j, i]), np.concatenate([i, j]), np.tile(distance, 2)
-        index = (
-            np.int32 if max(len(i), *self.shape) < 2**31 else np.int64
-        )  # scikit-learn wants the narrow type
+        index = np.int32 if max(len(i), *self.shape) < 2**31 else np.int64  # scikit-learn wants the narrow type
         return csr_array((distance, (i.astype(index), j.astype(index))), shape=self.shape)
 
 

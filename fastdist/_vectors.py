@@ -77,17 +77,11 @@ class Vectors(Rows):
         if self.array.dtype.kind not in "biuf":
             return
         if metric.name in DISTRIBUTIONS and (row := _first_row_below(self.array, 0)) is not None:
-            raise ValueError(
-                f"row {row} of {name} has a negative entry, so it is no distribution for {metric.name}"
-            )
+            raise ValueError(f"row {row} of {name} has a negative entry, so it is no distribution for {metric.name}")
         if metric.name == "haversine":
             if self.columns != 2:
-                raise ValueError(
-                    f"haversine needs two columns, latitude and longitude; {name} has {self.columns}"
-                )
-            wrong = np.flatnonzero(
-                np.abs(self.array[:, 0], dtype=float) > np.pi / 2 + 1e-3
-            )  # float16 rounding
+                raise ValueError(f"haversine needs two columns, latitude and longitude; {name} has {self.columns}")
+            wrong = np.flatnonzero(np.abs(self.array[:, 0], dtype=float) > np.pi / 2 + 1e-3)  # float16 rounding
             if len(wrong):
                 raise ValueError(
                     f"row {wrong[0]} of {name} has latitude {self.array[wrong[0], 0]}, beyond pi/2: haversine "
@@ -113,15 +107,9 @@ class Vectors(Rows):
             return True
         # No type holds both uint64 and a signed integer.
         kinds = self.array.dtype.kind + other.array.dtype.kind
-        return (
-            metric.name == "hamming"
-            and kinds in ("iu", "ui")
-            and np.result_type(self.array, other.array) == float
-        )
+        return metric.name == "hamming" and kinds in ("iu", "ui") and np.result_type(self.array, other.array) == float
 
-    def _measure(
-        self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool
-    ) -> Measure:
+    def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         if self._worth_packing(other, metric, params):
             x = Bits.from_bool(self.array)
             y = x if other.array is self.array else Bits.from_bool(other.array)
@@ -139,9 +127,7 @@ class Vectors(Rows):
         if self.selection is not None or other.selection is not None:
             return False
         booleans = self.array.dtype == bool and other.array.dtype == bool
-        if len(self) * len(other) * self.columns < 2**20 or not (
-            booleans or min(len(self), len(other)) >= 32
-        ):
+        if len(self) * len(other) * self.columns < 2**20 or not (booleans or min(len(self), len(other)) >= 32):
             return False
         if metric.name == "hamming":
             return bool(booleans)
@@ -175,10 +161,7 @@ def _spread(x: Vectors, y: Vectors | None, *, full: bool) -> Array:
     # Measuring from one of the rows first makes a constant column exactly zero.
     origin = parts[0][0].astype(float)
     with np.errstate(all="ignore"):
-        mean = (
-            sum(np.subtract(part, origin, order="C", dtype=float, casting="unsafe").sum(0) for part in parts)
-            / count
-        )
+        mean = sum(np.subtract(part, origin, order="C", dtype=float, casting="unsafe").sum(0) for part in parts) / count
         for part in parts:
             centred = np.subtract(part, origin, order="C", dtype=float, casting="unsafe")
             centred -= mean

@@ -191,7 +191,7 @@ def correlation(u, v, w):
 @formula
 def tanimoto(u, v, w):
     union = total(w * (u * u + v * v - u * v))
-    return ratio(union - total(w * u * v), union)
+    return ratio(total(w * (u - v) ** 2), union)
 
 
 @formula

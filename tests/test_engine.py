@@ -41,13 +41,13 @@ def test_all_paths_match_the_oracle(metric, columns, weighted, rng):
     Y[3], X[9] = X[3], X[2]
     params = params_for(metric, rng, columns, weighted)
     D = assert_paths_agree(X, Y, metric, **params)
-    assert_allclose(D, oracle.cdist(X, Y, metric, **params), rtol=1e-12, atol=1e-14)
+    # The promise for bounded metrics is an absolute 1e-12, which only the root in jensenshannon comes near.
+    atol = 1e-12 if metric == "jensenshannon" else 1e-14
+    assert_allclose(D, oracle.cdist(X, Y, metric, **params), rtol=1e-12, atol=atol)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "tanimoto", "hellinger"])
-@pytest.mark.parametrize(
-    "layout", ["spread", "offset", "clusters", "one cluster among others", "huge", "tiny"]
-)
+@pytest.mark.parametrize("layout", ["spread", "offset", "clusters", "one cluster among others", "huge", "tiny"])
 @pytest.mark.usefixtures("either_form")
 def test_sums_of_squares_survive_cancellation(metric, layout, rng):
     X = rng.standard_normal((150, 100))
@@ -89,7 +89,9 @@ def test_sizes_past_a_block(n, m, columns, rng):
     assert_array_equal(fd.pdist(X[:1100], "cityblock"), square[np.triu_indices(len(square), 1)])
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "q", "f2", "f4", "f8", ">f8", ">i2"])
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "q", "f2", "f4", "f8", ">f8", ">i2"]
+)
 @pytest.mark.parametrize("metric", ["euclidean", "correlation", "hamming", "jaccard"])
 def test_any_type_and_layout(dtype, metric, rng):
     X = rng.integers(0, 3, (40, 19)).astype(dtype)
@@ -126,12 +128,8 @@ def test_counts_in_other_types(dtype, rng):
     assert_array_equal(counts, fd.pdist(codes))
 
 
-@pytest.mark.parametrize(
-    "metric", ["cosine", "correlation", "tanimoto", "hamming", "bhattacharyya", *BOOLEAN]
-)
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "tanimoto", "hamming", "bhattacharyya", *BOOLEAN])
 def test_similarity_is_the_distance_turned_round(metric, rng):
     X = rows_for(metric, rng, 40, 20)
     D = oracle.cdist(X, X, metric)
-    assert_allclose(
-        fd.similarity(X, metric=metric), np.exp(-D) if metric == "bhattacharyya" else 1 - D, atol=1e-14
-    )
+    assert_allclose(fd.similarity(X, metric=metric), np.exp(-D) if metric == "bhattacharyya" else 1 - D, atol=1e-14)

@@ -102,9 +102,7 @@ def test_gaussians_agree_with_the_integral():
 
 def test_gaussians_whose_determinants_underflow():
     mean, variances = np.zeros(200), np.full(200, 1e-10)
-    assert fd.bhattacharyya_gaussian(mean, variances, mean, 4 * variances) == pytest.approx(
-        100 * np.log(1.25)
-    )
+    assert fd.bhattacharyya_gaussian(mean, variances, mean, 4 * variances) == pytest.approx(100 * np.log(1.25))
 
 
 @pytest.mark.parametrize(

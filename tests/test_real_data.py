@@ -25,9 +25,7 @@ def load(data, name):
 
 
 def cases(name, metric, key, thresholds, pairs, kept):
-    return [
-        (name, metric, {key: each}, *counts) for each, *counts in zip(thresholds, pairs, kept, strict=True)
-    ]
+    return [(name, metric, {key: each}, *counts) for each, *counts in zip(thresholds, pairs, kept, strict=True)]
 
 
 RADII, TANIMOTO = (
@@ -42,14 +40,10 @@ RADII, TANIMOTO = (
         *cases("phash", *RADII, [898, 21_096, 177_334, 2_820_141], [69_469, 65_346, 56_760, 32_889]),
         *cases("icons", *RADII, [3, 17, 49, 246], [856, 846, 819, 698]),
         *cases("simhash", *RADII, [3, 65, 434, 3_003], [3_997, 3_956, 3_844, 3_552]),
-        *cases(
-            "minhash", "hamming", "min_similarity", [64 / 128, 103 / 128], [12_782, 2_039], [3_055, 3_637]
-        ),
+        *cases("minhash", "hamming", "min_similarity", [64 / 128, 103 / 128], [12_782, 2_039], [3_055, 3_637]),
         *cases("morgan2048", *TANIMOTO, [5_669, 1_559, 589, 441], [18_101, 19_045, 19_553, 19_644]),
         *cases("maccs166", *TANIMOTO, [838_426, 381_020, 92_734, 2_147], [5_292, 11_436, 16_529, 18_890]),
-        *cases(
-            "minilm", "cosine", "min_similarity", [0.8, 0.9, 0.95], [2_922, 1_267, 573], [4_460, 5_120, 5_559]
-        ),
+        *cases("minilm", "cosine", "min_similarity", [0.8, 0.9, 0.95], [2_922, 1_267, 573], [4_460, 5_120, 5_559]),
     ],
     ids=str,
 )

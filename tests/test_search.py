@@ -106,9 +106,7 @@ def test_dedup_by_priority(method, batched, radius, rng, monkeypatch):
     assert_array_equal(found.representative, expected)
     assert_array_equal(found.keep, expected == np.arange(len(X)))
     assert_array_equal(found.distance, D[np.arange(len(X)), expected])
-    assert (
-        sorted(row for group in found.groups() for row in group[1:]) == np.flatnonzero(~found.keep).tolist()
-    )
+    assert sorted(row for group in found.groups() for row in group[1:]) == np.flatnonzero(~found.keep).tolist()
     assert all((expected[group] == group[0]).all() for group in found.groups())
 
 
