@@ -18,6 +18,7 @@ from ._index import Index
 from ._info import __version__, info
 from ._information import bhattacharyya_gaussian, entropy, gain_ratio, information_gain
 from ._matrix import cdist, paired, pdist, similarity
+from ._read import read_array, read_fps, read_hashes, read_lines, read_table
 from ._search import Pairs, pairs, topk
 
 __all__ = [
@@ -37,6 +38,11 @@ __all__ = [
     "paired",
     "pairs",
     "pdist",
+    "read_array",
+    "read_fps",
+    "read_hashes",
+    "read_lines",
+    "read_table",
     "similarity",
     "squareform",
     "topk",

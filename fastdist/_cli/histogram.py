@@ -1,0 +1,164 @@
+"""The distance from each row to its nearest neighbour, beside what `dedup` would drop at each threshold."""
+
+from __future__ import annotations
+
+import math
+import os
+from argparse import Namespace
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import fastdist as fd
+
+from .._progress import Bar
+from .._read.text import name_of
+from .commands import similarity_of
+from .inputs import Inputs
+from .output import as_text, open_output, replacing
+
+BAR_WIDTH = 36
+LONG_WORK_ROWS = 20_000
+
+
+class Histogram(NamedTuple):
+    """`rows[b]` have their nearest neighbour beyond `thresholds[b - 1]` and within `thresholds[b]`."""
+
+    thresholds: NDArray[np.float64]
+    rows: NDArray[np.int64]
+    dropped: NDArray[np.float64]  # NaN where dedup refuses the threshold
+    total: int
+
+
+def histogram(options: Namespace) -> str:
+    if options.plot and options.output and os.path.realpath(options.plot) == os.path.realpath(options.output):
+        raise ValueError("--plot and --output need different files")
+    figure = new_figure(options.plot) if options.plot else None
+    with (
+        open_output(options) as output,
+        replacing(options.plot, options) if figure else nullcontext() as draft,
+    ):
+        inputs = Inputs(options)
+        counts = measure(inputs, options.bins)
+        columns = {"max_distance": counts.thresholds}
+        if inputs.metric.complement:
+            columns["min_similarity"] = similarity_of(counts.thresholds)
+        if options.output:
+            output.table(columns | {"rows": counts.rows, "dropped": counts.dropped})
+        else:
+            output.write(draw(counts, columns))
+        if figure:
+            plot(figure, counts, inputs.metric.name, os.path.basename(name_of(options.file)))
+            figure.savefig(draft, format=picture_format(options.plot))
+    farther = counts.total - counts.rows.sum()
+    return (
+        f"{inputs.summary}: {farther:,} without a neighbour within {counts.thresholds[-1]:g}"
+        if farther
+        else inputs.summary
+    )
+
+
+def measure(inputs: Inputs, bins: int) -> Histogram:
+    nearest = fd.topk(inputs.X, inputs.Y, k=1, **inputs.arguments)[1][:, 0]
+    ordered = np.sort(nearest[np.isfinite(nearest)])
+    if not len(ordered):
+        raise ValueError("no row has a neighbour, so there is nothing to draw")
+    thresholds = choose_thresholds(ordered, bins)
+    if inputs.Y is not None:
+        # dedup also drops rows for being near one another.
+        nearest = np.minimum(nearest, fd.topk(inputs.X, k=1, **inputs.arguments)[1][:, 0])
+    dropped = []
+    with Bar(inputs.arguments["progress"], "thresholds") as report:
+        for limit in thresholds.tolist():
+            dropped.append(count_dropped(inputs, np.flatnonzero(nearest <= limit), limit))
+            if report and len(nearest) >= LONG_WORK_ROWS:
+                report(len(dropped) / len(thresholds))
+    rows = np.diff(np.searchsorted(ordered, thresholds, side="right"), prepend=0)
+    return Histogram(thresholds, rows, np.array(dropped, dtype=np.float64), len(nearest))
+
+
+def choose_thresholds(ordered: NDArray[np.float64], bins: int) -> NDArray[np.float64]:
+    """Round numbers from 0. The farthest hundredth is left out, so that outliers do not squash the rest."""
+    top = float(ordered[math.ceil(0.99 * len(ordered)) - 1]) or float(ordered[-1])
+    if top <= 0:
+        return np.zeros(1)
+    # No step is finer than the distances are. Between perceptual hashes they are all even.
+    grain = next((grain for grain in (2, 1) if not (ordered % grain).any()), 1e-300)
+    least = max(top / bins / 1.5, grain)
+    power = math.floor(math.log10(least))
+    step = next(digit for digit in (1, 2, 5, 10) if digit * 10.0**power >= least)
+    # Going through text gives 0.3, as the user will type it, and not 3 * 0.1.
+    thresholds = np.array([float(f"{count * step}e{power}") for count in range(2 * bins + 2)])
+    return thresholds[: np.searchsorted(thresholds, top) + 1]
+
+
+def count_dropped(inputs: Inputs, candidates: NDArray[np.intp], limit: float) -> float:
+    """Only rows with a neighbour within the limit can be dropped, or cause that."""
+    if not len(candidates):
+        return 0
+    try:
+        arguments: dict[str, Any] = inputs.arguments | {"progress": False}
+        keep = fd.dedup(inputs.X._take(candidates), against=inputs.Y, max_distance=limit, **arguments).keep
+    except ValueError:
+        return math.nan  # The metric is asymmetric, or every pair meets this threshold.
+    return len(keep) - int(np.count_nonzero(keep))
+
+
+def draw(counts: Histogram, thresholds: dict[str, NDArray[np.float64]]) -> str:
+    columns = [[name.replace("_", "-"), *on_the_point(values)] for name, values in thresholds.items()]
+    columns.append(
+        ["dedup drops", *(describe_drop(count, counts.total) for count in counts.dropped.tolist())]
+    )
+    columns.append(["rows", *(f"{count:,}" for count in counts.rows.tolist())])
+    eighths = np.ceil(counts.rows * 8 * BAR_WIDTH / counts.rows.max()).astype(int).tolist()
+    bars = ["with their nearest neighbour there", *("█" * (n // 8) + " ▏▎▍▌▋▊▉"[n % 8] for n in eighths)]
+    aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return "".join(
+        f"{'  '.join(cells)} {bar}".rstrip() + "\n" for *cells, bar in zip(*aligned, bars, strict=True)
+    )
+
+
+def on_the_point(values: NDArray[np.float64]) -> list[str]:
+    """Numbers with equally many decimals, unless they need exponents."""
+    texts: list[str] = as_text(values)
+    decimals = max(len(text.partition(".")[2]) for text in texts)
+    return texts if "e" in "".join(texts) else [f"{value:.{decimals}f}" for value in values]
+
+
+def describe_drop(count: float, total: int) -> str:
+    return "-" if math.isnan(count) else f"{count:,.0f} {count / total:6.1%}"
+
+
+def picture_format(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower() or "png"
+
+
+def new_figure(path: str) -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise ImportError("--plot needs matplotlib: pip install matplotlib") from None
+    figure = Figure(figsize=(8, 4.5), dpi=150, layout="constrained")
+    if picture_format(path) not in figure.canvas.get_supported_filetypes():
+        raise ValueError(f"cannot save a picture as {path}; name it .png, .svg or .pdf")
+    return figure
+
+
+def plot(figure: Any, counts: Histogram, metric: str, title: str) -> None:
+    places = np.arange(len(counts.thresholds))
+    above, below = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    above.bar(places, counts.rows, width=0.9, color="tab:blue")
+    above.set_ylabel("rows with their nearest\nneighbour there")
+    above.set_title(f"{title}: {counts.total:,} rows", parse_math=False)
+    below.plot(places, counts.dropped, marker="o", markersize=4, color="tab:red")
+    below.set(ylabel="rows that\ndedup drops", xlabel=f"{metric} distance, up to", ylim=(0, None))
+    every = len(places) // 14 + 1
+    below.set_xticks(places[::every], as_text(counts.thresholds[::every]))
+    for axes in (above, below):
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.yaxis.get_major_locator().set_params(integer=True)
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.set_axisbelow(True)
+        axes.grid(axis="y", alpha=0.3)

@@ -1,0 +1,155 @@
+"""From files and options to rows that the library takes."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fastdist as fd
+
+from .._comparison import compare
+from .._read.tables import load_table
+from .._read.text import Ids, name_of, suffix_of
+
+ARRAY_SUFFIXES = (".npy", ".npz")
+TABLE_SUFFIXES = (".csv", ".tsv")
+
+
+class Collection(NamedTuple):
+    kind: str
+    ids: Ids
+    rows: Any
+    names: list[str] | None = None
+
+    def describe(self) -> str:
+        """What was read, so that a user can see at a glance that it is what they meant."""
+        if self.kind == "vectors":
+            return f"{counted(len(self.ids), 'row')} of {counted(self.rows.shape[1], 'column')}"
+        if self.kind == "bits":
+            return f"{counted(len(self.ids), 'row')} of {counted(self.rows.nbits, 'bit')}"
+        return counted(len(self.ids), self.kind.removesuffix("s"))
+
+
+class Inputs:
+    """The rows X of the file, the rows Y of the reference if there is one, and how to compare them."""
+
+    def __init__(self, options: Namespace) -> None:
+        if options.file == options.against == "-":
+            raise ValueError("only one of the two files can be standard input")
+        first = load(options.file, options.kind, options)
+        second = None if options.against is None else load(options.against, first.kind, options)
+        self.kind, self.ids, self.other_ids = first.kind, first.ids, (second or first).ids
+        reference = None if second is None else in_column_order(first, second)
+        comparison = compare(
+            first.rows, reference, options.metric, given(options, "p", "alpha"), options.workers
+        )
+        self.X: Any = comparison.x
+        self.Y: Any = None if second is None else comparison.y
+        self.metric, self.dtype = comparison.metric, comparison.dtype
+        # The parameters now hold statistics such as V, so a call on some rows measures as one on all does.
+        self.arguments: dict[str, Any] = {
+            "metric": self.metric.name,
+            "workers": options.workers,
+            "progress": not options.quiet and sys.stderr.isatty(),
+            **comparison.params,
+        }
+        against = "" if second is None else f" against {len(second.ids):,}"
+        self.summary = f"{first.describe()}{against}, by {self.metric.name}"
+
+    @property
+    def others(self) -> Any:
+        """The rows that X is compared with."""
+        return self.X if self.Y is None else self.Y
+
+
+def load(path: str, kind: str | None, options: Namespace) -> Collection:
+    suffix = suffix_of(path)
+    if suffix in ARRAY_SUFFIXES:
+        if options.columns or not (options.id_column is None or options.id_column is False):
+            raise ValueError(f"--columns and --id-column apply to tables, and {path} is an array")
+        ids, array = fd.read_array(path, key=options.key)
+        kind = kind or kind_of_array(path, array)
+        ids = range(len(ids)) if options.id_column is False else ids
+        loaded = Collection(kind, ids, from_array(path, array, kind, options.shingle))
+    else:
+        kind = kind or ("bits" if suffix == ".fps" else "vectors" if suffix in TABLE_SUFFIXES else None)
+        if kind is None:
+            raise ValueError(f"say what {name_of(path)} holds with --kind vectors, bits, sets or strings")
+        loaded = load_text(path, kind, options)
+    if loaded.kind != "sets" and (options.transpose or options.shingle):
+        raise ValueError("--transpose and --shingle need --kind sets")
+    if options.transpose:
+        if options.against is not None:
+            raise ValueError("--transpose takes one file, without --against")
+        return Collection("sets", list(map(str, loaded.rows.items)), loaded.rows.T)
+    return loaded
+
+
+def load_text(path: str, kind: str, options: Namespace) -> Collection:
+    layout = given(options, "header", "id_column", "delimiter")
+    if kind == "vectors":
+        return Collection(kind, *load_table(path, **layout, **given(options, "columns", "decimal")))
+    if options.columns:
+        if len(options.columns) > 1:
+            raise ValueError(f"--columns takes one column for {kind}")
+        layout["column"] = options.columns[0]
+    if kind == "bits":
+        ids, codes = fd.read_fps(path) if suffix_of(path) == ".fps" else fd.read_hashes(path, **layout)
+        return Collection(kind, range(len(ids)) if options.id_column is False else ids, codes)
+    if suffix_of(path) in TABLE_SUFFIXES and not options.columns:
+        raise ValueError(f"{path} is a table; say which column holds the text with --columns")
+    ids, texts = fd.read_lines(path, **layout)
+    return Collection(kind, ids, texts)
+
+
+def kind_of_array(path: str, array: Any) -> str:
+    if array.dtype.kind == "U":
+        raise ValueError(
+            f"{path} holds text; say what it is with --kind strings, or --kind bits for hex hashes"
+        )
+    if array.dtype.kind == "u" or (array.dtype.kind == "i" and array.ndim == 1):
+        raise ValueError(f"{path} holds {array.dtype}; say what it is with --kind bits or --kind vectors")
+    return "vectors"
+
+
+def from_array(path: str, array: Any, kind: str, shingle: int | None) -> Any:
+    dense, code = isinstance(array, np.ndarray), array.dtype.kind
+    if code == "U" and array.ndim == 1 and (kind in ("bits", "strings") or shingle):
+        texts = array.tolist()
+        return fd.Bits.from_hex(texts) if kind == "bits" else texts
+    if kind == "vectors" and code in "biuf" and array.ndim == 2:
+        return array
+    if kind == "bits" and dense:
+        if code == "b" and array.ndim == 2:
+            return fd.Bits.from_bool(array)
+        if code in "iu" and array.ndim == 1:
+            return fd.Bits.from_ints(array)
+        if code in "iu" and array.ndim == 2 and (code == "u" or array.itemsize == 1):
+            # Little-endian words give the same code on any machine, and no copy on most.
+            return fd.Bits(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8))
+    raise ValueError(f"{path} holds {array.dtype} of shape {array.shape}, which cannot be taken as {kind}")
+
+
+def in_column_order(first: Collection, second: Collection) -> Any:
+    """The rows of the second table, with its columns lined up with those of the first by their names."""
+    names, other = ([name.casefold() for name in each.names or []] for each in (first, second))
+    if names == other or not set(names) & set(other):
+        return second.rows
+    if sorted(names) != sorted(set(other)) or len(names) != len(other):
+        odd = ", ".join(map(repr, sorted(set(names) ^ set(other))[:8])) or "a name is repeated"
+        raise ValueError(
+            f"the two files have different columns ({odd}); choose the shared ones with --columns"
+        )
+    places = {name: place for place, name in enumerate(other)}
+    return second.rows.take([places[name] for name in names], axis=1)
+
+
+def given(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

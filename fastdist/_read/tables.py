@@ -1,0 +1,287 @@
+"""Tables of numbers. NumPy parses them; the work here is to tell values from ids, headers and notes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .sheet import ID_NAME, Sheet, header_if_named, mostly, names_ids
+from .text import Ids, Source, Text, name_of, quoted
+
+# Also with grouped digits, a currency or a unit: such a column is refused, where text would pass for ids.
+AMOUNT = (
+    r"(?i)[-+\u2212(]?[$€£¥]? ?[-+]?"
+    r"([.,]?\d[\d.,'\s]*(e[-+]?\d+)?(%|°\w?|[$€£¥]|(?<=\s)\w{1,3})?|inf(inity)?)\)?"
+)
+MISSING = r"(?i)|-+|\?|[-+]?nan|n/?a|null|none|#(n/a|div/0!|[a-z]+[!?])"
+INTEGER = r"[0-9]{1,20}"
+TOTAL = r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|итого|合计|合計):?"
+
+
+class Table(NamedTuple):
+    ids: Ids
+    values: NDArray[np.float64]
+    names: list[str] | None
+
+
+def read_table(
+    source: Source,
+    *,
+    header: bool | None = None,
+    id_column: str | int | bool | None = None,
+    columns: Sequence[str | int] | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+) -> tuple[Ids, NDArray[np.float64]]:
+    """Read a CSV or TSV table of numbers, as ids and a float64 matrix.
+
+    Whatever is left as None is worked out from the file, and where the file leaves doubt, ValueError says
+    which argument settles it. Columns are given by name, or by position from 0. Without an id column
+    (`id_column=False`) the ids are the row numbers.
+
+    >>> import io
+    >>> import fastdist as fd
+    >>> ids, X = fd.read_table(io.StringIO("name;height;weight\\nann;180;50,5\\nbob;190;72\\n"))
+    >>> ids, X.tolist()
+    (['ann', 'bob'], [[180.0, 50.5], [190.0, 72.0]])
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+    columns = [columns] if isinstance(columns, str) else columns
+    layout = {"header": header, "id_column": id_column, "delimiter": delimiter}
+    return load_table(source, **layout, columns=columns, decimal=decimal)[:2]
+
+
+def load_table(source: Source, **options: Any) -> Table:
+    # NumPy is fastest when it reads the file itself. If that goes wrong, the second try finds out why.
+    # It would unpack a line of any length, so compressed files are not for it.
+    is_path = isinstance(source, str | os.PathLike) and source != "-"
+    if is_path and os.path.isfile(name_of(source)) and not name_of(source).lower().endswith(".gz"):
+        with suppress(ValueError):
+            return parse_table(Text(source, head_only=True), **options)
+    return parse_table(Text(source), **options)
+
+
+def parse_table(
+    text: Text,
+    header: bool | None = None,
+    id_column: str | int | bool | None = None,
+    columns: Sequence[str | int] | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+) -> Table:
+    sheet = Sheet(text, delimiter, "\t;| " if decimal == "," else "\t;,| ")
+    body = list(zip(*sheet.body(), strict=True))
+    header = header_if_named(header, id_column, *(columns or ()))
+    sheet.find_header(header, lambda cells: is_header(cells, body))
+
+    body = list(zip(*(sheet.checked(index) for index in sheet.sample), strict=True))
+    id_position, chosen = assign_columns(sheet, body, id_column, columns)
+    decimal = decimal or find_decimal([cell for column in chosen for cell in body[column]])
+    parsed = parse_quickly(sheet, chosen, id_position) if decimal == "." else None
+    if parsed is None and text.partial:
+        raise text.error("is irregular")
+    labels_read, values = parsed or parse_cell_by_cell(sheet, chosen, id_position, decimal)
+    if id_column is None and columns is None and chosen[0] == 0 and starts_with_ids(values, body[0]):
+        raise sheet.text.error(
+            f"has whole numbers in {sheet.describe(0)} that could be ids or values; give the "
+            "column of ids with id_column= (--id-column), or say that there is none with "
+            "id_column=False (--no-ids)"
+        )
+    ids = range(len(values)) if id_position is None else sheet.checked_ids(labels_read)
+    if id_column is None and re.fullmatch(TOTAL, str(ids[-1])):
+        raise sheet.text.error_in_row(
+            f"{ids[-1]!r} looks like a row of totals; "
+            "remove it, or name the ids with id_column= (--id-column)",
+            len(ids) - 1,
+        )
+    return Table(ids, values, sheet.names and [sheet.names[column] for column in chosen])
+
+
+def assign_columns(
+    sheet: Sheet,
+    body: list[tuple[str, ...]],
+    id_column: str | int | bool | None,
+    columns: Sequence[str | int] | None,
+) -> tuple[int | None, list[int]]:
+    """The column of ids, and the columns of values. The rest are notes, or further ids."""
+    everything = range(sheet.width)
+    names = sheet.names or []
+    # With id_column=False the user has said that no number is an id, whatever its column is called.
+    named = {c for c, name in enumerate(names) if id_column is not False and re.fullmatch(ID_NAME, name)}
+    texts = {c for c in everything if not holds_numbers(body[c])}
+    given = [sheet.position(column) for column in columns or ()]
+    # Words that repeat, away from the first column, are classes and cannot tell rows apart.
+    classes = {
+        c for c in texts if c and len(set(body[c])) < len(body[c]) and not (names and names_ids(names[c]))
+    }
+    candidates = sorted(c for c in (named | texts).difference(given, classes) if any(body[c]))
+    id_position = sheet.id_position(id_column, candidates)
+
+    # A column with even one number is refused for its other cells, rather than dropped as notes.
+    notes = {c for c in texts if not any(re.fullmatch(AMOUNT, cell) for cell in body[c])}
+    if not given and (empty := [c for c in notes if not any(body[c])]):
+        notes -= {c for _, cells in sheet.rows() for c in empty if re.fullmatch(AMOUNT, cells[c])}
+    chosen = given or sorted(set(everything) - named - notes - {id_position})
+    if not chosen:
+        raise sheet.text.error(
+            "has no column of numbers; hashes, sets and strings have their own readers (--kind)"
+        )
+    return id_position, chosen
+
+
+def is_plain(cells: Sequence[str]) -> bool:
+    """Whether all are numbers to Python. This spares wide tables a pattern for each cell."""
+    try:
+        sum(map(float, cells))
+    except ValueError:
+        return False
+    return "_" not in "".join(cells)
+
+
+def holds_numbers(cells: Sequence[str]) -> bool:
+    if is_plain(cells):
+        return True
+    present = [cell for cell in cells if not re.fullmatch(MISSING, cell)]
+    return mostly(re.fullmatch(AMOUNT, cell) for cell in present) if present else any(cells)
+
+
+def is_header(cells: list[str], body: list[tuple[str, ...]]) -> bool | None:
+    numeric = list(map(holds_numbers, body))
+    if not any(numeric):
+        return False
+    values = [cell for cell, is_numeric in zip(cells, numeric, strict=True) if is_numeric]
+    labels = [cell for cell, is_numeric in zip(cells, numeric, strict=True) if not is_numeric]
+    words = (
+        []
+        if is_plain(values)
+        else [cell for cell in values if not re.fullmatch(MISSING, cell) and not re.fullmatch(AMOUNT, cell)]
+    )
+    if words and not any(re.fullmatch(AMOUNT, cell) for cell in values):
+        return True
+    # pandas leaves the corner empty, and numbers the columns that have no names.
+    if len(cells) > 1 and not cells[0] and all(body[0]) and cells[1:] == counting(len(cells) - 1):
+        return True
+    if any(names_ids(cell) for cell in labels + words if cell) or (not cells[0] and all(body[0])):
+        return None
+    if words:
+        return None if numeric[0] and words == cells[:1] else False
+    below = [column for column, is_numeric in zip(body, numeric, strict=True) if is_numeric]
+    return None if looks_like_numbered_columns(values, below) else False
+
+
+def looks_like_numbered_columns(cells: list[str], below: list[tuple[str, ...]]) -> bool:
+    """Whether a row could be headings such as 0, 1, 2, or years, or wavelengths above measurements."""
+    if not cells or not all(re.fullmatch(INTEGER, cell) for cell in cells):
+        return False
+    numbers = list(map(int, cells))
+    if numbers != sorted(set(numbers)) or cells == [column[0] for column in below]:
+        return False
+    fractions = mostly(not re.fullmatch("-?" + INTEGER, cell) for column in below for cell in column)
+    if cells == counting(len(cells)):
+        return len(cells) > 1 or fractions
+    years = [cell for cell in [*cells, below[0][0]] if re.fullmatch(r"(19|20)\d\d", cell)]
+    return years == cells or (fractions and len(cells) > 2)
+
+
+def counting(count: int) -> list[str]:
+    return list(map(str, range(count)))
+
+
+def starts_with_ids(values: NDArray[np.float64], cells: Sequence[str]) -> bool:
+    """Whether the first column holds distinct whole numbers, and is unlike the other columns."""
+    if min(values.shape) < 2 or not all(re.fullmatch(INTEGER, cell) for cell in cells):
+        return False
+    first, others = values[:, 0], values[:1000, 1:]
+    if len(np.unique(first)) < len(first):
+        return False
+    return bool(
+        (len(first) > 2 and first.max() - first.min() == len(first) - 1)
+        or ((first[1:] > first[:-1]).all() and not (others[1:] > others[:-1]).all())
+        or first.max() / 10 > np.abs(others).max()
+        or (others != np.round(others)).any()
+        or any(re.match("0.", cell) for cell in cells)
+    )
+
+
+def find_decimal(cells: list[str]) -> str:
+    """A comma if that is all a sample can mean. 1,234 may be a thousand, so it is refused later."""
+    commas = [cell for cell in cells if "," in cell]
+    certain = not all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", cell) for cell in commas)
+    return "," if certain else "."
+
+
+def parse_quickly(
+    sheet: Sheet, chosen: list[int], id_position: int | None
+) -> tuple[list[str], NDArray[np.float64]] | None:
+    """Parse with NumPy, or return None for a file that has anything irregular in it."""
+    text = sheet.text
+    first, cells = next(iter(sheet.sample.items()))
+    width = len(cells)
+    if id_position in chosen:
+        return None
+    texts: dict[int, list[str]] = {column: [] for column in set(range(width)).difference(chosen)}
+    # Each of these keeps its cell, and returns None, which NumPy stores as NaN.
+    converters: dict[int, Any] = {column: cells.append for column, cells in texts.items()}
+    try:
+        values = np.loadtxt(
+            os.path.abspath(text.name) if text.partial else text.lines,
+            skiprows=first,
+            delimiter=None if sheet.delimiter == " " else sheet.delimiter,
+            comments=None,
+            quotechar='"' if text.has_quotes and sheet.delimiter != "\t" else None,
+            converters=converters,
+            ndmin=2,
+            encoding="utf-8-sig",
+        )
+    except (ValueError, TypeError, OSError):
+        return None
+    # NumPy is lax about quotes: one that is left open swallows lines.
+    in_doubt = any(mark in joined for joined in map("".join, texts.values()) for mark in '"\n')
+    overflow = any(cell for column in range(sheet.width, width) for cell in texts[column])
+    if values.shape[1] != width or in_doubt or overflow:
+        return None
+    labels = [] if id_position is None else list(map(str.strip, texts[id_position]))
+    return labels, values if chosen == list(range(width)) else values.take(chosen, axis=1)
+
+
+def parse_cell_by_cell(
+    sheet: Sheet, chosen: list[int], id_position: int | None, decimal: str
+) -> tuple[list[str], NDArray[np.float64]]:
+    # Python reads 1_000 as a number, and beside decimal commas a point would be a mark of thousands.
+    spelling = str.maketrans({"_": "?", ".": "?", ",": "."} if decimal == "," else {"_": "?"})
+    labels, rows = [], []
+    for index, cells in sheet.rows():
+        row: list[float] = []
+        try:
+            for column in chosen:
+                row.append(float(cells[column].translate(spelling)))
+        except ValueError:
+            column = chosen[len(row)]
+            raise sheet.text.error(
+                f"{sheet.describe(column)} {complaint(cells[column], decimal)}", index
+            ) from None
+        rows.append(np.array(row))
+        if id_position is not None:
+            labels.append(cells[id_position])
+    return labels, np.array(rows)
+
+
+def complaint(cell: str, decimal: str) -> str:
+    if re.fullmatch(MISSING, cell):
+        return f"has no value ({quoted(cell)}); fill it in, or write nan"
+    if re.fullmatch(r"[-+]?\d+,\d+", cell):
+        return (
+            f"has {quoted(cell)}; if that is a decimal comma, say so with decimal=',' (--decimal ,), "
+            "and otherwise save the numbers without thousands separators"
+        )
+    if re.fullmatch(AMOUNT, cell):
+        mark = "comma" if decimal == "," else "point"
+        return f"has {quoted(cell)}; save plain numbers, with a decimal {mark} and no units or grouping"
+    return f"has {quoted(cell)}, which is not a number"
