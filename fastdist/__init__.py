@@ -17,6 +17,7 @@ from ._dedup import Duplicates, dedup
 from ._index import Index
 from ._info import __version__, info
 from ._information import bhattacharyya_gaussian, entropy, gain_ratio, information_gain
+from ._mahalanobis import Mahalanobis, MahalanobisClassifier
 from ._matrix import cdist, paired, pdist, similarity
 from ._read import read_array, read_fps, read_hashes, read_lines, read_table
 from ._search import Pairs, pairs, topk
@@ -25,6 +26,8 @@ __all__ = [
     "Bits",
     "Duplicates",
     "Index",
+    "Mahalanobis",
+    "MahalanobisClassifier",
     "Pairs",
     "__version__",
     "bhattacharyya_gaussian",
