@@ -9,7 +9,7 @@ import numpy as np
 FORMULAS = {}
 BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 DISTRIBUTIONS = ("alpha", "bhattacharyya", "hellinger", "jensenshannon", "kl")
-UNWEIGHTED = ("haversine", "jensenshannon", "mahalanobis", "seuclidean")
+UNWEIGHTED = ("haversine", "jensenshannon", "mahalanobis", "nan_euclidean", "seuclidean")
 
 
 def cdist(XA, XB, metric, w=None, **params):
@@ -161,7 +161,7 @@ def mahalanobis(u, v, w, VI):
 @formula
 def nan_euclidean(u, v, w):
     shared = ~np.isnan(u) & ~np.isnan(v)
-    return (total(np.where(shared, w * (u - v) ** 2, 0)) * total(w) / total(w * shared)) ** 0.5
+    return (total(np.where(shared, (u - v) ** 2, 0)) * len(w) / total(shared)) ** 0.5
 
 
 @formula
@@ -217,7 +217,7 @@ def contingency(u, v, w):
 
 @formula
 def dice(u, v, w):
-    u, v = np.clip(u, -1, 1), np.clip(v, -1, 1)
+    u, v = abs(u) / np.maximum(abs(u), 1), abs(v) / np.maximum(abs(v), 1)
     return total(w * (u * (1 - v) + v * (1 - u))) / total(w * (u + v))
 
 
