@@ -80,9 +80,7 @@ class Mahalanobis(_Estimator):
         return self._fit_groups(X, _classes(y, len(X))[1], "the within-class covariance")
 
     @classmethod
-    def from_covariance(
-        cls, covariance: ArrayLike, mean: ArrayLike | None = None, *, shrinkage: float = 0.0
-    ) -> Self:
+    def from_covariance(cls, covariance: ArrayLike, mean: ArrayLike | None = None, *, shrinkage: float = 0.0) -> Self:
         """A model with a given covariance, such as `MinCovDet`'s. The mean is the origin unless given.
 
         >>> import fastdist as fd
@@ -208,9 +206,7 @@ class MahalanobisClassifier(_Estimator):
         X = _training_rows(X)
         classes, groups = _classes(y, len(X))
         self.models_ = [
-            Mahalanobis(**self.get_params())._fit_groups(
-                X[group], [slice(None)], f"the covariance of class {label!r}"
-            )
+            Mahalanobis(**self.get_params())._fit_groups(X[group], [slice(None)], f"the covariance of class {label!r}")
             for label, group in zip(classes.tolist(), groups, strict=True)
         ]
         self.classes_, self.n_features_in_ = classes, X.shape[1]

@@ -11,6 +11,4 @@ for name in scipy_distance.__all__:
 def pytest_collection_modifyitems(items):
     for module in {item.module for item in items}:
         for name in vars(module).keys() & set(scipy_distance.__all__):
-            assert getattr(module, name) is getattr(distance, name), (
-                f"{module} does not test fastdist's {name}"
-            )
+            assert getattr(module, name) is getattr(distance, name), f"{module} does not test fastdist's {name}"

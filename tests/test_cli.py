@@ -27,9 +27,7 @@ def run(capfd, tmp_path, monkeypatch):
         for name, content in {"points.csv": POINTS, **(files or {})}.items():
             Path(name).write_bytes(content.encode())
         try:
-            code = main(
-                [{"ICONS": str(ICONS), "FILMS": str(FILMS)}.get(word, word) for word in command.split()]
-            )
+            code = main([{"ICONS": str(ICONS), "FILMS": str(FILMS)}.get(word, word) for word in command.split()])
         except SystemExit as exit:
             code = exit.code
         out, run.summary = capfd.readouterr()
@@ -47,9 +45,7 @@ def cells(output, delimiter="\t"):
 
 def launch(*arguments, **options):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen(
-        [sys.executable, "-m", "fastdist", *map(str, arguments)], cwd=ROOT, **pipes | options
-    )
+    return subprocess.Popen([sys.executable, "-m", "fastdist", *map(str, arguments)], cwd=ROOT, **pipes | options)
 
 
 def test_dedup_of_the_icons(run):
@@ -252,9 +248,7 @@ class TestPosix:
     @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
     def test_interruption_leaves_nothing(self, tmp_path, number):
         process = launch("topk", "-", "--kind", "bits", "-o", tmp_path / "out.tsv")
-        process.stdin.write(
-            b"ff\n" * 100_000
-        )  # More than a pipe holds, so this returns once it is being read.
+        process.stdin.write(b"ff\n" * 100_000)  # More than a pipe holds, so this returns once it is being read.
         assert len(os.listdir(tmp_path)) == 1
         process.send_signal(number)
         assert (process.communicate(), process.returncode) == ((b"", b""), 128 + number)
@@ -263,9 +257,7 @@ class TestPosix:
 
 def test_standard_streams_are_utf8_in_any_locale():
     ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    process = launch(
-        "dedup", "-", "--kind", "bits", "--max-distance", 0, "--only", "kept", "-q", env=ascii_locale
-    )
+    process = launch("dedup", "-", "--kind", "bits", "--max-distance", 0, "--only", "kept", "-q", env=ascii_locale)
     assert process.communicate("\ufeffff\t猫\r\n".encode()) == ("猫\n".encode(), b"")
 
 

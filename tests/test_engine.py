@@ -3,10 +3,10 @@
 import numpy as np
 import oracle
 import pytest
-from examples import BOOLEAN, METRICS, params_for, rows_for
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
+from examples import BOOLEAN, METRICS, params_for, rows_for
 from fastdist._native import vectors32, vectors64
 
 

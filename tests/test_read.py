@@ -147,9 +147,7 @@ def test_long_table(tmp_path, suffix, ending, last):
     assert (ids, X.tolist()) == (["ann"] * 6000 + [last], [[0.5]] * 6000 + [[2]])
 
 
-@pytest.mark.parametrize(
-    "ending", ["bob,2,,7\n", "bob,x,,\n", ",2,,\n", "Total,2,,\n", 'bob,2,"a,\ncy,3,"b,\n']
-)
+@pytest.mark.parametrize("ending", ["bob,2,,7\n", "bob,x,,\n", ",2,,\n", "Total,2,,\n", 'bob,2,"a,\ncy,3,"b,\n'])
 def test_long_table_is_checked_to_its_end(tmp_path, ending):
     (tmp_path / "t.csv").write_bytes((LONG + ending).encode())
     with pytest.raises(ValueError, match="line 6004"):

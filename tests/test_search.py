@@ -5,10 +5,10 @@ import pickle
 import numpy as np
 import oracle
 import pytest
-from examples import METRICS, params_for, rows_for
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
+from examples import METRICS, params_for, rows_for
 from fastdist import _dedup
 
 

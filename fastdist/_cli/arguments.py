@@ -94,12 +94,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
 
     add = add_command(histogram, "draw the nearest-neighbour distances, to help choose a threshold")
-    add.add_argument(
-        "--bins", type=positive, default=16, metavar="N", help="about how many bars (default: 16)"
-    )
-    add.add_argument(
-        "--plot", metavar="FILE", help="also save a picture (.png, .svg, .pdf); needs matplotlib"
-    )
+    add.add_argument("--bins", type=positive, default=16, metavar="N", help="about how many bars (default: 16)")
+    add.add_argument("--plot", metavar="FILE", help="also save a picture (.png, .svg, .pdf); needs matplotlib")
 
     options, unknown = parser.parse_known_args(argv)
     if unknown:

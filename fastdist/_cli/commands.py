@@ -24,9 +24,7 @@ def dedup(options: Namespace) -> str:
         raise ValueError("--null needs --only kept or --only dropped")
     with open_output(options) as output:
         inputs = Inputs(options)
-        result = fd.dedup(
-            inputs.X, against=inputs.Y, method=options.method, **threshold(options), **inputs.arguments
-        )
+        result = fd.dedup(inputs.X, against=inputs.Y, method=options.method, **threshold(options), **inputs.arguments)
         note = ""
         if options.only:
             note = list_ids(output, inputs, result.keep, options)

@@ -108,16 +108,12 @@ def count_dropped(inputs: Inputs, candidates: NDArray[np.intp], limit: float) ->
 
 def draw(counts: Histogram, thresholds: dict[str, NDArray[np.float64]]) -> str:
     columns = [[name.replace("_", "-"), *on_the_point(values)] for name, values in thresholds.items()]
-    columns.append(
-        ["dedup drops", *(describe_drop(count, counts.total) for count in counts.dropped.tolist())]
-    )
+    columns.append(["dedup drops", *(describe_drop(count, counts.total) for count in counts.dropped.tolist())])
     columns.append(["rows", *(f"{count:,}" for count in counts.rows.tolist())])
     eighths = np.ceil(counts.rows * 8 * BAR_WIDTH / counts.rows.max()).astype(int).tolist()
     bars = ["with their nearest neighbour there", *("█" * (n // 8) + " ▏▎▍▌▋▊▉"[n % 8] for n in eighths)]
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-    return "".join(
-        f"{'  '.join(cells)} {bar}".rstrip() + "\n" for *cells, bar in zip(*aligned, bars, strict=True)
-    )
+    return "".join(f"{'  '.join(cells)} {bar}".rstrip() + "\n" for *cells, bar in zip(*aligned, bars, strict=True))
 
 
 def on_the_point(values: NDArray[np.float64]) -> list[str]:

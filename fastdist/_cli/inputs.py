@@ -43,9 +43,7 @@ class Inputs:
         second = None if options.against is None else load(options.against, first.kind, options)
         self.kind, self.ids, self.other_ids = first.kind, first.ids, (second or first).ids
         reference = None if second is None else in_column_order(first, second)
-        comparison = compare(
-            first.rows, reference, options.metric, given(options, "p", "alpha"), options.workers
-        )
+        comparison = compare(first.rows, reference, options.metric, given(options, "p", "alpha"), options.workers)
         self.X: Any = comparison.x
         self.Y: Any = None if second is None else comparison.y
         self.metric, self.dtype = comparison.metric, comparison.dtype
@@ -107,9 +105,7 @@ def load_text(path: str, kind: str, options: Namespace) -> Collection:
 
 def kind_of_array(path: str, array: Any) -> str:
     if array.dtype.kind == "U":
-        raise ValueError(
-            f"{path} holds text; say what it is with --kind strings, or --kind bits for hex hashes"
-        )
+        raise ValueError(f"{path} holds text; say what it is with --kind strings, or --kind bits for hex hashes")
     if array.dtype.kind == "u" or (array.dtype.kind == "i" and array.ndim == 1):
         raise ValueError(f"{path} holds {array.dtype}; say what it is with --kind bits or --kind vectors")
     return "vectors"
@@ -140,9 +136,7 @@ def in_column_order(first: Collection, second: Collection) -> Any:
         return second.rows
     if sorted(names) != sorted(set(other)) or len(names) != len(other):
         odd = ", ".join(map(repr, sorted(set(names) ^ set(other))[:8])) or "a name is repeated"
-        raise ValueError(
-            f"the two files have different columns ({odd}); choose the shared ones with --columns"
-        )
+        raise ValueError(f"the two files have different columns ({odd}); choose the shared ones with --columns")
     places = {name: place for place, name in enumerate(other)}
     return second.rows.take([places[name] for name in names], axis=1)
 

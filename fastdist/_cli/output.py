@@ -57,11 +57,7 @@ def open_output(options: Namespace) -> Iterator[Output]:
         raise ValueError(f"cannot write {path}: this output is text, so name it .tsv or .csv")
     with ExitStack() as stack:
         # A stream of our own leaves nothing for Python to flush into a closed pipe as it exits.
-        place = (
-            sys.stdout.fileno()
-            if path in ("-", "/dev/stdout")
-            else stack.enter_context(replacing(path, options))
-        )
+        place = sys.stdout.fileno() if path in ("-", "/dev/stdout") else stack.enter_context(replacing(path, options))
         file: BufferedIOBase = stack.enter_context(open(place, "wb", closefd=isinstance(place, str)))
         if path.lower().endswith(".gz"):
             import gzip
@@ -107,9 +103,7 @@ class Output:
         text = end.join([*ids, ""])
         if text.count(end) != len(ids):
             broken = next(name for name in ids if end in name)
-            raise ValueError(
-                f"the id {broken!r} would pass for two; {'leave out --only' if null else 'use --null'}"
-            )
+            raise ValueError(f"the id {broken!r} would pass for two; {'leave out --only' if null else 'use --null'}")
         self.write(text)
 
     def table(self, columns: dict[str, NDArray[Any]]) -> None:
@@ -132,9 +126,7 @@ class Output:
         height = BLOCK_CELLS // values.shape[1] + 1
         for start in range(0, len(values), height):
             block = slice(start, start + height)
-            self.rows(
-                [names[block], np.array(list(map(self.delimiter.join, as_text(values[block]))), dtype=object)]
-            )
+            self.rows([names[block], np.array(list(map(self.delimiter.join, as_text(values[block]))), dtype=object)])
 
 
 def as_text(values: NDArray[Any]) -> Any:

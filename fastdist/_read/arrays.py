@@ -37,9 +37,7 @@ def read_array(path: str | os.PathLike[str], *, key: str | None = None) -> tuple
     # A damaged file fails in NumPy, zipfile, a decompressor or Python's parser, each with errors of its own.
     except Exception as error:
         pickled = "pickle" in str(error) or "Python objects" in str(error)
-        problem = (
-            "it holds Python objects, which are unsafe to load; save numbers or strings" if pickled else error
-        )
+        problem = "it holds Python objects, which are unsafe to load; save numbers or strings" if pickled else error
         raise ValueError(f"{path} cannot be read: {problem}") from None
     if rows.ndim == 0 or rows.shape[0] == 0:
         raise ValueError(f"{path} has no rows")

@@ -52,9 +52,7 @@ def read_hashes(
     columns = sheet.columns()
     if column is None:
         taken = sheet.id_position(id_column, [])
-        position = find_hashes(
-            sheet, {c: cells[:SAMPLE_ROWS] for c, cells in enumerate(columns) if c != taken}
-        )
+        position = find_hashes(sheet, {c: cells[:SAMPLE_ROWS] for c, cells in enumerate(columns) if c != taken})
     else:
         position = sheet.position(column)
     others = [other for other in range(sheet.width) if other != position]
@@ -108,19 +106,14 @@ def separate_by_tabs(text: Text) -> None:
         if mostly("\t" not in line and layout.fullmatch(line) for line in sample):
             matches = map(layout.fullmatch, text.lines)
             text.lines = [
-                f"{match[1]}\t{match[2]}" if match else line
-                for match, line in zip(matches, text.lines, strict=True)
+                f"{match[1]}\t{match[2]}" if match else line for match, line in zip(matches, text.lines, strict=True)
             ]
             return
 
 
 def is_header(cells: list[str], body: list[tuple[str, ...]]) -> bool | None:
     """A row without a hash is a header only if it reads like one: it may be a picture that failed to load."""
-    heads = [
-        cell
-        for cell, below in zip(cells, body, strict=True)
-        if likelihood(below) == max(map(likelihood, body))
-    ]
+    heads = [cell for cell, below in zip(cells, body, strict=True) if likelihood(below) == max(map(likelihood, body))]
     if any(re.fullmatch(HEX, cell) for cell in heads):
         return False
     if any(re.fullmatch(HASH_NAME, cell) for cell in heads) or any(names_ids(cell) for cell in cells if cell):

@@ -74,9 +74,7 @@ class Sheet:
     def _split_quoted(self, line: str) -> list[str] | None:
         """The cells, or None for a broken quote. The csv module stops at 128 KiB, less than a large set."""
         mark = re.escape(self.delimiter)
-        fields = re.findall(
-            rf'{mark}(?: *"((?:[^"]|"")*+)" *?(?={mark}|\Z)|([^{mark}]*))', self.delimiter + line
-        )
+        fields = re.findall(rf'{mark}(?: *"((?:[^"]|"")*+)" *?(?={mark}|\Z)|([^{mark}]*))', self.delimiter + line)
         if self.delimiter != "\t" and any(bare.lstrip().startswith('"') for _, bare in fields):
             return None
         cells = [(inside.replace('""', '"') or bare).strip() for inside, bare in fields]
@@ -109,9 +107,7 @@ class Sheet:
             if not (comment or title):
                 break
             self._skip([index])
-        first = next(
-            (index for index, cells in self.sample.items() if header or filled(cells) >= self.width), None
-        )
+        first = next((index for index, cells in self.sample.items() if header or filled(cells) >= self.width), None)
         if first is None or header is False:
             return
         names = self.checked(first)
@@ -174,9 +170,7 @@ class Sheet:
             names = [normalise(name) for name in self.names or []]
             if names.count(normalise(column)) == 1:
                 return names.index(normalise(column))
-        known = (
-            f"its header is {', '.join(map(quoted, self.names[:12]))}" if self.names else "it has no header"
-        )
+        known = f"its header is {', '.join(map(quoted, self.names[:12]))}" if self.names else "it has no header"
         raise self.text.error(f"has no single column named {quoted(column)}; {known}")
 
     def id_position(self, id_column: str | int | bool | None, candidates: list[int]) -> int | None:

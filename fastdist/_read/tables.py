@@ -97,8 +97,7 @@ def parse_table(
     ids = range(len(values)) if id_position is None else sheet.checked_ids(labels_read)
     if id_column is None and re.fullmatch(TOTAL, str(ids[-1])):
         raise sheet.text.error_in_row(
-            f"{ids[-1]!r} looks like a row of totals; "
-            "remove it, or name the ids with id_column= (--id-column)",
+            f"{ids[-1]!r} looks like a row of totals; remove it, or name the ids with id_column= (--id-column)",
             len(ids) - 1,
         )
     return Table(ids, values, sheet.names and [sheet.names[column] for column in chosen])
@@ -118,9 +117,7 @@ def assign_columns(
     texts = {c for c in everything if not holds_numbers(body[c])}
     given = [sheet.position(column) for column in columns or ()]
     # Words that repeat, away from the first column, are classes and cannot tell rows apart.
-    classes = {
-        c for c in texts if c and len(set(body[c])) < len(body[c]) and not (names and names_ids(names[c]))
-    }
+    classes = {c for c in texts if c and len(set(body[c])) < len(body[c]) and not (names and names_ids(names[c]))}
     candidates = sorted(c for c in (named | texts).difference(given, classes) if any(body[c]))
     id_position = sheet.id_position(id_column, candidates)
 
@@ -130,9 +127,7 @@ def assign_columns(
         notes -= {c for _, cells in sheet.rows() for c in empty if re.fullmatch(AMOUNT, cells[c])}
     chosen = given or sorted(set(everything) - named - notes - {id_position})
     if not chosen:
-        raise sheet.text.error(
-            "has no column of numbers; hashes, sets and strings have their own readers (--kind)"
-        )
+        raise sheet.text.error("has no column of numbers; hashes, sets and strings have their own readers (--kind)")
     return id_position, chosen
 
 
@@ -264,9 +259,7 @@ def parse_cell_by_cell(
                 row.append(float(cells[column].translate(spelling)))
         except ValueError:
             column = chosen[len(row)]
-            raise sheet.text.error(
-                f"{sheet.describe(column)} {complaint(cells[column], decimal)}", index
-            ) from None
+            raise sheet.text.error(f"{sheet.describe(column)} {complaint(cells[column], decimal)}", index) from None
         rows.append(np.array(row))
         if id_position is not None:
             labels.append(cells[id_position])

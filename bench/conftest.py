@@ -1,0 +1,21 @@
+import pkgutil
+from importlib import import_module
+
+import pytest
+
+from . import families
+from .cases import CASES
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the cases marked quick")
+    parser.addoption("--tiny", action="store_true", help="every case once at a tiny size, to check that it runs")
+    parser.addoption("--seed", type=int, default=0, help="draws fresh data and shapes, unless 0")
+    parser.addoption("--threads", type=int, default=0, help="for us and the peers alike; all cores by default")
+
+
+def pytest_generate_tests(metafunc):
+    for module in pkgutil.iter_modules(families.__path__):
+        import_module(f"{families.__name__}.{module.name}")
+    chosen = [case for case in CASES if case.quick or not metafunc.config.option.quick]
+    metafunc.parametrize("case", [pytest.param(case, id=f"{case.family}: {case.name}") for case in chosen])
