@@ -15,20 +15,24 @@ SINGULAR_RATIO = 1e-13
 
 def row_blocks(X: NDArray[np.generic]) -> list[slice]:
     """Runs of rows whose float64 copies stay in cache."""
-    step = max(256, 2**17 // X.shape[1])
+    step = max(256, 2**17 // (1 + X.shape[1]))
     return [slice(start, start + step) for start in range(0, len(X), step)]
 
 
-def mean_and_scatter(X: NDArray[np.generic]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The mean row, and the sum of the outer products of the rows' deviations from it."""
+def mean_and_scatter(*arrays: NDArray[np.generic]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The mean of all the rows, and the sum of the outer products of their deviations from it."""
+    blocks = [X[rows] for X in arrays for rows in row_blocks(X)]
     # Measuring from the first row loses nothing to a large offset and makes a constant column exactly zero.
-    first = X[0].astype(np.float64)
-    offset = sum((X[rows].astype(np.float64) - first).sum(axis=0) for rows in row_blocks(X)) / len(X)
-    scatter = np.zeros((X.shape[1], X.shape[1]))
-    for rows in row_blocks(X):
-        deviations = X[rows].astype(np.float64) - first - offset
-        scatter += deviations.T @ deviations
-    return first + offset, scatter
+    first = blocks[0][0].astype(np.float64)
+    scatter = np.zeros((len(first), len(first)))
+    with np.errstate(invalid="ignore", over="ignore"):
+        offset = sum(np.subtract(block, first, dtype=np.float64, order="C").sum(axis=0) for block in blocks)
+        offset /= sum(map(len, blocks))
+        for block in blocks:
+            deviations = np.subtract(block, first, dtype=np.float64, order="C")
+            deviations -= offset
+            scatter += deviations.T @ deviations
+        return first + offset, scatter
 
 
 def as_covariance(values: ArrayLike, name: str) -> NDArray[np.float64]:

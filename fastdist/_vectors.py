@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ._bits import Bits
+from ._covariance import mean_and_scatter
 from ._metrics import BOOLEAN, VECTORS, Metric
 from ._native import vectors32, vectors64
 from ._native.bits import BitsMeasure
@@ -14,6 +15,7 @@ from ._rows import Rows
 from ._types import Array, Indices, Params
 
 MOST_COLUMNS = 2**24
+READABLE = "?bBhHiIlLqQefd"  # NumPy's codes for the types that the kernels read
 DISTRIBUTIONS = frozenset({"bhattacharyya", "hellinger", "kl", "alpha"})
 PACKABLE = frozenset({"hamming", *(metric.name for metric in BOOLEAN)})
 
@@ -90,7 +92,7 @@ class Vectors(Rows):
 
     def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
         if metric.name == "seuclidean" and params.get("V") is None:
-            return {"V": _spread(self, other, full=False)}
+            return {"V": vectors64.variances(*_real_arrays(self, other))}
         if metric.name == "mahalanobis" and params.get("VI") is None:
             rows = len(self) + len(other or ())
             if rows <= self.columns:
@@ -98,12 +100,12 @@ class Vectors(Rows):
                     f"The number of observations ({rows}) is too small; the covariance matrix is singular. "
                     f"For {self.columns} columns, give at least {self.columns + 1} rows or pass VI"
                 )
-            return {"VI": np.linalg.inv(_spread(self, other, full=True)).T}
+            return {"VI": np.linalg.inv(mean_and_scatter(*_real_arrays(self, other))[1] / (rows - 1)).T}
         return params
 
     def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
         codes = self.array.dtype.char + other.array.dtype.char
-        if codes.strip("?bBhHiIlLqQefd") or getattr(params.get("w"), "dtype", None) == np.longdouble:
+        if codes.strip(READABLE) or getattr(params.get("w"), "dtype", None) == np.longdouble:
             return True
         # No type holds both uint64 and a signed integer.
         kinds = self.array.dtype.kind + other.array.dtype.kind
@@ -151,19 +153,10 @@ def _first_row_below(array: Array, least: float) -> int | None:
     return int(np.argmax(np.fmin.reduce(array, axis=1) < least))
 
 
-def _spread(x: Vectors, y: Vectors | None, *, full: bool) -> Array:
-    """The covariance, or just the variances, of the rows of both, with ddof=1."""
-    parts = [part for rows in (x, y) if rows is not None for part in _slices(rows.array)]
-    count = sum(map(len, parts))
-    total = np.zeros((x.columns,) * (1 + full))
-    if count < 2:
-        return total + np.nan
-    # Measuring from one of the rows first makes a constant column exactly zero.
-    origin = parts[0][0].astype(float)
-    with np.errstate(all="ignore"):
-        mean = sum(np.subtract(part, origin, order="C", dtype=float, casting="unsafe").sum(0) for part in parts) / count
-        for part in parts:
-            centred = np.subtract(part, origin, order="C", dtype=float, casting="unsafe")
-            centred -= mean
-            total += centred.T @ centred if full else np.square(centred, out=centred).sum(0)
-    return total / (count - 1)
+def _real_arrays(x: Vectors, y: Vectors | None) -> list[Array]:
+    arrays = [rows.array for rows in (x, y) if rows is not None]
+    if all(array.dtype.char in READABLE for array in arrays):
+        return arrays
+    from ._plain import as_floats
+
+    return [as_floats(array, "the input") for array in arrays]

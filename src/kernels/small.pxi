@@ -10,6 +10,9 @@ cdef enum:
 
 cdef frozenset CHECKED_IN_PYTHON = frozenset({"bhattacharyya", "hellinger", "kl", "alpha", "haversine"})
 cdef dict NO_PARAMS = {}
+# Setting up is most of a two-vector call, and such calls come in loops. The GIL is held while these are in use.
+cdef VectorMeasure last_measure = None
+cdef str last_name = None
 
 
 cdef object readable(value, int dimensions):
@@ -53,8 +56,10 @@ def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, ou
     for key, value in params.items():
         if key not in metric.parameters or value is None or is_long(value):
             return None
-    if not params and (name == "seuclidean" or name == "mahalanobis"):
+    if not params and name == "mahalanobis":
         return None
+    if not params and name == "seuclidean":
+        params = {"V": variances(x) if condensed else variances(x, y)}
 
     cdef bint swapped = better_swapped(n, m)
     cdef VectorMeasure measure = VectorMeasure.__new__(VectorMeasure)
@@ -70,14 +75,60 @@ def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
     cdef cnp.ndarray x = readable(u, 1), y = readable(v, 1)
     if not comparable(x, y, 0) or is_long(w):
         return None
-    cdef VectorMeasure measure = VectorMeasure.__new__(VectorMeasure)
-    cdef int64_t row = 0
+    global last_measure, last_name
+    cdef VectorMeasure measure = last_measure
+    cdef Source x_source = source_of(x, None), y_source = source_of(y, None)
+    cdef int64_t row = 0, columns = cnp.PyArray_DIM(x, 0)
+    cdef bint plain = w is None and params is NO_PARAMS
+    if (
+        plain and name is last_name and columns == measure.recipe.columns
+        and x_source.type == measure.x.type and y_source.type == measure.y.type
+    ):
+        measure.x, measure.y = x_source, y_source
+    else:
+        measure = VectorMeasure.__new__(VectorMeasure)
+        measure.n = measure.m = 1
+        measure.set_up(x, None, y, None, name, params if w is None else {**params, "w": w})
+        measure.reserve(1, False)
+        if plain and columns <= SMALL_LIST:
+            last_measure, last_name = measure, name
     cdef double distance
-    measure.n = measure.m = 1
-    measure.set_up(x, None, y, None, name, params if w is None else {**params, "w": w})
-    measure.reserve(1, False)
-    measure.listed(0, &row, &row, 1, &distance)
+    if measure.recipe.finish == FORM_ROOT:  # one product with the matrix, where the rows' images take two
+        distance = careful(&measure.recipe, &measure.x, 0, &measure.y, 0, measure.lists(0).careful)
+    else:
+        measure.listed(0, &row, &row, 1, &distance)
     return PyArray_Scalar(&distance, FLOAT64, None)
+
+
+def variances(*arrays):
+    """Of each column over the rows of all these readable arrays, with ddof=1."""
+    cdef Recipe recipe
+    recipe.transform, recipe.columns = AS_IS, cnp.PyArray_DIM(<cnp.ndarray?>arrays[0], 1)
+    cdef int64_t i, k, count = 0, columns = recipe.columns
+    cdef cnp.ndarray array, room = new_array(3 * columns + LANES, cnp.NPY_FLOAT64)
+    cdef cnp.ndarray result = new_array(columns, cnp.NPY_FLOAT64)
+    cdef double* squares = <double*>cnp.PyArray_DATA(result)
+    cdef double* origin = <double*>cnp.PyArray_DATA(room)
+    cdef double* mean = origin + columns
+    cdef const real* row
+    cdef double gap, share
+    cdef Source source
+    for array in arrays:
+        source = source_of(array, None)
+        for i in range(cnp.PyArray_DIM(array, 0)):
+            row, count = read_row(&recipe, &source, i, <real*>mean + columns), count + 1
+            if count == 1:
+                for k in range(columns):
+                    origin[k], mean[k], squares[k] = row[k], 0, 0
+            # Welford's update. Measuring from the first row loses nothing to an offset.
+            share = 1.0 / count
+            for k in range(columns):
+                gap = (row[k] - origin[k]) - mean[k]
+                mean[k] += gap * share
+                squares[k] += gap * gap * (1 - share)
+    for k in range(columns):
+        squares[k] = squares[k] / (count - 1) if count > 1 else NAN
+    return result
 
 
 cdef extern from "numpy/arrayobject.h":
