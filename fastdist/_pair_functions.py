@@ -12,12 +12,15 @@ from ._matrix import paired
 from ._native.vectors64 import checked_weights, small_pair
 from ._types import Array
 
+FLOAT64 = np.dtype(np.float64)
 BROADCASTING_ARRAYS = ("minkowski", "euclidean", "sqeuclidean")
 NEVER_BROADCASTING = ("correlation", "cosine", "hamming", "seuclidean")
-BY_MODULUS = (*BROADCASTING_ARRAYS, "cityblock", "chebyshev")
+BY_MODULUS = ("minkowski", "euclidean", "cityblock", "chebyshev")
 
 
 def _general(name: str, u: Any, v: Any, **params: Any) -> Any:
+    if hasattr(u, "nnz") or hasattr(v, "nnz"):
+        raise ValueError(f"{name} takes dense vectors; give sparse rows to cdist or paired")
     u, v = np.asarray(u), np.asarray(v)
     if min(u.ndim, v.ndim) == 0 or (max(u.ndim, v.ndim) > 1 and name not in BROADCASTING_ARRAYS):
         raise ValueError(f"Input vector should be 1-D, got shapes {u.shape} and {v.shape}")
@@ -25,6 +28,9 @@ def _general(name: str, u: Any, v: Any, **params: Any) -> Any:
         error = TypeError if name == "seuclidean" else ValueError
         raise error(f"u and v must have the same length, got {len(u)} and {len(v)}")
     if "c" in (u.dtype.kind, v.dtype.kind):
+        if name == "sqeuclidean":  # as two real parts, which spares a root
+            gaps = u - v
+            return _general(name, gaps.real, [0], **params) + _general(name, gaps.imag, [0], **params)
         if name in BY_MODULUS:
             u, v = np.abs(u - v), np.zeros(1)
         elif name == "hamming":
@@ -188,7 +194,7 @@ def sqeuclidean(u: Any, v: Any, w: Any = None) -> Any:
     """
     u, v = np.asarray(u), np.asarray(v)
     result = _pair("sqeuclidean", u, v, w)
-    if u.dtype.char == "d" == v.dtype.char or u.dtype.kind not in "fc" or v.dtype.kind not in "fc":
+    if u.dtype is FLOAT64 is v.dtype or u.dtype.kind not in "fc" or v.dtype.kind not in "fc":
         return result
     return np.promote_types(u.dtype, v.dtype).type(result)
 
@@ -224,7 +230,10 @@ def seuclidean(u: Any, v: Any, V: Any) -> Any:
     u, V = np.asarray(u), np.asarray(V)
     if u.ndim == 1 and V.shape != u.shape:
         raise TypeError(f"V must be 1-D and as long as u and v, got shape {V.shape}")
-    params = {"V": checked_weights(V, V.size)}
+    try:
+        params = {"V": checked_weights(V, V.size)}
+    except ValueError:
+        raise ValueError("V must be a vector of variances, all non-negative") from None
     result = small_pair("seuclidean", u, v, None, params)
     return _general("seuclidean", u, v, **params) if result is None else result
 

@@ -180,5 +180,7 @@ def compare_by_function(
         dtype = bool if keeps_bool or namesake.name in TRUTH_VALUED else float
         x, y = Vectors(x.array.astype(dtype)), y and Vectors(y.array.astype(dtype))
         params = {**params, **x._completed(y, namesake, params)}
+        if namesake.name == "hamming":
+            params.setdefault("w", np.ones(x.columns))
     plain = {"formula": partial(_by_function, function, params), "dtype": np.float64}
     return PlainComparison(x, x if y is None else y, Metric("the given function"), plain, workers)
