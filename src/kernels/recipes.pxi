@@ -245,7 +245,7 @@ cdef void set_guards(Recipe* recipe) noexcept:
     elif recipe.finish == POWER_ROOT:
         recipe.least_value = pow(recipe.floor, 1 / recipe.power) / unit
     elif recipe.finish == ANGLE:
-        recipe.guard = 1 - (3e-5 if SINGLE else 1e-9)
+        recipe.guard = 1 if recipe.transform == CENTRED and recipe.columns == 2 else 1 - (3e-5 if SINGLE else 1e-9)
     elif recipe.finish == JENSENSHANNON:
         # The root of a divergence d magnifies its error by 1 / (2 sqrt(d)).
         recipe.guard = min(additions * additions * 2e-8, 0.01)

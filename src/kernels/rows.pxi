@@ -216,17 +216,21 @@ cdef void centre(const Recipe* recipe, const real* row, real* out) noexcept nogi
     total = splat(-lane_sum(total))
     for k from 0 <= k < count by LANES:
         store(out + k, fmadd(load(out + k), splat(recipe.total_weight), total))
+    if count == 2:  # only the signs matter, and with them every cosine is exact
+        store(out, where(equal(load(out), splat(0)), splat(0), load(out) / vabs(load(out))))
 
 
 cdef real to_shares(const Recipe* recipe, const real* row, real* out) noexcept nogil:
     """Returns infinity for a row that is no distribution, and else 0."""
     cdef int64_t k, count = recipe.columns
-    cdef vec v, totals = splat(0), least = splat(0)
+    cdef vec v, totals = splat(0), earlier = splat(0), least = splat(0)
     for k from 0 <= k < count by LANES:
         v = load_part(row, k, count)
         totals += v if recipe.widths == NULL else v * load(recipe.widths + k)
         least = vmin(v, least)
-    cdef real total = lane_sum(totals), largest
+        if k % (128 * LANES) == 127 * LANES:  # short sums, as an error here shifts every share one way
+            earlier, totals = earlier + totals, splat(0)
+    cdef real total = lane_sum(earlier + totals), largest
     if total == INFINITY or total < recipe.floor:
         largest = copy_weighed(recipe, recipe.widths, row, out)
         if 0 < largest < 0.5 or 1 < largest < INFINITY:
