@@ -89,7 +89,7 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         own = x_values(run, run.x_first, k) + load(run.y_first + k)
         value = (own - total) * splat(1 / (1 - recipe.power))
         other = splat(INFINITY if recipe.power == 0 else 1e19)
-        doubtful = not_in(value, (one - own) * splat(1e-4), other)
+        doubtful = not_in(value, (one + vabs(own)) * splat(1e-4), other)
         value = where(less(value, splat(1e19)), value, other)
     elif finish == ARC:  # the chord says little about the angle near the antipode
         value, doubtful = splat(2) * asin_of_root(total * splat(0.25)), true_lanes(less(splat(3.999), total))

@@ -245,18 +245,21 @@ cdef real to_shares(const Recipe* recipe, const real* row, real* out) noexcept n
 
 cdef real to_divergence_side(const Recipe* recipe, Transform side, real* shares) noexcept nogil:
     """With a = 1 - b and L the Box-Cox transform, the divergence is (sum p^a L(p) - sum p^a L(q)) / a, which
-    holds its accuracy as b goes to 0. Makes p^a and returns the first sum, or makes L(q) and returns 0."""
+    holds its accuracy as b goes to 0. Makes p^a and returns the first sum, or makes L(q) and returns 0.
+
+    For b > 0 both sums would grow as the width to the power b, so L takes shares in units of their mean."""
     cdef double b = recipe.power
+    cdef vec shift = splat(log(recipe.columns) if b > 0 else 0)
     cdef int64_t k
     cdef vec p, logarithm, raised, total = splat(0), zero = splat(0)
     for k from 0 <= k < recipe.columns by LANES:
         p = load(shares + k)
-        logarithm = vlog(p)
+        logarithm = vlog(p) + shift
         if side == LOG_SHARES:
             # A finite stand-in for -inf lets 0 * log 0 be 0; the finish knows it by its size.
             store(shares + k, where(equal(p, zero), splat(-1 / b if b > 0 else -1e300), box_cox(logarithm, b)))
             continue
-        raised = p if b == 0 else where(equal(p, zero), zero, vexp(logarithm * splat(1 - b)))
+        raised = p if b == 0 else where(equal(p, zero), zero, vexp(logarithm * splat(1 - b) - shift))
         store(shares + k, raised)
         # A power too small to show that stand-in sends the row down the careful path.
         raised = where(less(raised, splat(1e-280)), splat(NAN), raised)

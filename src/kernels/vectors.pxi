@@ -14,6 +14,7 @@ from libc.math cimport (
     isfinite,
     isnan,
     ldexp,
+    log,
     log1p,
     pow,
     sin,
