@@ -344,7 +344,7 @@ def test_two_vector_calls_in_a_row_do_not_affect_each_other():
     big = np.array([2**53, 1])
     calls = [
         (big * 1.0, big + 0.5),
-        (big, big + [1, 0]),
+        (big, np.add(big, [1, 0])),
         (np.int8([1, 2]), np.int8([1, 3])),
         ([1, 2, 3, 4], [1, 2, 0, 0]),
     ]
