@@ -133,7 +133,7 @@ def _greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress
     def at_once(rows: Indices, batch: bool, progress: Progress) -> Indices | None:
         """Settles the rows by one join, unless it finds too many pairs or batches would be cheaper."""
         subset = taken(rows)
-        comparison, sink = join.between(subset, subset), sinks.Pairs(len(rows), SPARE_PAIRS + len(rows))
+        comparison, sink = join.between(subset, subset), sinks.Greedy(len(rows), SPARE_PAIRS + len(rows))
         sink.triangle = True
         limit.apply(sink, comparison)
         plan = comparison.plan(sink)
@@ -142,7 +142,7 @@ def _greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress
         plan.run(progress)
         if sink.full:
             return None
-        chosen = rows[sink.greedy(join.workers)]
+        chosen = rows[sink.representatives()]
         representative[rows] = chosen
         return rows[chosen == rows]
 

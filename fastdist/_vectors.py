@@ -116,11 +116,29 @@ class Vectors(Rows):
             x = Bits.from_bool(self.array)
             y = x if other.array is self.array else Bits.from_bool(other.array)
             return BitsMeasure(x.packed, y.packed, self.columns, metric.name, similarity, True)
+        if self._are_signatures(other, metric, params):
+            return BitsMeasure(
+                self.array,
+                other.array,
+                self.columns,
+                "hamming",
+                similarity,
+                True,
+                True,
+                self.selection,
+                other.selection,
+            )
         narrow = single and vectors32.suits(self.array, other.array, metric.name, params)
         kernels = vectors32 if narrow else vectors64
         return kernels.VectorMeasure(
             self.array, self.selection, other.array, other.selection, metric.name, params, similarity
         )
+
+    def _are_signatures(self, other: Self, metric: Metric, params: Params) -> bool:
+        """Whether hamming can compare the rows at their own width, where they lie."""
+        if metric.name != "hamming" or params.get("w") is not None or self.array.dtype != other.array.dtype:
+            return False
+        return self.array.dtype.kind in "iu" and self.array.flags.c_contiguous and other.array.flags.c_contiguous
 
     def _worth_packing(self, other: Self, metric: Metric, params: Params) -> bool:
         """The float kernels give the same values for boolean metrics, and are quicker when there are few rows."""

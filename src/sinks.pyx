@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t
 from libc.stdlib cimport free, malloc
 
 from .atomics cimport atomic_add, atomic_load, atomic_replace, atomic_store, atomic_swap
@@ -49,9 +49,11 @@ cdef class Search(Sink):
     """Applies the threshold and the numbering that all searches share."""
     cdef Measure judge
     cdef double least_similarity, certain
+    cdef int64_t copies
 
     def __cinit__(self, *_):
         self.bound = self.certain = INFINITY
+        self.copies = INT64_MAX
 
     def within(self, double max_distance):
         self.bound = self.certain = max_distance
@@ -72,6 +74,20 @@ cdef class Search(Sink):
     def k(self):
         """How many neighbours each row keeps, or 0 if this is no top-k."""
         return self.wanted
+
+    @property
+    def wanted_copies(self):
+        """Of equal rows in Y, only this many of the earliest can change the result."""
+        return self.copies
+
+    def holds(self, double pairs):
+        """Whether this many pairs would leave the sink short of full."""
+        return True
+
+    def absorb_copies(self, following):
+        """In a triangle, row following[i] equals row i, unless it is 0. Returns whether the sink takes note, and so
+        needs only pairs among the earliest of equal rows."""
+        return False
 
     cdef int reserve(self, int workers) except -1:
         return 0 if self.judge is None else self.judge.reserve(workers, False)
@@ -133,7 +149,7 @@ cdef class TopK(Search):
 
     def __cinit__(self, int64_t rows, int64_t k, int64_t missing):
         cdef int64_t at
-        self.rows, self.wanted = rows, k
+        self.rows, self.wanted, self.copies = rows, k, k + 1
         self.index_array = np.empty((rows, k), np.int64)
         self.distance_array = np.empty((rows, k))
         self.bound_array = new_array(rows + 8, cnp.NPY_FLOAT64)  # read a vector at a time
@@ -213,7 +229,6 @@ cdef struct Chunk:
     Pair pairs[CHUNK_PAIRS]
 
 
-@cython.final
 cdef class Pairs(Search):
     """Collects pairs in chunks, one open for each worker. It is full at about `capacity` pairs."""
     cdef Scratch open_chunks
@@ -262,43 +277,48 @@ cdef class Pairs(Search):
         chunk.pairs[chunk.count] = Pair(i, j, distance)
         chunk.count += 1
 
+    def holds(self, double pairs):
+        return pairs < self.capacity
+
     cdef bint has_room(self) noexcept nogil:
         return atomic_add(&self.closed_pairs, CHUNK_PAIRS) < self.capacity
 
     def result(self, int workers):
         """i, j and distance, ordered by (i, j)."""
-        cdef int64_t count = len(self), chunk_count = 0, i
-        cdef Chunk* chunk = self.chunks
+        cdef int64_t count = len(self)
         cdef Ordering work = Ordering.__new__(Ordering)
         arrays = new_array(count, cnp.NPY_INT64), new_array(count, cnp.NPY_INT64), np.empty(count)
-        cdef cnp.ndarray starts = np.zeros(self.rows + 1, np.int64)
-        cdef cnp.ndarray chunks = new_array(count, cnp.NPY_INT64)  # no chunk is empty; unused pages cost nothing
         work.i, work.j, work.distances = integers(arrays[0]), integers(arrays[1]), doubles(arrays[2])
-        work.starts, work.chunks, work.rows = integers(starts), <Chunk**>integers(chunks), self.rows
-        while chunk != NULL:
-            work.chunks[chunk_count] = chunk
-            chunk_count, chunk = chunk_count + 1, chunk.previous
-        work.stage = COUNT
-        run_tasks(work, chunk_count, 1, None)
-        for i in range(self.rows):
-            work.starts[i + 1] += work.starts[i]
-        work.stage = SCATTER
-        run_tasks(work, chunk_count, 1, None)
+        work.gather(self)
         work.stage, work.step = SORT, 1 + <int64_t>(4096.0 * self.rows / (count + 1))
         run_tasks(work, ceil_div(self.rows, work.step), threads_for(5.0 * count, workers), None)
         return arrays
 
-    def greedy(self, int workers):
-        """For each row of a triangle: the earliest kept row that it is paired with, or else itself, and so kept."""
-        cdef cnp.ndarray result = np.arange(self.rows, dtype=np.int64)
+
+@cython.final
+cdef class Greedy(Pairs):
+    """The pairs of a triangle, for greedy dedup."""
+    cdef cnp.ndarray following
+
+    def absorb_copies(self, cnp.ndarray following):
+        self.following = following
+        return True
+
+    def representatives(self):
+        """For each row: the earliest kept row that it is paired with, or else itself, and so kept."""
+        cdef cnp.ndarray result = np.arange(self.rows, dtype=np.int64), seconds = new_array(len(self), cnp.NPY_INT64)
         cdef int64_t* representative = integers(result)
-        firsts, seconds, _ = self.result(workers)
-        cdef int64_t* i = integers(firsts)
-        cdef int64_t* j = integers(seconds)
-        cdef int64_t at
-        for at in range(len(firsts)):
-            if representative[i[at]] == i[at] and representative[j[at]] == j[at]:
-                representative[j[at]] = i[at]
+        cdef const uint32_t* next_copy = NULL if self.following is None else <uint32_t*>cnp.PyArray_DATA(self.following)
+        cdef Ordering work = Ordering.__new__(Ordering)
+        cdef int64_t i, at
+        work.j = integers(seconds)
+        work.gather(self)
+        for i in range(self.rows):
+            if representative[i] == i:
+                for at in range(work.starts[i], work.starts[i + 1]):
+                    representative[work.j[at]] = min(representative[work.j[at]], i)
+            if next_copy != NULL and next_copy[i]:
+                representative[next_copy[i]] = representative[i]
         return result
 
 
@@ -316,6 +336,24 @@ cdef class Ordering(Work):
     cdef int64_t* j
     cdef double* distances
     cdef int64_t rows, step
+    cdef object arrays
+
+    cdef int gather(self, Pairs pairs) except -1:
+        """Puts j, and the distances unless they are NULL, in order of i."""
+        cdef int64_t row, chunk_count = 0
+        cdef Chunk* chunk = pairs.chunks
+        # No chunk is empty, and unused pages cost nothing.
+        self.arrays = np.zeros(pairs.rows + 1, np.int64), new_array(len(pairs), cnp.NPY_INT64)
+        self.starts, self.chunks, self.rows = integers(self.arrays[0]), <Chunk**>integers(self.arrays[1]), pairs.rows
+        while chunk != NULL:
+            self.chunks[chunk_count] = chunk
+            chunk_count, chunk = chunk_count + 1, chunk.previous
+        self.stage = COUNT
+        run_tasks(self, chunk_count, 1, None)
+        for row in range(self.rows):
+            self.starts[row + 1] += self.starts[row]
+        self.stage = SCATTER
+        return run_tasks(self, chunk_count, 1, None)
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef int64_t k, at, row
@@ -328,7 +366,9 @@ cdef class Ordering(Work):
             for k in range(self.chunks[task].count - 1, -1, -1):
                 pair = &self.chunks[task].pairs[k]
                 at = self.starts[pair.i] = self.starts[pair.i] - 1
-                self.j[at], self.distances[at] = pair.j, pair.distance
+                self.j[at] = pair.j
+                if self.distances != NULL:
+                    self.distances[at] = pair.distance
         else:
             for row in range(task * self.step, min((task + 1) * self.step, self.rows)):
                 self.sort_row(worker, row, self.starts[row], self.starts[row + 1])
@@ -363,7 +403,7 @@ cdef class First(Search):
 
     def __cinit__(self, int64_t rows):
         self.array = np.full(rows, INT64_MAX, np.int64)
-        self.first = integers(self.array)
+        self.first, self.copies = integers(self.array), 1
 
     cdef void keep(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil:
         cdef int64_t known = atomic_load(self.first + i)
@@ -393,7 +433,15 @@ cdef class Components(Search):
 
     def __cinit__(self, int64_t rows):
         self.array = np.arange(rows, dtype=np.int64)
-        self.parent = integers(self.array)
+        self.parent, self.copies = integers(self.array), 1
+
+    def absorb_copies(self, cnp.ndarray following):
+        cdef const uint32_t* next_copy = <uint32_t*>cnp.PyArray_DATA(following)
+        cdef int64_t row
+        for row in range(len(following)):
+            if next_copy[row]:
+                self.keep(0, row, next_copy[row], 0)
+        return True
 
     cdef inline int64_t root(self, int64_t row) noexcept nogil:
         cdef int64_t above = atomic_load(self.parent + row), next_above

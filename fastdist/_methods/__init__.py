@@ -17,7 +17,10 @@ from .._types import Progress
 if TYPE_CHECKING:
     from .._comparison import Comparison
 
-METHODS: dict[str, tuple[str, ...]] = {}  # by kind of rows
+METHODS: dict[str, tuple[str, ...]] = {  # by kind of rows
+    "bits": ("pigeonhole",),
+    "vectors": ("pigeonhole",),
+}
 
 WORTH_PLANNING = 100e3  # nanoseconds: a shorter scan is over before another method is chosen
 

@@ -1,0 +1,169 @@
+"""The pigeonhole join, for hamming with a threshold on bits or integer signatures. See src/covering.pyx.
+
+Costs are nanoseconds on one thread.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._native import sinks
+from .._native.bits import BitsMeasure
+from .._native.covering import Covering, Groups, Tables, agreement
+from .._native.pigeonhole import PAIR_COST, Join, Lookup
+from .._progress import part
+from .._types import Floats, Indices, Progress
+from . import Plan
+
+if TYPE_CHECKING:
+    from .._comparison import Comparison
+
+MOST_ROWS = 2**31
+MOST_MASK_BYTES = 2**24
+HIGHEST_RANK = 7
+STORED_BYTES = 128  # what an Index may spend on tables for each row, if the row itself is smaller
+
+PLANNING_COST = 150e3
+TABLE_COST = 10e3
+SORT_COST = 4.0  # for each row and table
+KEY_COST = 1.5  # for each word that goes into a key
+REPEAT_COST = 3.0  # of a near pair that meets in a second table
+FETCH_COST = 15.0  # of a read that misses the cache, among others in flight
+
+
+class Stored(NamedTuple):
+    """What an Index keeps. It serves smaller radii too."""
+
+    radius: int
+    tables: Tables
+    query_cost: float
+
+
+def plan(comparison: "Comparison", sink: sinks.Search, budget: float) -> Plan | None:
+    if comparison.metric.name != "hamming" or sink.max_distance >= comparison.largest:
+        return None
+    measure = comparison.measure()
+    if not isinstance(measure, BitsMeasure) or max(measure.n, measure.m) >= MOST_ROWS:
+        return None
+    radius = int(sink.max_distance * measure.scale + 1e-6)  # rounding may only add to it
+    lookup = None
+    if comparison.prepared is not None and _row_bytes(measure):
+        lookup = _plan_lookup(measure, sink, radius, comparison.prepared, comparison.workers)
+    join = _plan_join(measure, sink, radius, min(budget, lookup.cost) if lookup else budget, comparison.workers)
+    return join or lookup
+
+
+def _plan_join(measure: BitsMeasure, sink: sinks.Search, radius: int, budget: float, workers: int) -> Plan | None:
+    size, triangle = _row_bytes(measure), sink.triangle
+    short = measure.field == 1 and size <= 8
+    rows = measure.n + (0 if triangle else measure.m)
+    spent = PLANNING_COST + rows * (SORT_COST + size / 4)
+    if 8 * spent > budget or (radius + 1) * rows * SORT_COST > budget:
+        return None
+    x = Groups(measure.x_source)
+    y = x if triangle else Groups(measure.y_source)
+    rows, pairs = (len(x), len(x) ** 2 / 2) if triangle else (len(x) + len(y), len(x) * len(y))
+    samples = _sample(x, 0), None if triangle else _sample(y, 1)
+    chances = agreement(measure.y_source, _sample(y, 1)[:128], measure.field)
+
+    best = None
+    for ranks in _splits(radius, size):
+        sorting = _table_count(ranks) * (TABLE_COST + rows * SORT_COST)
+        if sorting + _design_cost(chances, ranks) * 8 > budget:
+            break
+        covering = Covering(chances, measure.field, ranks)
+        met, near, reported = (pairs * share for share in covering.trial(measure, sink.max_distance, *samples))
+        if short:
+            cost = sorting + met * PAIR_COST + (near - reported) * REPEAT_COST
+        else:
+            cost = sorting + rows * covering.words * KEY_COST + met * _check_cost(size)
+        if cost < budget:
+            best, budget = (covering, reported), cost
+    if best is None:
+        return None
+    covering, reported = best
+
+    def run(progress: Progress) -> None:
+        join = Join(measure, sink, covering, x, y, radius, budget / covering.tables, workers)
+        for table in range(covering.tables):
+            if not sink.full:
+                join.search(table, part(progress, table / covering.tables, (table + 1) / covering.tables))
+
+    return Plan("pigeonhole", budget, run, indexed=sink.holds(reported))
+
+
+def _plan_lookup(
+    measure: BitsMeasure, sink: sinks.Search, radius: int, prepared: dict[Any, Any], workers: int
+) -> Plan | None:
+    # Queries of another type are measured another way, so the field is part of the name.
+    name = __name__, measure.field
+    stored: Stored | None = prepared.get(name)
+    if stored is None or stored.radius < radius:
+        if (*name, radius) in prepared:
+            return None
+        stored = _store(measure, radius, workers)
+        if stored is None:
+            prepared[*name, radius] = "no gain"
+            return None
+        prepared[name] = stored
+    lookup, cost = Lookup(measure, sink, stored.tables), measure.n * stored.query_cost
+    return Plan("pigeonhole", cost, lambda progress: lookup.search(cost, workers, progress))
+
+
+def _store(measure: BitsMeasure, radius: int, workers: int) -> Stored | None:
+    size, (array, selection) = _row_bytes(measure), measure.y_source
+    most_tables = max(STORED_BYTES, size) // 5
+    if radius >= most_tables:
+        return None
+    groups = Groups(measure.y_source)
+    sample = _sample(groups, 0)
+    chances = agreement(measure.y_source, sample[:128], measure.field)
+    within = BitsMeasure(array, array, 0, "hamming", False, False, measure.field > 1, selection, selection)
+    best, budget = None, max(measure.m * size / 40, TABLE_COST)  # what it takes to read the rows
+    for ranks in _splits(radius, size):
+        if _table_count(ranks) <= most_tables:
+            covering = Covering(chances, measure.field, ranks)
+            met = len(groups) * covering.trial(within, radius, sample, None)[0]
+            cost = (met + 8 * covering.tables) * _check_cost(size)  # a bucket holds some rows of other keys
+            if cost < budget:
+                best, budget = covering, cost
+    return None if best is None else Stored(radius, Tables(best, groups, workers), budget)
+
+
+def _splits(radius: int, size: int) -> Iterator[list[int]]:
+    """Ranks that add up to radius + 1, for ever fewer parts and so more tables."""
+    for parts in sorted({math.ceil((radius + 1) / rank) for rank in range(1, HIGHEST_RANK + 1)}, reverse=True):
+        ranks = [(radius + 1 + number) // parts for number in range(parts)]
+        if _table_count(ranks) * size <= MOST_MASK_BYTES:
+            yield ranks
+
+
+def _table_count(ranks: list[int]) -> int:
+    return sum((1 << rank) - 1 for rank in ranks)
+
+
+def _design_cost(chances: Floats, ranks: list[int]) -> float:
+    return len(chances) * (len(ranks) + (1 << 2 * ranks[-1]))
+
+
+def _check_cost(size: int) -> float:
+    return FETCH_COST / 2 + size / 16
+
+
+def _row_bytes(measure: BitsMeasure) -> int:
+    array = measure.y_source[0]
+    return int(array.shape[1] * array.itemsize)
+
+
+def _sample(groups: Groups, seed: int) -> Indices:
+    """Distinct rows, at random and in random order. Their pairs outnumber the rows, so any rate of meeting that
+    costs as much as the sort shows among them."""
+    picks = np.arange(seed << 32, (seed << 32) + 128 + 4 * math.isqrt(len(groups)), dtype=np.uint64)
+    for _ in range(2):
+        picks *= np.uint64(0x9E3779B97F4A7C15)
+        picks ^= picks >> np.uint64(32)
+    picks %= np.uint64(len(groups))
+    first = np.sort(np.unique(picks, return_index=True)[1])
+    return groups.leaders[picks[first]].astype(np.int64)

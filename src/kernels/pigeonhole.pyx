@@ -1,0 +1,426 @@
+"""The pigeonhole join: codes meet only if they agree under one of a covering's masks. See covering.pyx."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from .codes cimport Codes, codes_of, row_of, word_of
+from .covering cimport Covering, Groups, Tables, bucket_of, first_agree, key_of, scrambled
+from .engine cimport Measure, Scratch, Sink, ceil_div, scratch_of
+from .simd cimport (
+    LANES32,
+    TALLY_STEPS,
+    lanes_less32,
+    load32,
+    lowest_bit,
+    popcount,
+    prefetch,
+    splat32,
+    tally,
+    tally_total,
+    vu32,
+)
+from .simd_bits cimport lanes_zero32
+from .threads cimport Work, run_tasks, threads_for
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    PENDING = 256  # pairs that wait to be checked while their rows are fetched
+    STRETCH = 1024  # rows that one vector of rows meets between looks at the hits
+    PARTITION_ROWS = 4096  # so that a partition is sorted in cache
+    MOST_PARTITIONS = 2048
+    CHUNK_ROWS = 1 << 16
+    QUERY_STEP = 16
+
+PAIR_COST = (0.8 if TALLY_STEPS > 31 else 1.8) / LANES32  # nanoseconds, for short codes that meet
+
+
+cdef struct Pending:
+    int64_t count
+    int64_t i[PENDING + LANES32]
+    int64_t j[PENDING + LANES32]
+    double distances[PENDING + LANES32]
+
+
+cdef class Meeting(Work):
+    """Checks the pairs that met in a table, and gives the sink those that count, with the copies of their rows."""
+    cdef Measure measure
+    cdef Sink sink
+    cdef Covering covering
+    cdef Codes x, y
+    cdef const uint32_t* x_copies  # as Groups.following, or NULL
+    cdef const uint32_t* y_copies
+    cdef int64_t wanted_copies
+    cdef int workers
+
+    def __cinit__(self, Measure measure, Sink sink, *_):
+        self.measure, self.sink, self.wanted_copies = measure, sink, sink.wanted_copies
+        self.x, self.y = codes_of(measure.x_source), codes_of(measure.y_source)
+
+    cdef int reserve(self, double cost, int workers) except -1:
+        self.workers = threads_for(cost, workers)
+        self.measure.reserve(self.workers, False)
+        return self.sink.reserve(self.workers)
+
+    @cython.final
+    cdef void check(self, int worker, int64_t table, Pending* pairs) noexcept nogil:
+        cdef int64_t k, i, j
+        self.measure.listed(worker, pairs.i, pairs.j, pairs.count, pairs.distances)
+        for k in range(pairs.count):
+            i, j = pairs.i[k], pairs.j[k]
+            if pairs.distances[k] <= self.sink.bound:
+                if first_agree(self.covering, table, row_of(&self.x, i), row_of(&self.y, j)):
+                    self.report(worker, i, j, pairs.distances[k])
+        pairs.count = 0
+
+    @cython.final
+    cdef inline void report(self, int worker, int64_t i, int64_t first_j, double distance) noexcept nogil:
+        cdef int64_t rank = 0
+        while True:
+            self.report_row(worker, i, first_j, distance, self.sink.triangle and rank < self.wanted_copies)
+            if self.x_copies == NULL or self.x_copies[i] == 0 or self.given_up(worker, rank):
+                return
+            i, rank = self.x_copies[i], rank + 1
+
+    @cython.final
+    cdef inline void report_row(self, int worker, int64_t i, int64_t j, double distance, bint to_all) noexcept nogil:
+        cdef int64_t rank = 0
+        while to_all or rank < self.wanted_copies:
+            self.sink.offer(worker, i, j, distance)
+            if self.y_copies == NULL or self.y_copies[j] == 0 or self.given_up(worker, rank):
+                return
+            j, rank = self.y_copies[j], rank + 1
+
+    @cython.final
+    cdef inline bint given_up(self, int worker, int64_t step) noexcept nogil:
+        if self.sink.full:
+            self.stop()
+        return self.stopped(worker) if step & 0xFF == 0xFF else self.halted
+
+
+cdef const uint32_t* copies_in(Groups groups) except? NULL:
+    return groups.next_copy if len(groups) < groups.codes.count else NULL
+
+
+@cython.final
+cdef class Lookup(Meeting):
+    """Looks each row of X up in the stored tables of Y."""
+    cdef Tables tables
+
+    def __cinit__(self, Measure measure, Sink sink, Tables tables):
+        self.tables, self.covering, self.y_copies = tables, tables.covering, copies_in(tables.groups)
+
+    def search(self, double cost, int workers, progress):
+        self.reserve(cost, workers)
+        run_tasks(self, ceil_div(self.x.count, QUERY_STEP), self.workers, progress)
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        cdef Pending pairs
+        cdef const uint32_t* start
+        cdef int64_t i, j, k, table, checks = 0
+        pairs.count = 0
+        for table in range(self.covering.tables):
+            for i in range(task * QUERY_STEP, min((task + 1) * QUERY_STEP, self.x.count)):
+                start = self.tables.starts + table * (self.tables.buckets + 1)
+                start += bucket_of(key_of(self.covering, table, row_of(&self.x, i)), self.tables.buckets)
+                for k in range(start[0], start[1]):
+                    j = self.tables.rows[table * self.tables.count + k]
+                    prefetch(row_of(&self.y, j))
+                    pairs.i[pairs.count], pairs.j[pairs.count] = i, j
+                    pairs.count += 1
+                    if pairs.count == PENDING:
+                        self.check(worker, table, &pairs)
+                        checks += 1
+                        if self.given_up(worker, checks):
+                            return
+            self.check(worker, table, &pairs)
+
+
+cdef packed struct Entry:
+    uint64_t word
+    uint32_t row
+
+cdef struct Side:
+    const Codes* codes
+    const uint32_t* rows
+    int64_t count, chunks
+    uint64_t* words
+    Entry* entries
+    uint32_t* places  # for each chunk and partition, where its next entry goes
+    uint32_t* starts  # of the partitions
+
+cdef struct Sorted:
+    uint32_t* low
+    uint32_t* high
+    uint32_t* rows
+    uint32_t* starts  # of the buckets
+    int64_t count
+
+cdef struct Hashing:
+    uint64_t mask, partitions, buckets
+
+cdef enum Stage:
+    COPIES, COUNT, SCATTER, MEET
+
+
+cdef inline uint64_t partition_of(Hashing hashing, uint64_t word) noexcept nogil:
+    return bucket_of(scrambled(word & hashing.mask), hashing.partitions)
+
+
+cdef inline uint64_t bucket_in_partition(Hashing hashing, uint64_t word) noexcept nogil:
+    return bucket_of(scrambled(word & hashing.mask) * hashing.partitions, hashing.buckets)
+
+
+cdef inline uint64_t word_at(const Sorted* side, int64_t k) noexcept nogil:
+    return <uint64_t>side.high[k] << 32 | side.low[k]
+
+
+cdef uint32_t* sort_partition(
+    const Side* side, int64_t partition, Hashing hashing, uint32_t* memory, Sorted* out
+) noexcept nogil:
+    """Sorts by bucket into `memory`, and returns what is left of that."""
+    cdef const Entry* entries = side.entries + side.starts[partition]
+    cdef int64_t k, count = side.starts[partition + 1] - side.starts[partition], padded = count + LANES32
+    cdef uint32_t* starts = memory + 3 * padded
+    cdef uint32_t* start
+    cdef uint32_t at = 0
+    cdef Entry entry
+    out[0] = Sorted(memory, &memory[padded], &memory[2 * padded], starts, count)
+    memset(starts, 0, 4 * (hashing.buckets + 1))
+    for k in range(count):
+        starts[bucket_in_partition(hashing, entries[k].word) + 1] += 1
+    for k in range(1, hashing.buckets + 1):
+        starts[k], at = at, at + starts[k]
+    for k in range(count):
+        entry = entries[k]
+        start = starts + bucket_in_partition(hashing, entry.word) + 1
+        at = start[0]
+        start[0] = at + 1
+        memory[at], memory[padded + at] = <uint32_t>entry.word, <uint32_t>(entry.word >> 32)
+        memory[2 * padded + at] = entry.row
+    return starts + hashing.buckets + 1
+
+
+cdef inline int64_t compare(
+    const Sorted* x, int64_t i0, int64_t i1, vu32 low, vu32 high, vu32 limit, bint diagonal, uint64_t* hits
+) noexcept nogil:
+    """Lists the rows with a lane below the limit, as i << 32 | lanes. Real hashes hit too often for a branch."""
+    cdef const uint32_t* x_low = x.low
+    cdef const uint32_t* x_high = x.high
+    cdef int64_t i, count = 0
+    cdef uint32_t lanes
+    for i in range(i0, i1):
+        lanes = lanes_less32(tally_total(tally(low ^ splat32(x_low[i])) + tally(high ^ splat32(x_high[i]))), limit)
+        if diagonal:
+            lanes &= <uint32_t>-2 << (i - i0)
+        hits[count] = <uint64_t>i << 32 | lanes
+        count += lanes != 0
+    return count
+
+
+@cython.final
+cdef class Join(Meeting):
+    """Sorts the leaders of the groups by each mask in turn, and compares those that land close together.
+
+    A row is sorted as one word. A short code, of up to 64 bits, is its own word and is compared in full. For any
+    other the word is its key, and rows with equal words are measured. The sort takes two steps, to stay in cache:
+    all threads scatter the rows into partitions, and then each partition is sorted by bucket and searched.
+    """
+    cdef list arrays
+    cdef Side sides[2]
+    cdef int side_count
+    cdef Stage stage
+    cdef int64_t table
+    cdef Hashing hashing
+    cdef Scratch scratch
+    cdef bint short_codes
+    cdef uint32_t limit
+    cdef double scale
+    cdef uint32_t* earlier_low  # the halves of the earlier tables' masks, then all ones
+    cdef uint32_t* earlier_high
+
+    def __cinit__(
+        self, Measure measure, Sink sink, Covering covering, Groups x, Groups y, radius, double cost, int workers
+    ):
+        cdef int64_t count = max(len(x), len(y))
+        self.covering, self.arrays, self.scale = covering, [x, y], measure.scale
+        self.short_codes = measure.field == 1 and self.x.size <= 8
+        self.limit = 1 + (radius if self.short_codes else 0)
+        self.reserve(cost, workers)
+        self.hashing.partitions = min(max(count // PARTITION_ROWS, 8 * self.workers), MOST_PARTITIONS)
+        self.hashing.buckets = count // self.hashing.partitions // 2 + 1
+        self.earlier_low = <uint32_t*>self.allocate(8 * (covering.tables + LANES32))
+        self.earlier_high = self.earlier_low + covering.tables + LANES32
+        memset(self.earlier_low, 0xFF, 8 * (covering.tables + LANES32))
+        self.add_side(&self.x, x)
+        if not sink.triangle:
+            self.add_side(&self.y, y)
+        if not (sink.triangle and sink.absorb_copies(x.following)):
+            self.x_copies, self.y_copies = copies_in(x), copies_in(y)
+
+    cdef void* allocate(self, int64_t size) except NULL:
+        self.arrays.append(np.empty(size + 1, np.uint8))
+        return cnp.PyArray_DATA(self.arrays[len(self.arrays) - 1])
+
+    cdef int add_side(self, const Codes* codes, Groups groups) except -1:
+        cdef Side* side = &self.sides[self.side_count]
+        side.codes, side.rows, side.count = codes, <uint32_t*>cnp.PyArray_DATA(groups.leaders), len(groups)
+        side.chunks = max(ceil_div(side.count, CHUNK_ROWS), 2 * self.workers)
+        side.words, side.entries = <uint64_t*>self.allocate(8 * side.count), <Entry*>self.allocate(12 * side.count)
+        side.places = <uint32_t*>self.allocate(4 * side.chunks * self.hashing.partitions)
+        side.starts = <uint32_t*>self.allocate(4 * (self.hashing.partitions + 1))
+        self.side_count += 1
+        return 0
+
+    def search(self, int64_t table, progress):
+        """Call this for each table, in order."""
+        cdef int64_t size = 0, chunks = self.sides[0].chunks + self.sides[1].chunks
+        cdef int k
+        self.table, self.hashing.mask = table, UINT64_MAX
+        if self.short_codes:
+            self.hashing.mask = 0
+            if self.covering.starts[table] < self.covering.starts[table + 1]:
+                self.hashing.mask = self.covering.terms[self.covering.starts[table]].mask
+        if table == 0 and self.sink.triangle and self.x_copies != NULL:
+            self.run_stage(COPIES, chunks, None)
+        self.run_stage(COUNT, chunks, None)
+        for k in range(self.side_count):
+            size += 4 * (3 * (self.lay_out(&self.sides[k]) + LANES32) + self.hashing.buckets + 1)
+        if self.scratch is None or self.scratch.stride < size:
+            self.scratch = Scratch.__new__(Scratch, self.workers, size + size // 4)
+        self.run_stage(SCATTER, chunks, None)
+        self.run_stage(MEET, self.hashing.partitions, progress)
+        self.earlier_low[table] = <uint32_t>self.hashing.mask
+        self.earlier_high[table] = <uint32_t>(self.hashing.mask >> 32)
+
+    cdef int run_stage(self, Stage stage, int64_t tasks, progress) except -1:
+        self.stage = stage
+        return run_tasks(self, tasks, self.workers, progress)
+
+    cdef int64_t lay_out(self, Side* side) noexcept:
+        """Turns counts into places, and returns the size of the largest partition."""
+        cdef int64_t partition, chunk, largest = 0
+        cdef uint32_t at = 0
+        cdef uint32_t* place
+        for partition in range(self.hashing.partitions):
+            side.starts[partition] = at
+            for chunk in range(side.chunks):
+                place = side.places + chunk * self.hashing.partitions + partition
+                place[0], at = at, at + place[0]
+            largest = max(largest, at - side.starts[partition])
+        side.starts[self.hashing.partitions] = at
+        return largest
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        if self.stage == MEET:
+            self.meet(task, worker)
+            return
+        cdef Side side = self.sides[task >= self.sides[0].chunks]
+        cdef int64_t chunk = task if task < self.sides[0].chunks else task - self.sides[0].chunks
+        cdef int64_t k, start = chunk * side.count // side.chunks, end = (chunk + 1) * side.count // side.chunks
+        cdef Hashing hashing = self.hashing
+        cdef uint32_t* places = side.places + chunk * hashing.partitions
+        cdef uint32_t* place
+        if self.stage == COPIES:
+            for k in range(start, end):
+                self.report_copies(worker, side.rows[k])
+        elif self.stage == COUNT:
+            if not self.short_codes:
+                for k in range(start, end):
+                    side.words[k] = key_of(self.covering, self.table, row_of(side.codes, side.rows[k]))
+            elif self.table == 0:
+                for k in range(start, end):
+                    side.words[k] = word_of(row_of(side.codes, side.rows[k]), side.codes.size, 0)
+            memset(places, 0, 4 * hashing.partitions)
+            for k in range(start, end):
+                places[partition_of(hashing, side.words[k])] += 1
+        else:
+            for k in range(start, end):
+                place = places + partition_of(hashing, side.words[k])
+                place[0] += 1
+                side.entries[place[0] - 1] = Entry(side.words[k], side.rows[k])
+
+    cdef void report_copies(self, int worker, int64_t i) noexcept nogil:
+        """The pairs within the group that row i leads."""
+        cdef int64_t rank = 0
+        while rank < self.wanted_copies and self.x_copies[i] and not self.given_up(worker, rank):
+            self.report_row(worker, i, self.x_copies[i], 0, True)
+            i, rank = self.x_copies[i], rank + 1
+
+    cdef void meet(self, int64_t partition, int worker) noexcept nogil:
+        """Each vector of Y's rows meets the rows of X in the buckets that it spans."""
+        cdef Sorted x, y
+        cdef Pending pairs
+        cdef uint64_t hits[STRETCH]
+        cdef Hashing hashing = self.hashing
+        cdef bint triangle = self.sink.triangle
+        cdef int64_t i, j, end, count, last, steps = 0
+        cdef vu32 low, high, limit = splat32(self.limit)
+        cdef uint32_t* memory = <uint32_t*>scratch_of(self.scratch, worker)
+        memory = sort_partition(&self.sides[0], partition, hashing, memory, &x)
+        y, pairs.count = x, 0
+        if not triangle:
+            sort_partition(&self.sides[1], partition, hashing, memory, &y)
+        for j from 0 <= j < y.count by LANES32:
+            low, high, last = load32(y.low + j), load32(y.high + j), min(j + LANES32, y.count) - 1
+            i = x.starts[bucket_in_partition(hashing, word_at(&y, j))]
+            end = j if triangle else x.starts[bucket_in_partition(hashing, word_at(&y, last)) + 1]
+            while i < end:
+                count = compare(&x, i, min(i + STRETCH, end), low, high, limit, False, hits)
+                if count:
+                    self.collect(worker, &x, &y, j, hits, count, &pairs)
+                i, steps = i + STRETCH, steps + 1
+                if self.given_up(worker, steps):
+                    return
+            if triangle:
+                count = compare(&x, j, last, low, high, limit, True, hits)
+                if count:
+                    self.collect(worker, &x, &y, j, hits, count, &pairs)
+        self.flush(worker, &pairs)
+
+    cdef void collect(
+        self, int worker, const Sorted* x, const Sorted* y, int64_t j0, const uint64_t* hits, int64_t count,
+        Pending* pairs,
+    ) noexcept nogil:
+        cdef uint32_t lanes, present = (1 << min(y.count - j0, LANES32)) - 1
+        cdef uint64_t differing
+        cdef int64_t i, j, k, at = pairs.count
+        for k in range(count):
+            i, lanes = hits[k] >> 32, hits[k] & present
+            while lanes:
+                j = j0 + lowest_bit(lanes)
+                lanes &= lanes - 1
+                pairs.i[at], pairs.j[at] = x.rows[i], y.rows[j]
+                if self.short_codes:
+                    differing = word_at(x, i) ^ word_at(y, j)
+                    pairs.distances[at] = popcount(differing)
+                    at += self.first_to_miss(differing)
+                else:
+                    prefetch(row_of(&self.x, x.rows[i]))
+                    prefetch(row_of(&self.y, y.rows[j]))
+                    at += 1
+            if at >= PENDING:
+                pairs.count, at = at, 0
+                self.flush(worker, pairs)
+        pairs.count = at
+
+    cdef inline bint first_to_miss(self, uint64_t differing) noexcept nogil:
+        """`first_agree` for short codes, a vector of masks at a time."""
+        cdef vu32 low = splat32(<uint32_t>differing), high = splat32(<uint32_t>(differing >> 32))
+        cdef unsigned earlier = 0
+        cdef int64_t k
+        for k from 0 <= k < self.table by LANES32:
+            earlier |= lanes_zero32(low & load32(self.earlier_low + k) | high & load32(self.earlier_high + k))
+        return (differing & self.hashing.mask | earlier) == 0
+
+    cdef void flush(self, int worker, Pending* pairs) noexcept nogil:
+        cdef int64_t k
+        if not self.short_codes:
+            self.check(worker, self.table, pairs)
+        for k in range(pairs.count):
+            self.report(worker, pairs.i[k], pairs.j[k], pairs.distances[k] / self.scale)
+        pairs.count = 0

@@ -1,0 +1,149 @@
+"""The searches on packed codes skip pairs, and still give what counting every pair gives."""
+
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastdist as fd
+from fastdist import _dedup, _methods
+
+SHAPES = ["random", "skewed", "clustered", "tied"]
+
+
+@pytest.fixture
+def force(monkeypatch):
+    """Forces a method, and fails the test if that method is never chosen."""
+    chosen, cheapest = set(), _methods.cheapest
+
+    def recording(comparison, sink):
+        plan = cheapest(comparison, sink)
+        chosen.add(plan.method)
+        return plan
+
+    monkeypatch.setattr(_methods, "cheapest", recording)
+    yield lambda name: monkeypatch.setattr(_methods, "forced", name)
+    assert _methods.forced in chosen
+
+
+def rows_of(shape, rng, count, columns, radius, values=2):
+    """Rows of small numbers, many of them just within or just beyond `radius` of an earlier one."""
+    rows = rng.integers(0, values, (count, columns))
+    if shape == "skewed":
+        rows *= rng.random((count, columns)) < rng.random(columns) ** 3
+    elif shape != "random":
+        rows = rows[rng.integers(0, 12, count)]
+    for row in range(1, count, 7 if shape == "tied" else 2):
+        changed = rng.permutation(columns)[: radius + rng.integers(0, 2)]
+        rows[row] = rows[rng.integers(0, row)]
+        rows[row, changed] = (rows[row, changed] + rng.integers(1, values, len(changed))) % values
+    return rows[rng.permutation(count)]
+
+
+def differing(rows):
+    return np.array([(rows != row).sum(1) for row in rows], float)
+
+
+def assert_searches(rows, D, near, workers, **options):
+    """D holds the distances among the rows, and `near` says which meet the threshold in `options`."""
+    cut, masked = len(D) // 3, np.where(near, D, np.nan)
+    X, Y, across = rows[:cut], rows[cut:], np.s_[:cut, cut:]
+    options["workers"] = workers
+    index = fd.Index(Y[:-20], options.get("metric"))
+    index.add(Y[-20:])
+    threshold = {key: value for key, value in options.items() if key != "metric"}
+
+    for found, part in (
+        (fd.pairs(rows, **options), ...),
+        (fd.pairs(X, Y, **options), across),
+        (index.pairs(X, **threshold), across),
+    ):
+        i, j = oracle.pairs(near[part], part is ...)
+        assert_array_equal([found.i, found.j, found.distance], [i, j, D[part][i, j]])
+    assert_array_equal(fd.topk(rows, k=3, **options), oracle.topk(masked, 3, exclude_self=True))
+    for found in fd.topk(X, Y, k=3, **options), index.topk(X, k=3, **threshold):
+        assert_array_equal(found, oracle.topk(masked[across], 3))
+    for method in "greedy", "components":
+        assert_array_equal(fd.dedup(rows, method=method, **options).representative, getattr(oracle, method)(near))
+        against = fd.dedup(X, against=Y, method=method, **options).representative
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(_methods, "forced", "scan")
+            assert_array_equal(against, fd.dedup(X, against=Y, method=method, **options).representative)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("nbits", "radius"), [(5, 3), (33, 0), (64, 3), (64, 8), (65, 4), (166, 12), (1024, 40)])
+def test_pigeonhole_on_bits(shape, nbits, radius, rng, force):
+    force("pigeonhole")
+    rows = rows_of(shape, rng, 330, nbits, radius)
+    D = differing(rows)
+    assert_searches(fd.Bits.from_bool(rows), D, radius >= D, 1 + nbits % 3, max_distance=radius)
+
+
+@pytest.mark.parametrize("ranks", [[7], [3, 4], [2, 2, 3], [1, 2, 2, 2], [1] * 7])
+@pytest.mark.parametrize("nbits", [12, 64, 100])
+def test_every_split_finds_every_pair_once(ranks, nbits, rng, force, monkeypatch):
+    force("pigeonhole")
+    monkeypatch.setattr("fastdist._methods.pigeonhole._splits", lambda *_: [ranks])
+    rows = rows_of("skewed", rng, 400, nbits, 6)
+    D = differing(rows)
+    assert_searches(fd.Bits.from_bool(rows), D, D <= 6, 2, max_distance=6)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("dtype", "columns"), [("u1", 5), ("i1", 70), ("u2", 33), ("u4", 128), ("i8", 49)])
+def test_pigeonhole_on_signatures(shape, dtype, columns, rng, force):
+    force("pigeonhole")
+    radius = columns // 3
+    rows = rows_of(shape, rng, 200, columns, radius, values=9)
+    counts = differing(rows)
+    signatures = (rows << rng.integers(0, 8 * np.dtype(dtype).itemsize - 3, columns)).astype(dtype)
+    threshold = {"min_similarity": (columns - radius) / columns} if columns % 2 else {"max_distance": radius / columns}
+    assert_searches(signatures, counts / columns, counts <= radius, 2, metric="hamming", **threshold)
+
+
+def test_one_large_bucket_and_one_large_group(rng, force):
+    force("pigeonhole")
+    values = np.concatenate([rng.permutation(1 << 12)[:2500], np.full(600, 77)]).astype(np.uint64)
+    codes = fd.Bits.from_ints(rng.permutation(values))
+    D = fd.cdist(codes, codes)
+    found = fd.pairs(codes, max_distance=1, workers=2)
+    assert_array_equal([found.i, found.j], oracle.pairs(D <= 1, True))
+
+
+def test_greedy_in_batches_when_the_join_finds_too_much(rng, force, monkeypatch):
+    force("pigeonhole")
+    monkeypatch.setattr(_dedup, "FIRST_BATCH", 16)
+    monkeypatch.setattr(_dedup, "SPARE_PAIRS", 0)
+    rows = rows_of("skewed", rng, 1500, 24, 3)
+    found = fd.dedup(fd.Bits.from_bool(rows), max_distance=3)
+    assert_array_equal(found.representative, oracle.greedy(differing(rows) <= 3))
+
+
+def test_an_index_serves_any_radius_in_any_order(rng, force):
+    force("pigeonhole")
+    rows = rows_of("random", rng, 900, 64, 4)
+    codes, D = fd.Bits.from_bool(rows), differing(rows)[:5]
+    index = fd.Index(codes)
+    for radius in 2, 5, 0, 30, 4:
+        found = index.pairs(codes[:5], max_distance=radius)
+        assert_array_equal([found.i, found.j], oracle.pairs(radius >= D))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u4", "u8"])
+@pytest.mark.parametrize("columns", [1, 3, 8, 17, 128, 2100])
+def test_hamming_on_integers(dtype, columns, rng):
+    rows = rng.integers(0, 3, (75, columns))
+    rows[0] = 3
+    signatures = (rows << rng.integers(0, 8 * np.dtype(dtype).itemsize - 1, columns)).astype(dtype)
+    counts = differing(rows)
+    for n in 2, 75:
+        assert_array_equal(fd.cdist(signatures[:n], signatures, "hamming"), counts[:n] / columns)
+    assert_array_equal(fd.paired(signatures[1:], signatures[:-1], "hamming"), counts.diagonal(1) / columns)
+    assert_array_equal(fd.similarity(signatures, metric="hamming"), (columns - counts) / columns)
+    assert_array_equal(fd.similarity(np.asfortranarray(signatures), metric="hamming"), (columns - counts) / columns)
+
+
+def test_hamming_similarity_of_many_booleans(rng):
+    rows = rng.random((300, 40)) < 0.5
+    assert_array_equal(fd.similarity(rows, metric="hamming"), (40 - differing(rows)) / 40)
