@@ -1,0 +1,95 @@
+"""Vectors of few dimensions: skips the rows whose bounding boxes are too far away."""
+
+import math
+from typing import cast
+
+import numpy as np
+
+from .._comparison import Comparison
+from .._machine import ALWAYS_FREE, free_memory
+from .._native import boxes, sinks
+from .._types import Floats, Progress
+from .._vectors import Vectors
+from . import Plan
+
+POWERS = {"euclidean": 2, "sqeuclidean": 2, "seuclidean": 2, "haversine": 2, "cityblock": 1, "chebyshev": math.inf}
+FORMS = {"sqeuclidean": "square", "haversine": "arc"}
+SETTING_UP = 40e3  # nanoseconds
+
+
+def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | None:
+    x, y, prepared = cast(Vectors, comparison.x), cast(Vectors, comparison.y), comparison.prepared
+    if not 0 < y.columns <= boxes.MOST_COLUMNS or not (sink.k or sink.max_distance < math.inf):
+        return None
+    if comparison.metric.name not in POWERS and comparison.metric.name != "minkowski":
+        return None
+    within_x = sink.triangle or sink.skips_diagonal
+    tree = None if prepared is None else prepared.get(__name__)
+    size = (len(x) * (not within_x) + len(y) * (tree is None)) * (16 * y.columns + 24)
+    if size > ALWAYS_FREE and 2 * size > free_memory():
+        return None
+    # The budget leaves out the neighbours that a scan takes in and drops again, which boxes never offer.
+    spared = 0 if sink.max_distance < math.inf else 30 * len(x) * min(sink.k, len(y)) * math.log1p(len(y) / sink.k)
+    budget += spared
+    # Only a trial on the tree tells what boxes save. It may cost more where they hardly ever fail.
+    building = 0 if prepared is not None else SETTING_UP + boxes.ordering_cost(len(y), y.columns)
+    if building > budget * (0.5 if y.columns <= 4 else 0.15):
+        return None
+
+    points = None
+    if tree is None:
+        weights = _weights(comparison, y.columns)
+        if weights is None:
+            return None
+        points = _points(comparison, y)
+        tree = boxes.Tree(_norm(comparison, weights, points), points, comparison.workers)
+        if prepared is not None:
+            prepared[__name__] = tree
+    if points is None or x is not y:
+        points = _points(comparison, x)
+
+    # A row's nearest neighbours need not have it among theirs, so a top-k takes both orders of a pair.
+    mirrored, triangle = sink.triangle, sink.triangle and not sink.k
+    copies = len(y) if isinstance(sink, sinks.Pairs) else sink.k + 1
+    search = boxes.Search(tree, points, sink, within_x, triangle, copies)
+    cost = search.estimate(budget / 8)
+
+    def run(progress: Progress) -> None:
+        sink.triangle, sink.skips_diagonal = triangle, within_x and not triangle
+        search.offer(comparison.measure(), cost, comparison.workers, progress)
+        sink.triangle, sink.skips_diagonal = mirrored, within_x and not mirrored
+
+    return Plan("boxes", max(cost - spared, 0), run, indexed=True)
+
+
+def _points(comparison: Comparison, rows: Vectors) -> Floats:
+    points = np.ascontiguousarray(rows.gathered(), np.float64)
+    if not points.flags.aligned:
+        points = points.copy()
+    return boxes.on_sphere(points, comparison.workers) if comparison.metric.name == "haversine" else points
+
+
+def _power(comparison: Comparison) -> float:
+    return POWERS.get(comparison.metric.name) or float(comparison.params.get("p", 2))
+
+
+def _weights(comparison: Comparison, columns: int) -> Floats | None:
+    """None where the bounds would not hold: a zero weight may or may not hide a NaN, and extreme ones overflow."""
+    given = comparison.params.get("V", comparison.params.get("w"))
+    weights = np.ones(columns + (comparison.metric.name == "haversine")) if given is None else np.asarray(given, float)
+    if _power(comparison) < 1 or not 1e-100 < weights.min() <= weights.max() < 1e100:
+        return None
+    return 1 / weights if "V" in comparison.params else weights
+
+
+def _norm(comparison: Comparison, weights: Floats, points: Floats) -> boxes.Norm:
+    p, form = _power(comparison), FORMS.get(comparison.metric.name, "norm")
+    # For p < q, the p-norm of d numbers is from 1 to d^(1/p - 1/q) times their q-norm.
+    q = 1 if p == 1 else 2 if p <= 2 else math.inf
+    factors, scale = weights ** (1 / p), 1.0
+    if q == 2 and form == "norm":  # keeps the squares of typical gaps in range
+        sizes = np.abs(points[:: 1 + len(points) // 64]).max(axis=1)
+        sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
+        if len(sizes):
+            scale = 2.0 ** min(max(-math.frexp(sizes[len(sizes) // 2])[1], -600), 600)
+    return boxes.Norm(q, factors, scale, len(weights) ** (1 / p - 1 / q), form)
