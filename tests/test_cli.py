@@ -181,6 +181,13 @@ def test_histogram_drawing(run):
     assert max(lines, key=lambda line: int(line[3]))[4] == "█" * 36
 
 
+def test_histogram_stops_at_the_given_distance(run):
+    assert cells(run("histogram ICONS --kind bits --max-distance 8 --bins 1 -o -"))[1:] == [
+        ["0", "6", "3"],
+        ["8", "298", "161"],
+    ]
+
+
 def test_histogram_picture(run):
     pytest.importorskip("matplotlib")
     run("histogram points.csv --plot h.png")
@@ -195,7 +202,7 @@ def test_missing_matplotlib(run, monkeypatch):
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
-        ("", 2, "COMMAND"),
+        ("sort", 2, "COMMAND"),
         ("dedup points.csv", 2, "--max-distance"),
         ("topk points.csv points.csv", 2, "--against"),
         ("topk points.csv -k 0", 2, "whole number"),

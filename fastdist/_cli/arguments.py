@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -94,10 +95,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
 
     add = add_command(histogram, "draw the nearest-neighbour distances, to help choose a threshold")
+    add.add_argument("--max-distance", type=number, metavar="D", help="look no farther, to save time")
     add.add_argument("--bins", type=positive, default=16, metavar="N", help="about how many bars (default: 16)")
     add.add_argument("--plot", metavar="FILE", help="also save a picture (.png, .svg, .pdf); needs matplotlib")
 
-    options, unknown = parser.parse_known_args(argv)
+    options, unknown = parser.parse_known_args((sys.argv[1:] if argv is None else argv) or ["--help"])
     if unknown:
         hint = "" if unknown[0].startswith("-") else "; a second file goes after --against"
         Parser(prog=options.prog).error(f"unrecognized arguments: {' '.join(unknown)}{hint}")

@@ -41,7 +41,7 @@ def histogram(options: Namespace) -> str:
         replacing(options.plot, options) if figure else nullcontext() as draft,
     ):
         inputs = Inputs(options)
-        counts = measure(inputs, options.bins)
+        counts = measure(inputs, options.bins, options.max_distance)
         columns = {"max_distance": counts.thresholds}
         if inputs.metric.complement:
             columns["min_similarity"] = similarity_of(counts.thresholds)
@@ -60,15 +60,16 @@ def histogram(options: Namespace) -> str:
     )
 
 
-def measure(inputs: Inputs, bins: int) -> Histogram:
-    nearest = fd.topk(inputs.X, inputs.Y, k=1, **inputs.arguments)[1][:, 0]
+def measure(inputs: Inputs, bins: int, max_distance: float | None) -> Histogram:
+    search: dict[str, Any] = inputs.arguments | {"k": 1, "max_distance": max_distance}
+    nearest = fd.topk(inputs.X, inputs.Y, **search)[1][:, 0]
     ordered = np.sort(nearest[np.isfinite(nearest)])
     if not len(ordered):
-        raise ValueError("no row has a neighbour, so there is nothing to draw")
-    thresholds = choose_thresholds(ordered, bins)
+        raise ValueError("no row has a near enough neighbour, so there is nothing to draw")
+    thresholds = choose_thresholds(ordered, bins).clip(max=math.inf if max_distance is None else max_distance)
     if inputs.Y is not None:
         # dedup also drops rows for being near one another.
-        nearest = np.minimum(nearest, fd.topk(inputs.X, k=1, **inputs.arguments)[1][:, 0])
+        nearest = np.minimum(nearest, fd.topk(inputs.X, **search)[1][:, 0])
     dropped = []
     with Bar(inputs.arguments["progress"], "thresholds") as report:
         for limit in thresholds.tolist():

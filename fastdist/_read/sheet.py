@@ -13,10 +13,14 @@ from .text import Ids, Text, quoted
 SAMPLE_ROWS = 100
 SAMPLE_LENGTH = 1 << 14
 
+BLOCK_LINES = 2048
+
 # What is left of an empty row that a spreadsheet has saved.
 BLANK = ' \t\xa0,;"'
 
-ID_NAME = r"(?i:(.*[ _.-])?(id|ids|uuid)|index|idx|key|no\.?|nr|#|row|unnamed: 0|)|.*[a-z](Id|ID)"
+ID_NAME = r"(?i:(.*[ _.-])?(id|ids|uuid))|.*[a-z](Id|ID)"
+# These may also name values, such as a song's key. pandas leaves the heading of its index empty.
+COUNTER_NAME = r"(?i:index|idx|key|no\.?|nr|#|row|unnamed: 0|)"
 LABEL_NAME = (
     r"(?i:((file|image|user|item)[ _-]?)?(name|path)s?"
     r"|(file|image|img|url|user|customer|item|sample|package|document|country)s?)"
@@ -143,14 +147,22 @@ class Sheet:
 
     def columns(self) -> list[list[str]]:
         """All cells, column by column."""
-        lines = list(filter(None, self.text.lines))
-        regular = set(map(str.count, lines, repeat(self.delimiter))) == {self.width - 1}
-        if regular and not self.text.has_quotes and self.delimiter != " ":
-            # One split of everything is several times faster than a list for each line.
-            cells = list(map(str.strip, self.delimiter.join(lines).split(self.delimiter)))
-        else:
-            cells = [cell for _, row in self.rows() for cell in row]
-        return [cells[column :: self.width] for column in range(self.width)]
+        columns: list[list[str]] = [[] for _ in range(self.width)]
+        for start in range(0, len(self.text.lines), BLOCK_LINES):
+            for column, cells in zip(columns, self._block_of_columns(start), strict=True):
+                column += cells
+        return columns
+
+    def _block_of_columns(self, start: int) -> list[Iterable[str]]:
+        # One split of a whole block, with a cell between its lines, is far faster than a list for each line.
+        lines = self.text.lines[start : start + BLOCK_LINES]
+        joined = f"{self.delimiter}\n{self.delimiter}".join(lines)
+        cells, stride = joined.split(self.delimiter), self.width + 1
+        regular = len(cells) == len(lines) * stride - 1 and set(cells[self.width :: stride]) <= {"\n"}
+        if not (regular and all(lines)) or '"' in joined or self.delimiter == " ":
+            rows = [self.checked(index) for index, line in enumerate(lines, start) if line]
+            return [[row[place] for row in rows] for place in range(self.width)]
+        return [map(str.strip, cells[place::stride]) for place in range(self.width)]
 
     def ids(self, column: int | None, columns: list[list[str]]) -> Ids:
         return range(len(columns[0])) if column is None else self.checked_ids(columns[column])
@@ -198,7 +210,7 @@ def header_if_named(header: bool | None, *columns: str | int | None) -> bool | N
 
 def names_ids(cell: str) -> bool:
     """Whether a cell reads like the heading of an id column."""
-    return bool(re.fullmatch(ID_NAME, cell) or re.fullmatch(LABEL_NAME, cell))
+    return any(re.fullmatch(pattern, cell) for pattern in (ID_NAME, COUNTER_NAME, LABEL_NAME))
 
 
 def filled(cells: list[str]) -> int:

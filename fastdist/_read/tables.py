@@ -11,15 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .sheet import ID_NAME, Sheet, header_if_named, mostly, names_ids
+from .sheet import COUNTER_NAME, ID_NAME, Sheet, header_if_named, mostly, names_ids
 from .text import Ids, Source, Text, name_of, quoted
 
 # Also with grouped digits, a currency or a unit: such a column is refused, where text would pass for ids.
 AMOUNT = (
     r"(?i)[-+\u2212(]?[$€£¥]? ?[-+]?"
-    r"([.,]?\d[\d.,'\s]*(e[-+]?\d+)?(%|°\w?|[$€£¥]|(?<=\s)\w{1,3})?|inf(inity)?)\)?"
+    r"([.,]?\d[\d.,'\s]*(e[-+]?\d+)?(%|°\w?|[$€£¥]|(?<=\s)\w{1,3})?|inf(inity)?|true|false)\)?"
 )
 MISSING = r"(?i)|-+|\?|[-+]?nan|n/?a|null|none|#(n/a|div/0!|[a-z]+[!?])"
+TRUTH = {"true": "1", "false": "0"}
 INTEGER = r"[0-9]{1,20}"
 TOTAL = r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|итого|合计|合計):?"
 
@@ -60,9 +61,10 @@ def read_table(
 
 def load_table(source: Source, **options: Any) -> Table:
     # NumPy is fastest when it reads the file itself. If that goes wrong, the second try finds out why.
-    # It would unpack a line of any length, so compressed files are not for it.
-    is_path = isinstance(source, str | os.PathLike) and source != "-"
-    if is_path and os.path.isfile(name_of(source)) and not name_of(source).lower().endswith(".gz"):
+    # It would unpack a line of any length, and /dev/stdin may not start anew, so those are not for it.
+    name = name_of(source)
+    is_file = isinstance(source, str | os.PathLike) and source != "-" and os.path.isfile(name)
+    if is_file and not name.lower().endswith(".gz") and not name.startswith("/dev/"):
         with suppress(ValueError):
             return parse_table(Text(source, head_only=True), **options)
     return parse_table(Text(source), **options)
@@ -88,7 +90,7 @@ def parse_table(
     if parsed is None and text.partial:
         raise text.error("is irregular")
     labels_read, values = parsed or parse_cell_by_cell(sheet, chosen, id_position, decimal)
-    if id_column is None and columns is None and chosen[0] == 0 and starts_with_ids(values, body[0]):
+    if id_column is None and columns is None and chosen[0] == 0 and starts_with_ids(sheet, values, body[0]):
         raise sheet.text.error(
             f"has whole numbers in {sheet.describe(0)} that could be ids or values; give the "
             "column of ids with id_column= (--id-column), or say that there is none with "
@@ -112,8 +114,11 @@ def assign_columns(
     """The column of ids, and the columns of values. The rest are notes, or further ids."""
     everything = range(sheet.width)
     names = sheet.names or []
-    # With id_column=False the user has said that no number is an id, whatever its column is called.
-    named = {c for c, name in enumerate(names) if id_column is not False and re.fullmatch(ID_NAME, name)}
+    named = {c for c, name in enumerate(names) if re.fullmatch(ID_NAME, name)}
+    if names and re.fullmatch(COUNTER_NAME, names[0]) and are_whole(body[0]):
+        named.add(0)
+    if id_column is False:
+        named.clear()  # The user has said that no number is an id, whatever its column is called.
     texts = {c for c in everything if not holds_numbers(body[c])}
     given = [sheet.position(column) for column in columns or ()]
     # Words that repeat, away from the first column, are classes and cannot tell rows apart.
@@ -173,7 +178,7 @@ def is_header(cells: list[str], body: list[tuple[str, ...]]) -> bool | None:
 
 def looks_like_numbered_columns(cells: list[str], below: list[tuple[str, ...]]) -> bool:
     """Whether a row could be headings such as 0, 1, 2, or years, or wavelengths above measurements."""
-    if not cells or not all(re.fullmatch(INTEGER, cell) for cell in cells):
+    if not cells or not are_whole(cells):
         return False
     numbers = list(map(int, cells))
     if numbers != sorted(set(numbers)) or cells == [column[0] for column in below]:
@@ -189,15 +194,20 @@ def counting(count: int) -> list[str]:
     return list(map(str, range(count)))
 
 
-def starts_with_ids(values: NDArray[np.float64], cells: Sequence[str]) -> bool:
+def are_whole(cells: Sequence[str]) -> bool:
+    return all(re.fullmatch(INTEGER, cell) for cell in cells)
+
+
+def starts_with_ids(sheet: Sheet, values: NDArray[np.float64], cells: Sequence[str]) -> bool:
     """Whether the first column holds distinct whole numbers, and is unlike the other columns."""
-    if min(values.shape) < 2 or not all(re.fullmatch(INTEGER, cell) for cell in cells):
+    if min(values.shape) < 2 or not are_whole(cells):
         return False
     first, others = values[:, 0], values[:1000, 1:]
     if len(np.unique(first)) < len(first):
         return False
     return bool(
-        (len(first) > 2 and first.max() - first.min() == len(first) - 1)
+        (sheet.names and names_ids(sheet.names[0]))
+        or (len(first) > 2 and first.max() - first.min() == len(first) - 1)
         or ((first[1:] > first[:-1]).all() and not (others[1:] > others[:-1]).all())
         or first.max() / 10 > np.abs(others).max()
         or (others != np.round(others)).any()
@@ -256,7 +266,8 @@ def parse_cell_by_cell(
         row: list[float] = []
         try:
             for column in chosen:
-                row.append(float(cells[column].translate(spelling)))
+                cell = cells[column]
+                row.append(float(TRUTH.get(cell.lower(), cell).translate(spelling)))
         except ValueError:
             column = chosen[len(row)]
             raise sheet.text.error(f"{sheet.describe(column)} {complaint(cells[column], decimal)}", index) from None
