@@ -19,8 +19,9 @@ from ._info import __version__, info
 from ._information import bhattacharyya_gaussian, entropy, gain_ratio, information_gain
 from ._mahalanobis import Mahalanobis, MahalanobisClassifier
 from ._matrix import cdist, paired, pdist, similarity
-from ._read import read_array, read_fps, read_hashes, read_lines, read_table
+from ._read import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
 from ._search import Pairs, pairs, topk
+from ._sets import Sets
 
 __all__ = [
     "Bits",
@@ -29,6 +30,7 @@ __all__ = [
     "Mahalanobis",
     "MahalanobisClassifier",
     "Pairs",
+    "Sets",
     "__version__",
     "bhattacharyya_gaussian",
     "cdist",
@@ -45,6 +47,7 @@ __all__ = [
     "read_fps",
     "read_hashes",
     "read_lines",
+    "read_sets",
     "read_table",
     "similarity",
     "squareform",

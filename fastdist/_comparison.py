@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import _methods
-from ._inputs import aligned, as_rows
+from ._inputs import aligned, as_rows, promoted
 from ._machine import MOST_WORKERS
 from ._metrics import Metric, look_up
 from ._native import scan, sinks
@@ -44,7 +44,11 @@ class Comparison:
     def admit(self, value: Any, name: str) -> Rows:
         """More of the user's rows, checked for this metric."""
         rows = as_rows(value if self.transform is None else self.transform(value), name)
-        aligned(rows, self.y)._check(self.metric, name)
+        y = promoted(self.y, rows)
+        if y is not self.y:
+            _checked_metric(y, self.metric.name, self.params)
+        rows = promoted(rows, y)
+        aligned(rows, y)._check(self.metric, name)
         return rows
 
     @property
@@ -97,14 +101,10 @@ def compare(
         return compare_by_function(X, Y, metric, params, worker_count(workers), names)
 
     x = as_rows(X, names[0])
-    y = None if Y is None else as_rows(Y, names[1])
+    y = None if Y is None else promoted(as_rows(Y, names[1]), x)
     if y is not None:
         x = aligned(x, y)
-    found = look_up(x._metrics, x._kind, x._default_metric if metric is None else metric)
-    for key in params:
-        if key not in found.parameters:
-            takes = " and ".join(found.parameters) or "no parameters"
-            raise TypeError(f"unexpected keyword argument {key!r}: {found.name} on {x._kind} takes {takes}")
+    found = _checked_metric(x, metric, params)
     x._check(found, names[0])
     if y is not None:
         y._check(found, names[1])
@@ -115,6 +115,15 @@ def compare(
 
         return compare_by_formula(comparison, names)
     return comparison
+
+
+def _checked_metric(x: Rows, metric: str | None, params: Params) -> Metric:
+    found = look_up(x._metrics, x._kind, x._default_metric if metric is None else metric)
+    for key in params:
+        if key not in found.parameters:
+            takes = " and ".join(found.parameters) or "no parameters"
+            raise TypeError(f"unexpected keyword argument {key!r}: {found.name} on {x._kind} takes {takes}")
+    return found
 
 
 def worker_count(workers: int | None) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._comparison import Comparison, compare, worker_count
-from ._inputs import aligned
+from ._inputs import aligned, promoted
 from ._rows import Rows
 from ._search import Pairs, find_pairs, find_topk
 from ._types import Floats, Indices
@@ -64,6 +64,7 @@ class Index:
             segments = list(self._segments)
             while segments and len(segments[-1][0]) <= 2 * sum(map(len, merged)):
                 merged.insert(0, segments.pop()[0])
+            merged = [promoted(part, *merged) for part in merged]
             self._segments = (*segments, (merged[0]._joined(merged[1:]), {}))
 
     def topk(
@@ -103,7 +104,10 @@ class Index:
 
     def _parts(self, X: Any, workers: int | None) -> list[Comparison]:
         x = self._template.admit(X, "X")
-        parts = [self._template.between(aligned(x, y), y, prepared) for y, prepared in self._segments]
+        parts = []
+        for rows, prepared in self._segments:
+            y = promoted(rows, x)
+            parts.append(self._template.between(aligned(x, y), y, prepared if y is rows else None))
         if workers is not None:
             for comparison in parts:
                 comparison.workers = worker_count(workers)

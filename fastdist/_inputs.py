@@ -3,17 +3,29 @@
 from typing import Any
 
 from ._rows import Rows
+from ._sparse import Sparse
+from ._sparse_formats import is_sparse
 from ._vectors import Vectors
 
 
 def as_rows(value: Any, name: str) -> Rows:
     if isinstance(value, Rows):
         return value
+    if is_sparse(value):
+        return Sparse.of(value, name)
     return Vectors.of(value, name)
 
 
+def promoted(rows: Rows, *others: Rows) -> Rows:
+    """Dense rows that meet sparse ones become sparse, which unlike the reverse always fits in memory."""
+    if isinstance(rows, Vectors) and Sparse in map(type, others):
+        return Sparse.from_dense(rows)
+    return rows
+
+
 def aligned(x: Rows, y: Rows) -> Rows:
-    """x, ready to be measured against y."""
+    """x, ready to be measured against y, which is promoted already."""
+    x = promoted(x, y)
     if x._kind != y._kind:
         raise TypeError(f"cannot compare {x._kind} with {y._kind}: give both collections as one kind")
     return x._aligned_to(y)

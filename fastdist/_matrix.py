@@ -162,8 +162,9 @@ def _checked_type(comparison: Comparison, dtype: "np.dtype[Any]") -> "np.dtype[A
     if dtype.kind not in "iu" or not dtype.isnative or not comparison.metric.counts:
         allowed = "float64, float32 or an integer type" if comparison.metric.counts else "float64 or float32"
         raise ValueError(f"dtype for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
-    if comparison.largest > np.iinfo(dtype).max:
-        raise ValueError(f"{name} can reach {comparison.largest:,.0f} here, which does not fit {dtype}")
+    largest = comparison.x._largest_count(comparison.y, comparison.metric)
+    if largest > np.iinfo(dtype).max:
+        raise ValueError(f"{name} can reach {largest:,.0f} here, which does not fit {dtype}")
     return dtype
 
 

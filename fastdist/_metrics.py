@@ -60,6 +60,13 @@ BITS = by_spelling(
 )
 BITS["tanimoto"] = BITS["jaccard"]
 
+SETS = {name: metric for name, metric in BITS.items() if metric.name in ("jaccard", "dice", "cosine", "hamming")}
+
+SPARSE = by_spelling(
+    *(VECTORS[name]._replace(parameters=()) for name in ("euclidean", "sqeuclidean", "cityblock", "cosine", "hamming")),
+    *(metric._replace(parameters=()) for metric in BOOLEAN),
+)
+
 
 def look_up(table: dict[str, Metric], kind: str, spelling: str) -> Metric:
     """As in SciPy, case is ignored and `test_` may precede a full name."""

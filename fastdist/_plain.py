@@ -11,6 +11,7 @@ from ._methods import Plan
 from ._metrics import VECTORS, Metric
 from ._native import sinks
 from ._native.vectors64 import checked_power, checked_weights
+from ._sparse_formats import is_sparse
 from ._types import Array, Params, Progress
 from ._vectors import Vectors
 
@@ -172,6 +173,8 @@ def compare_by_function(
     """As in SciPy, a function that bears a metric's name gets that metric's input type and defaults."""
     if not callable(function):
         raise TypeError(f"metric must be a name or a function, not {type(function).__name__}")
+    if is_sparse(X) or is_sparse(Y):
+        raise TypeError("a function as the metric needs dense rows: for sparse rows, name a metric")
     x = Vectors.of(X, names[0])
     y = None if Y is None else Vectors.of(Y, names[1])._aligned_to(x)
     namesake = VECTORS.get(getattr(function, "__name__", ""))

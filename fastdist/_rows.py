@@ -50,6 +50,10 @@ class Rows:
         """What no distance to `other` exceeds."""
         return metric.largest
 
+    def _largest_count(self, other: Self, metric: Metric) -> float:
+        """The same for choosing an integer type. It may go by the rows at hand, which a threshold's range may not."""
+        return self._largest(other, metric)
+
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         """The kernel for `self` against `other`. With `single`, the results will be stored as float32."""
         raise NotImplementedError

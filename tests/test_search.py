@@ -28,7 +28,7 @@ def assert_searches_match(X, Y, metric, **params):
     radius = np.nanquantile(D, 0.05, method="lower")
     for workers in 1, 3:
         options = {"metric": metric, "workers": workers, **params}
-        for k in 1, 10, len(Y) + 2:
+        for k in 1, 10, D.shape[1] + 2:
             assert_topk(fd.topk(X, Y, k=k, **options), D, k)
         assert_topk(fd.topk(X, Y, k=5, max_distance=radius, **options), np.where(radius >= D, D, np.nan), 5)
         assert_pairs(fd.pairs(X, Y, max_distance=radius, **options), D, radius >= D)

@@ -1,0 +1,57 @@
+"""Distances between sets, and between sparse rows.
+
+Each row has a size, the sum of its entries' masses, and each pair has a total, the sum of a term over the columns
+that both rows hold. Every metric is one of the formulas of booleans.pxd on the total and the two sizes: for sets
+they are counts, and for euclidean they are a dot product and two squared norms. Terms are always added in the
+order of the columns, so a total is the same whichever way it is found.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isnan, ldexp, sqrt
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from .booleans cimport COSINE, DICE, HAMMING, JACCARD, Formula, boolean_value, formula_named
+from .deliver cimport deliver
+from .engine cimport (
+    Measure,
+    Sink,
+    aligned,
+    ceil_div,
+    column_bounds,
+    new_array,
+    round_up,
+    row_bound,
+    scratch_of,
+)
+from .entries cimport scrambled
+from .simd cimport (
+    ALL_LANES,
+    LANES,
+    at_most,
+    equal,
+    lane_of,
+    less,
+    load,
+    lowest_bit,
+    prefetch,
+    real,
+    splat,
+    store,
+    true_lanes,
+    vabs,
+    vec,
+    vmax,
+    vmin,
+    vsqrt,
+    where,
+)
+from .threads cimport Work, run_tasks
+
+cnp.import_array()
+
+include "sparse_pair.pxi"
+include "sparse_lists.pxi"
+include "sparse_scan.pxi"

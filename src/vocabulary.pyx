@@ -1,0 +1,339 @@
+"""Turns the items of sets, and the shingles of texts, into column numbers."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport Py_EQ, PyObject_RichCompareBool
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcmp, memcpy
+
+from .entries cimport scrambled
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* place)
+
+
+cdef enum:
+    AHEAD = 16  # look-ups whose cache misses overlap
+
+
+@cython.final
+cdef class Buffer:
+    """Bytes that grow at the end."""
+    cdef char* data
+    cdef int64_t size, capacity
+
+    def __dealloc__(self):
+        free(self.data)
+
+    cdef inline char* extend(self, int64_t size) except NULL:
+        """Returns where the new bytes begin."""
+        cdef char* moved
+        if self.size + size >= self.capacity:
+            PyErr_CheckSignals()
+            moved = <char*>realloc(self.data, (self.size + size) * 3 // 2 + 256)
+            if moved == NULL:
+                raise MemoryError("the items do not fit in memory")
+            self.data, self.capacity = moved, (self.size + size) * 3 // 2 + 256
+        self.size += size
+        return self.data + self.size - size
+
+    cdef inline int append(self, int64_t value) except -1:
+        (<int64_t*>self.extend(8))[0] = value
+        return 0
+
+    cdef inline int64_t* integers(self) noexcept:
+        return <int64_t*>self.data
+
+    cdef cnp.ndarray as_array(self):
+        cdef cnp.npy_intp length = self.size // 8
+        self.extend(0)
+        cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(1, &length, cnp.NPY_INT64, self.data)
+        cnp.set_array_base(array, self)
+        return array
+
+
+cdef inline uint32_t text_hash(const char* text, int64_t size) noexcept:
+    """Odd, where the hash of any other item is even."""
+    cdef uint64_t word = 0, state = size
+    cdef int64_t at
+    if size < 8:
+        for at in range(size):
+            word = word << 8 | <uint8_t>text[at]
+        word <<= 8
+    else:
+        for at from 0 <= at < size - 8 by 8:
+            memcpy(&word, text + at, 8)
+            state = scrambled(state ^ word)
+            state ^= state >> 29
+        memcpy(&word, text + size - 8, 8)
+    return scrambled(state ^ word) >> 32 | 1
+
+
+cdef struct Slot:
+    uint32_t hash
+    uint32_t taken  # one more than the item's number
+
+
+@cython.final
+cdef class Vocabulary:
+    """Distinct items, numbered in order of arrival. Items are equal as they are in a Python set.
+
+    Strings are kept as UTF-8, end to end, so that a shingle costs some 40 bytes and never becomes an object.
+    """
+    cdef Buffer text, bounds
+    cdef list others  # by number, and only as far as the last item that is no string
+    cdef cnp.ndarray table
+    cdef Slot* slots
+    cdef int64_t count, mask
+    cdef int shift
+
+    def __cinit__(self, items=()):
+        self.text, self.bounds, self.others = Buffer(), Buffer(), []
+        self.text.extend(0)
+        self.bounds.append(0)
+        self.resize(4)
+        for item in items:
+            self.number(item)
+
+    def __len__(self):
+        return self.count
+
+    def __reduce__(self):
+        return Vocabulary, (self.items(),)
+
+    def items(self):
+        return [self.item(number) for number in range(self.count)]
+
+    cdef object item(self, int64_t number):
+        cdef int64_t* bounds = self.bounds.integers() + number
+        if self.is_text(number):
+            return PyUnicode_DecodeUTF8(self.text.data + bounds[0], bounds[1] - bounds[0], "surrogatepass")
+        return self.others[number]
+
+    cdef inline bint is_text(self, int64_t number) noexcept:
+        return number >= len(self.others) or self.others[number] is TEXT
+
+    cdef int resize(self, int bits) except -1:
+        cdef cnp.ndarray table = np.zeros(<int64_t>1 << bits, np.uint64)
+        cdef Slot* slots = <Slot*>cnp.PyArray_DATA(table)
+        cdef int64_t k, at, mask = (<int64_t>1 << bits) - 1
+        for k in range(self.mask + 1 if self.count else 0):
+            if self.slots[k].taken:
+                at = self.slots[k].hash >> 32 - bits
+                while slots[at].taken:
+                    at = (at + 1) & mask
+                slots[at] = self.slots[k]
+        self.table, self.slots, self.mask, self.shift = table, slots, mask, 32 - bits
+        return 0
+
+    cdef int64_t admit(self, int64_t at, uint32_t hash) except -2:
+        if self.count == INT32_MAX:
+            raise ValueError(f"there are more than {INT32_MAX:,} distinct items, which is the limit")
+        self.bounds.append(self.text.size)
+        self.count += 1
+        self.slots[at] = Slot(hash, self.count)
+        if 8 * self.count > 5 * self.mask:
+            self.resize(33 - self.shift)
+        return self.count - 1
+
+    cdef int64_t text_number(self, const char* text, int64_t size, uint32_t hash, bint add) except -2:
+        """-1 for an item that is unknown and not to be added."""
+        cdef int64_t at = hash >> self.shift
+        cdef int64_t* bounds
+        while self.slots[at].taken:
+            if self.slots[at].hash == hash:
+                bounds = self.bounds.integers() + self.slots[at].taken - 1
+                if bounds[1] - bounds[0] == size and memcmp(self.text.data + bounds[0], text, size) == 0:
+                    return self.slots[at].taken - 1
+            at = (at + 1) & self.mask
+        if not add:
+            return -1
+        memcpy(self.text.extend(size), text, size)
+        return self.admit(at, hash)
+
+    cdef int64_t other_number(self, object item, bint add) except -2:
+        cdef uint32_t code = scrambled(<uint64_t>hash(item)) >> 33 << 1
+        cdef int64_t at = code >> self.shift
+        while self.slots[at].taken:
+            if self.slots[at].hash == code:
+                if PyObject_RichCompareBool(self.others[self.slots[at].taken - 1], item, Py_EQ):
+                    return self.slots[at].taken - 1
+            at = (at + 1) & self.mask
+        if not add:
+            return -1
+        while len(self.others) < self.count:
+            self.others.append(TEXT)
+        self.others.append(item)
+        return self.admit(at, code)
+
+    cdef int64_t number(self, object item) except -2:
+        cdef Py_ssize_t size
+        cdef const char* text
+        if not isinstance(item, str):
+            return self.other_number(item, True)
+        try:
+            text = PyUnicode_AsUTF8AndSize(item, &size)
+        except UnicodeEncodeError:
+            item = str.encode(item, "utf-8", "surrogatepass")
+            text, size = <bytes>item, len(item)
+        return self.text_number(text, size, text_hash(text, size), True)
+
+    def numbers_of(self, Vocabulary source, cnp.ndarray numbers, bint add):
+        """What this vocabulary calls the items that `source` has under `numbers` (int64).
+
+        Unless it is added, an unknown item gets a negative number of its own.
+        """
+        cdef Buffer result = Buffer()
+        cdef int64_t k, number, found, size
+        cdef const char* text
+        for k in range(len(numbers)):
+            number = (<int64_t*>cnp.PyArray_GETPTR1(numbers, k))[0]
+            if source.is_text(number):
+                text = source.text.data + source.bounds.integers()[number]
+                size = source.text.data + source.bounds.integers()[number + 1] - text
+                found = self.text_number(text, size, text_hash(text, size), add)
+            else:
+                found = self.other_number(source.others[number], add)
+            result.append(found if found >= 0 else -1 - number)
+            if k & 0xFFFF == 0:
+                PyErr_CheckSignals()
+        return result.as_array()
+
+
+cdef object TEXT = object()
+
+
+cdef inline int64_t as_column(object item) except -2:
+    """The item, if it is an integer that can be a column; else -1."""
+    cdef int overflow
+    if type(item) is int or (isinstance(item, cnp.integer) and not isinstance(item, np.timedelta64)):
+        return max(PyLong_AsLongLongAndOverflow(item, &overflow), -1)
+    return -1
+
+
+cdef bint copy_columns(cnp.ndarray row, Buffer columns) except -1:
+    """Appends a row that is an array of integers, if all of them can be columns."""
+    if cnp.PyArray_NDIM(row) != 1 or not cnp.PyArray_ISINTEGER(row) or not cnp.PyArray_CheckExact(row):
+        return False
+    row = cnp.PyArray_FROM_OTF(row, cnp.NPY_INT64, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
+    cdef const int64_t* values = <int64_t*>cnp.PyArray_DATA(row)
+    cdef int64_t k, signs = 0, count = cnp.PyArray_DIM(row, 0)
+    for k in range(count):
+        signs |= values[k]
+    if signs >= 0:
+        memcpy(columns.extend(8 * count), values, 8 * count)
+    return signs >= 0
+
+
+def numbered_items(rows):
+    """Where each row starts, the columns, and their vocabulary: None if the items are the columns themselves."""
+    cdef Buffer starts = Buffer(), columns = Buffer()
+    cdef Vocabulary vocabulary = None
+    cdef int64_t k, column
+    starts.append(0)
+    for row in rows:
+        try:
+            if cnp.PyArray_Check(row):
+                if vocabulary is None and copy_columns(row, columns):
+                    row = ()
+                elif cnp.PyArray_TYPE(row) not in (cnp.NPY_DATETIME, cnp.NPY_TIMEDELTA):
+                    row = row.tolist()
+            for item in row:
+                if vocabulary is None:
+                    column = as_column(item)
+                    if column >= 0:
+                        columns.append(column)
+                        continue
+                    vocabulary = Vocabulary()
+                    for k in range(columns.size // 8):
+                        columns.integers()[k] = vocabulary.number(columns.integers()[k])
+                columns.append(vocabulary.number(item))
+        except TypeError as error:
+            raise TypeError(f"row {starts.size // 8 - 1} must be a collection of hashable items: {error}") from error
+        starts.append(columns.size // 8)
+        PyErr_CheckSignals()
+    return starts.as_array(), columns.as_array(), vocabulary
+
+
+cpdef enum Role:
+    UNKNOWN, GAP, LETTER, WORD, MARK
+
+
+cdef uint8_t roles[0x110000]
+
+
+cdef int64_t split(bytes text, object role_of, Buffer tokens, Buffer starts) except -1:
+    """Writes the text's words, each followed by a space, or without `role_of` its characters. Returns how many."""
+    cdef const uint8_t* source = <const uint8_t*><const char*>text
+    cdef int64_t at = 0, size = len(text), written = 0, count = 0
+    cdef int k, length
+    cdef uint32_t point
+    cdef uint8_t role, current = GAP
+    tokens.size = starts.size = 0
+    cdef char* out = tokens.extend(2 * size + 1)
+    cdef int64_t* start = <int64_t*>starts.extend(8 * (size + 1))
+    while at < size:
+        point, length = source[at], 1
+        if point >= 0x80:
+            length = 2 + (point >= 0xE0) + (point >= 0xF0)
+            point &= 0x7F >> length
+            for k in range(1, length):
+                point = point << 6 | source[at + k] & 0x3F
+        if role_of is None:
+            start[count], count = written, count + 1
+            role = LETTER
+        else:
+            if roles[point] == UNKNOWN:
+                roles[point] = role_of(chr(point))
+            role = roles[point]
+            if role == MARK:
+                role = current
+            elif role != current or role == WORD:
+                out[written] = c" "
+                written += current != GAP
+                start[count] = written
+                count += role != GAP
+            current = role
+        out[written] = source[at]
+        for k in range(1, length):
+            out[written + k] = source[at + k]
+        written, at = written + (length if role != GAP else 0), at + length
+    start[count] = written + (current != GAP)
+    return count
+
+
+def numbered_shingles(texts, int64_t length, normalised, role_of):
+    """As `numbered_items`, for the runs of `length` words in each text, or of characters if `role_of` is None."""
+    cdef Buffer starts = Buffer(), columns = Buffer(), tokens = Buffer(), token_starts = Buffer()
+    cdef Vocabulary vocabulary = Vocabulary()
+    cdef int64_t k, count, gap = role_of is not None
+    cdef int64_t* at
+    cdef int64_t* out
+    starts.append(0)
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(f"row {starts.size // 8 - 1} is {text!r:.80}, where a text must be a str")
+        count = split(normalised(text).encode("utf-8", "surrogatepass"), role_of, tokens, token_starts) - length + 1
+        if count < 1:
+            columns.append(vocabulary.number(text))
+        else:
+            at, out = token_starts.integers(), <int64_t*>columns.extend(8 * count)
+            for k in range(count + AHEAD):
+                if k < count:
+                    out[k] = text_hash(tokens.data + at[k], at[k + length] - gap - at[k])
+                    __builtin_prefetch(vocabulary.slots + (out[k] >> vocabulary.shift))
+                if k >= AHEAD:
+                    out[k - AHEAD] = vocabulary.text_number(
+                        tokens.data + at[k - AHEAD], at[k - AHEAD + length] - gap - at[k - AHEAD], out[k - AHEAD], True
+                    )
+        starts.append(columns.size // 8)
+    return starts.as_array(), columns.as_array(), vocabulary
