@@ -10,7 +10,7 @@ from .threads cimport Work, run_tasks, threads_for
 cnp.import_array()
 
 cdef enum:
-    TASKS_PER_WORKER = 8  # so that the last task to end keeps the others waiting only briefly
+    TASKS_PER_WORKER = 6  # so that the last task to end keeps the others waiting only briefly
     LISTED_STEP = 1024
 
 
@@ -62,6 +62,8 @@ cpdef int scan(Measure measure, Sink sink, int workers, object progress) except 
     # A top-k is the exception: its rows are better left to one thread each.
     cdef int64_t tasks = TASKS_PER_WORKER * workers if workers > 1 else 1
     cdef int64_t bands = ceil_div(n, measure.band_rows)
+    if bands > workers:
+        bands = round_up(bands, workers)
     if sink.bounds != NULL and not sink.swapped and n >= 64 * workers:
         bands, tasks = round_up(bands, workers), workers
     cdef Scan work = Scan.__new__(Scan)

@@ -99,7 +99,9 @@ cdef real largest_gap(const Recipe* recipe, const real* x, const real* y) noexce
     return pair_total(recipe, LARGEST_GAP, x, y)
 
 
-cdef real careful_tanimoto(const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room) noexcept nogil:
+cdef real careful_tanimoto(
+    const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room
+) noexcept nogil:
     cdef real norms = pair_total(recipe, PRODUCT, x, x) + pair_total(recipe, PRODUCT, y, y)
     cdef double largest
     if not recipe.floor <= norms <= recipe.ceiling:

@@ -68,6 +68,8 @@ cdef struct Recipe:
     int64_t depth    # of a transformed row
     int64_t stride   # depth in whole vectors
     int planes       # a transformed row takes planes * stride values
+    int64_t strands  # 1 for narrow rows, else LANES
+    int64_t plane    # values in one plane of a panel
     const real* weights       # of the terms, padded with zeros; or NULL
     const real* widths        # of a distribution's bins; or NULL
     const real* matrix
@@ -136,6 +138,8 @@ cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns
     recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
     recipe.columns, recipe.depth = columns, 3 if recipe.transform == ON_SPHERE else columns
     recipe.stride, recipe.planes = round_up(recipe.depth, LANES), 1 + (recipe.transform == WITH_IMAGE)
+    recipe.strands = 1 if recipe.depth <= min(8 * LANES, 64) else LANES
+    recipe.plane = LANES * (recipe.depth if recipe.strands == 1 else recipe.stride)
     recipe.power, recipe.factor, recipe.total_weight = p, 1, columns
     recipe.floor, recipe.ceiling = (1e-25, 1e35) if SINGLE else (1e-280, 1e300)
     if recipe.term == POWER and p <= 32 and p == <int>p:
@@ -230,12 +234,12 @@ cdef cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted):
 
 cdef void set_guards(Recipe* recipe) noexcept:
     # A term passes through this many additions, each with a relative error of at most `unit`.
-    cdef double additions = recipe.depth // LANES + LANES, unit = 2.0 ** (-24 if SINGLE else -53)
+    cdef double additions = recipe.depth // recipe.strands + recipe.strands, unit = 2.0 ** (-24 if SINGLE else -53)
     # In double precision the share follows from the worst case, 2 * additions * unit of the norms. In single it
     # is a quarter of that, which covers rows of one repeated value, whose errors all point one way.
     recipe.least_share = additions / 300 if SINGLE else 2 * additions * unit / 0.9e-12
     recipe.expanded = (
-        expanding and recipe.term == SQUARE and recipe.weights == NULL and recipe.depth >= 4 * LANES + 16
+        expanding and recipe.term == SQUARE and recipe.weights == NULL and recipe.strands > 1
         and recipe.least_share < 0.6
     )
     if recipe.expanded:

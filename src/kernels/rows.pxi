@@ -3,6 +3,8 @@
 cdef enum:
     BATCH = 128  # the most rows that are prepared at once
 
+cdef int REAL_TYPE = cnp.NPY_FLOAT32 if SINGLE else cnp.NPY_FLOAT64
+
 cdef struct Source:
     const char* data
     const int64_t* selection
@@ -48,7 +50,7 @@ cdef Source source_of(cnp.ndarray array, cnp.ndarray selection) noexcept:
         else:
             source.type = cnp.NPY_INT64 if cnp.PyArray_ISSIGNED(array) else cnp.NPY_UINT64
     source.in_place = (
-        source.type == (cnp.NPY_FLOAT32 if SINGLE else cnp.NPY_FLOAT64)
+        source.type == REAL_TYPE
         and source.column_step == sizeof(real) and cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_ALIGNED)
     )
     return source
@@ -331,28 +333,37 @@ cdef void tame_norm(const Recipe* recipe, const Source* source, int64_t row, Bat
     batch.rows[k], batch.first[k] = out, pair_total(recipe, PRODUCT, out, out)
 
 
-cdef bint pack(const Recipe* recipe, const Batch* batch, int64_t count, real* panels) noexcept nogil:
-    """Returns whether no nonzero value is below the recipe's least. The last panel is filled with the last row."""
-    cdef const real* rows[LANES]
+cdef void pack(const Recipe* recipe, const real** rows, int64_t count, int planes, real* panels) noexcept nogil:
+    """A panel holds LANES rows, a vector for each column: strand by strand, and then plane by plane. The last
+    panel is filled up with the last row."""
+    cdef const real* lanes[LANES]
     cdef vec square[LANES]
-    cdef vec least = splat(INFINITY), v
     cdef int64_t first, plane, lane, k, depth = recipe.depth, stride = recipe.stride
+    cdef int64_t lane_step = LANES if recipe.strands == 1 else stride, column_step = LANES // recipe.strands
     for first from 0 <= first < count by LANES:
-        for plane in range(recipe.planes):
+        for plane in range(planes):
             for lane in range(LANES):
-                rows[lane] = batch.rows[min(first + lane, count - 1)] + plane * stride
+                lanes[lane] = rows[min(first + lane, count - 1)] + plane * stride
             for k from 0 <= k < depth by LANES:
                 if k + LANES <= depth:
                     for lane in range(LANES):
-                        square[lane] = load(rows[lane] + k)
+                        square[lane] = load(lanes[lane] + k)
                 else:
                     for lane in range(LANES):
-                        square[lane] = load_first(rows[lane] + k, depth - k)
+                        square[lane] = load_first(lanes[lane] + k, depth - k)
                 transpose(square)
                 for lane in range(LANES):
                     if k + lane < depth:
-                        v = square[lane]
-                        store(panels + lane * stride + k, v)
-                        least = vmin(where(equal(v, splat(0)), least, vabs(v)), least)
-            panels += plane_size(recipe)
+                        store(panels + lane * lane_step + k * column_step, square[lane])
+            panels += recipe.plane
+
+
+cdef bint none_below(const Recipe* recipe, const Batch* batch, int64_t count) noexcept nogil:
+    """Whether no nonzero value of the rows is below the recipe's least."""
+    cdef vec v, least = splat(INFINITY)
+    cdef int64_t row, k
+    for row in range(count):
+        for k from 0 <= k < recipe.depth by LANES:
+            v = load_part(batch.rows[row], k, recipe.depth)
+            least = vmin(where(equal(v, splat(0)), splat(INFINITY), vabs(v)), least)
     return not true_lanes(less(least, splat(recipe.least_value)))

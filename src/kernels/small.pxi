@@ -65,7 +65,9 @@ def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, ou
     cdef VectorMeasure measure = VectorMeasure.__new__(VectorMeasure)
     measure.n, measure.m = (m, n) if swapped else (n, m)
     measure.set_up(y if swapped else x, None, x if swapped else y, None, name, params)
-    result = new_array(n * (n - 1) // 2, cnp.NPY_FLOAT64) if condensed else cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
+    if condensed:
+        shape[0] = n * (n - 1) // 2
+    result = cnp.PyArray_EMPTY(2 - condensed, shape, cnp.NPY_FLOAT64, False)
     scan(measure, Matrix.__new__(Matrix, result, n, swapped), 0, None)
     return result
 

@@ -3,12 +3,16 @@
 # Column k belongs to strand k % LANES. Each strand is summed in order, and then the strands are. A tile takes
 # one strand after another, with a pair in each lane; `row_totals` takes one pair, with a strand in each lane.
 # Both therefore round alike, and the short sums keep the error small.
+#
+# A narrow row is one strand, because changing strands would cost a tile more than the terms do. `row_totals`
+# then takes panels for rows, which again puts a pair in each lane.
 
 cdef enum:
     TILE_ROWS = REGISTERS // 4
     TILE_COLUMNS = 96 // REGISTERS * LANES  # whole tiles, be they two or three panels wide
-    RUN = 384 * (1 + SINGLE)  # the most columns in a block
-    STRETCH = 4096 * LANES      # rows wider than this are summed in stretches, and never by tiles
+    RUN = 192 * (1 + SINGLE)  # the most columns in a strip
+    STRETCH = 4096 * LANES    # rows wider than this are summed in stretches, and never by tiles
+    NARROW_ROOM = 128         # vectors: a panel of the widest narrow rows, with its second plane
 
 
 cdef inline vec add_term(
@@ -92,11 +96,7 @@ cdef struct Job:
     const real* band
     const real* panels
     real* totals
-
-
-cdef inline int64_t plane_size(const Recipe* recipe) noexcept nogil:
-    """A panel holds LANES rows, a vector for each column, strand by strand and then plane by plane."""
-    return min(recipe.depth, LANES) * recipe.stride
+    const char** destinations  # NULL, or where in a matrix each row of the strip is bound for
 
 
 cdef inline void tile(
@@ -104,10 +104,10 @@ cdef inline void tile(
 ) noexcept nogil:
     cdef vec totals[TILE_ROWS][3]
     cdef vec w = splat(1), gap
-    cdef int64_t plane = plane_size(recipe), panel = plane * recipe.planes, depth = recipe.depth
+    cdef int64_t plane = recipe.plane, panel = plane * recipe.planes, depth = recipe.depth, strands = recipe.strands
     cdef int64_t strand, column, at, x_at
     cdef int r, p
-    for strand in range(min(depth, LANES)):
+    for strand in range(strands if depth else 0):
         for r in range(rows):
             for p in range(panels):
                 totals[r][p] = splat(0)
@@ -122,7 +122,7 @@ cdef inline void tile(
                     totals[r][p] = add_term(
                         recipe, term, weighted, totals[r][p], splat(x[x_at]), load(y + p * panel + at), w, gap
                     )
-            at, column = at + LANES, column + LANES
+            at, column = at + LANES, column + strands
             if column >= depth:
                 break
         if strand > 0:
@@ -137,9 +137,13 @@ cdef inline void tile(
 cdef inline void strip_totals(
     const Recipe* recipe, Term term, bint weighted, int rows, int panels, const Job* job
 ) noexcept nogil:
-    cdef int64_t r, k, panel = plane_size(recipe) * recipe.planes
+    cdef int64_t r, p, k, panel = recipe.plane * recipe.planes
     cdef int64_t width = panels * LANES
     for k from 0 <= k < job.count by width:
+        # Fetched a few lines at a time, the result's memory arrives while the tiles compute.
+        for r in range(job.height if job.destinations != NULL else 0):
+            for p in range(panels):
+                prefetch(job.destinations[r] + (k + p * LANES) * sizeof(real))
         for r from 0 <= r < job.height by rows:
             tile(
                 recipe, term, weighted, rows, panels, job.band + r // LANES * panel + r % LANES,
@@ -151,12 +155,12 @@ cdef inline vec strand_totals(
     const Recipe* recipe, Term term, bint weighted, const real* x, const real* y, int64_t start, int64_t end
 ) noexcept nogil:
     cdef vec total = splat(0), w = total, gap = total
-    cdef int64_t k = start
+    cdef int64_t k = start, image = recipe.plane if recipe.strands == 1 else recipe.stride
     while k < end:
         if weighted:
-            w = load(recipe.weights + k)
+            w = splat(recipe.weights[k >> lowest_bit(LANES)]) if recipe.strands == 1 else load(recipe.weights + k)
         if term == FORM:
-            gap = load(x + recipe.stride + k) - load(y + recipe.stride + k)
+            gap = load(x + image + k) - load(y + image + k)
         if k + LANES > end:
             return add_term(
                 recipe, term, weighted, total, load_first(x + k, end - k), load_first(y + k, end - k), w, gap
@@ -168,7 +172,7 @@ cdef inline vec strand_totals(
 
 cdef inline void row_totals(const Recipe* recipe, Term term, bint weighted, const Job* job) noexcept nogil:
     """Leaves the strands of pair k in the vector at totals + k * LANES."""
-    cdef int64_t k, start, depth = recipe.depth
+    cdef int64_t k, start, depth = recipe.plane if recipe.strands == 1 else recipe.depth
     cdef vec total
     for k in range(job.count):
         total, start = splat(0), 0
@@ -237,26 +241,53 @@ cdef void run_job(const Recipe* recipe, Term term, const Job* job) noexcept nogi
         specialised(recipe, MIXTURE_DIVERGENCE, 0, 0, job)
 
 
-cdef void totals_of_strip(
-    const Recipe* recipe, Term term, const real* band, int64_t height, const real* panels, int64_t count, real* out
-) noexcept nogil:
-    cdef Job job = Job(NULL, NULL, 0, count, height, band, panels, out)
+cdef void totals_of_strip(const Recipe* recipe, Term term, Job job, real* out) noexcept nogil:
     cdef int64_t r
     if recipe.depth == 0:
-        for r in range(height):
-            memset(out + r * RUN, 0, round_up(count, LANES) * sizeof(real))
+        for r in range(job.height):
+            memset(out + r * RUN, 0, round_up(job.count, LANES) * sizeof(real))
+    job.totals = out
     run_job(recipe, term, &job)
+
+
+cdef void totals_of_narrow_rows(
+    const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
+) noexcept nogil:
+    cdef vec x_panels[NARROW_ROOM]
+    cdef vec y_panels[NARROW_ROOM]
+    cdef const real* x[BATCH]
+    cdef const real* y[BATCH]
+    cdef int planes = 1 + (term == FORM)
+    cdef int64_t k, first, size, column, panel = planes * recipe.depth
+    cdef int64_t step = NARROW_ROOM // max(panel, 1) * LANES
+    cdef Job job = Job(&x[0], &y[0], x_step, 0, 0, NULL, NULL, NULL, NULL)
+    for k in range(planes if x_step == 0 else 0):
+        for column in range(recipe.depth):
+            x_panels[k * recipe.depth + column] = splat(x_rows[0][k * recipe.stride + column])
+    for first from 0 <= first < count by step:
+        size = min(step, count - first)
+        pack(recipe, y_rows + first, size, planes, <real*>y_panels)
+        if x_step and x_rows != y_rows:
+            pack(recipe, x_rows + first, size, planes, <real*>x_panels)
+        job.count, job.totals = ceil_div(size, LANES), out + first
+        for k in range(job.count):
+            y[k] = <real*>&y_panels[k * panel]
+            x[k] = y[k] if x_step and x_rows == y_rows else <real*>&x_panels[k * panel]
+        run_job(recipe, term, &job)
 
 
 cdef void totals_of_rows(
     const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
 ) noexcept nogil:
     """For up to BATCH pairs. Fills `out` to a whole vector."""
+    if recipe.strands == 1:
+        totals_of_narrow_rows(recipe, term, x_rows, x_step, y_rows, count, out)
+        return
     cdef vec strands[BATCH]
     cdef vec square[LANES]
     cdef vec total
     cdef int64_t k, lane
-    cdef Job job = Job(x_rows, y_rows, x_step, count, 0, NULL, NULL, <real*>strands)
+    cdef Job job = Job(x_rows, y_rows, x_step, count, 0, NULL, NULL, <real*>strands, NULL)
     run_job(recipe, term, &job)
     for k in range(count, round_up(count, LANES)):
         strands[k] = strands[0]

@@ -24,7 +24,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from libc.string cimport memcpy, memset
 
 from .booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
-from .deliver cimport deliver
+from .deliver cimport deliver, matrix_position
 from .elementary cimport asin_of_root, log_of_normal, polynomial, vexp, vexpm1, vlog
 from .engine cimport Measure, Sink, aligned, ceil_div, new_array, round_up, scratch_of
 from .simd cimport *
@@ -45,7 +45,8 @@ cdef enum:
     BATCH_BYTES = 1 << 14  # prepared rows stay in the first cache,
     BLOCK_BYTES = 1 << 18  # a block of Y in the second,
     BAND_BYTES = 1 << 22   # and a band of X in the third
-    BAND = 1024
+    BAND = 1024            # rows at most in a band,
+    BLOCK = 16 * RUN       # and in a block
     FEW_ROWS = 4           # up to this many do not repay packing
 
 
@@ -54,7 +55,7 @@ cdef struct Lists:
     Batch careful[2]
     real totals[BATCH + LANES]
     real second_totals[BATCH]
-    int doubts[RUN]
+    int doubts[RUN + BATCH]
 
 
 cdef struct Tiles:
@@ -63,8 +64,8 @@ cdef struct Tiles:
     real second_totals[TILE_ROWS * RUN]
     real x_first[BAND + BATCH]
     real x_second[BAND + BATCH]
-    real y_first[RUN + BATCH]
-    real y_second[RUN + BATCH]
+    real y_first[BLOCK + BATCH]
+    real y_second[BLOCK + BATCH]
     bint exact_band
     bint tight  # in the last strip, no pair could trust the expanded form
 
@@ -124,9 +125,11 @@ cdef class VectorMeasure(Measure):
             return 0
         self.pair_cost = 0.4 + vectors * recipe.cost + preparing / min(self.n, self.m)
         self.unit = TILE_COLUMNS
-        self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), RUN)
+        self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), BLOCK)
         self.block_columns = min(self.block_columns, round_up(self.m, TILE_COLUMNS))
         self.band_rows = min(BAND_BYTES // row_bytes, <int64_t>(1e7 / (self.pair_cost * self.block_columns)), self.n)
+        # Each band prepares Y anew, but a short one fills fresh pages of a matrix while they are still in cache.
+        self.band_rows = min(self.band_rows, 96 + <int64_t>(32 * preparing / self.pair_cost))
         self.band_rows = min(round_up(self.band_rows + 1, 16), BAND)
         self.scan_bytes = (
             aligned(sizeof(Tiles)) + self.batch * row_bytes
@@ -136,7 +139,7 @@ cdef class VectorMeasure(Measure):
 
     cdef inline int64_t packed_size(self) noexcept nogil:
         """Values in a packed row."""
-        return plane_size(&self.recipe) * self.recipe.planes // LANES
+        return self.recipe.plane * self.recipe.planes // LANES
 
     cdef inline Lists* lists(self, int worker) noexcept nogil:
         cdef Lists* lists = <Lists*>scratch_of(self.scratch, worker)
@@ -171,11 +174,12 @@ cdef class VectorMeasure(Measure):
         real* panels, real* first, real* second,
     ) noexcept nogil:
         cdef int64_t k, size, packed = round_up(count, LANES)
-        cdef bint exact = True
+        cdef bint exact = self.recipe.least_value > 0
         for k from 0 <= k < count by self.batch:
             size = min(self.batch, count - k)
             prepare(&self.recipe, source, transform, NULL, start + k, size, batch)
-            exact &= pack(&self.recipe, batch, size, panels + k * self.packed_size())
+            pack(&self.recipe, batch.rows, size, self.recipe.planes, panels + k * self.packed_size())
+            exact = exact and none_below(&self.recipe, batch, size)
             memcpy(first + k, batch.first, size * sizeof(real))
             memcpy(second + k, batch.second, size * sizeof(real))
         for k in range(count, packed):
@@ -199,54 +203,61 @@ cdef class VectorMeasure(Measure):
     ) noexcept nogil:
         cdef Tiles* tiles = <Tiles*>self.scan_scratch(worker)
         cdef Lists* lists = self.lists(worker)
-        cdef int64_t i, r, k, row, skipped, height, doubts, size = self.packed_size()
+        cdef int64_t i, j, r, first, row, doubts, size = self.packed_size()
         cdef real* band = self.packed_band(tiles)
         cdef real* panels = band + self.band_rows * size
         cdef Run runs[TILE_ROWS]
+        cdef const char* destinations[TILE_ROWS]
+        cdef Job job
         cdef bint exact = tiles.exact_band & self.pack_rows(
             &self.y, self.recipe.y_transform, j0, j1 - j0, round_up(j1 - j0, TILE_COLUMNS), &tiles.batch, panels,
             tiles.y_first, tiles.y_second,
         )
+        job.destinations = NULL
+        if sink.data != NULL and sink.column_step == 1 and sink.type == REAL_TYPE:
+            job.destinations = destinations
         for i from i0 <= i < i1 by TILE_ROWS:
-            skipped = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if sink.triangle else 0
-            row, height = i - i0, min(TILE_ROWS, i1 - i)
-            for r in range(height):
-                runs[r] = Run(
-                    &tiles.totals[r * RUN], &tiles.second_totals[r * RUN], &tiles.x_first[row + r],
-                    &tiles.x_second[row + r], &tiles.y_first[skipped], &tiles.y_second[skipped], True, exact,
-                    j1 - j0 - skipped,
-                )
-            self.strip(tiles, runs, band + row // LANES * LANES * size + row % LANES, height, panels + skipped * size)
-            for r in range(height):
-                doubts = finish_run(&self.recipe, runs + r, lists.doubts)
-                if doubts and not self.settle_doubts(worker, sink, runs[r].totals, doubts, i + r, j0 + skipped):
-                    return
-                deliver(sink, worker, i + r, j0 + skipped, <const real*>runs[r].totals, runs[r].count)
+            first = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if sink.triangle else 0
+            row, job.height = i - i0, min(TILE_ROWS, i1 - i)
+            job.band = band + row // LANES * LANES * size + row % LANES
+            for j from first <= j < j1 - j0 by RUN:
+                job.panels, job.count = panels + j * size, min(RUN, j1 - j0 - j)
+                for r in range(job.height):
+                    destinations[r] = sink.data + matrix_position(sink, i + r, j0 + j) * sizeof(real)
+                    runs[r] = Run(
+                        &tiles.totals[r * RUN], &tiles.second_totals[r * RUN], &tiles.x_first[row + r],
+                        &tiles.x_second[row + r], &tiles.y_first[j], &tiles.y_second[j], True, exact, job.count,
+                    )
+                self.strip(tiles, runs, job)
+                for r in range(job.height):
+                    doubts = finish_run(&self.recipe, runs + r, lists.doubts)
+                    if doubts and not self.settle_doubts(worker, sink, runs[r].totals, doubts, i + r, j0 + j):
+                        return
+                    deliver(sink, worker, i + r, j0 + j, <const real*>runs[r].totals, job.count)
 
-    cdef void strip(self, Tiles* tiles, Run* runs, const real* x, int64_t height, const real* panels) noexcept nogil:
-        """The totals of `height` rows."""
+    cdef void strip(self, Tiles* tiles, Run* runs, Job job) noexcept nogil:
         cdef const Recipe* recipe = &self.recipe
-        cdef int64_t r, k, count = runs[0].count, untrusted = 0
+        cdef int64_t r, k, count = job.count, height = job.height, untrusted = 0
         cdef bint squared = tiles.tight
         if not recipe.expanded:
-            totals_of_strip(recipe, recipe.term, x, height, panels, count, tiles.totals)
+            totals_of_strip(recipe, recipe.term, job, tiles.totals)
             if recipe.second_term != NO_TERM:
-                totals_of_strip(recipe, recipe.second_term, x, height, panels, count, tiles.second_totals)
+                totals_of_strip(recipe, recipe.second_term, job, tiles.second_totals)
             return
         # Far from the origin or within a tight cluster, the products would be made only to be thrown away.
         if squared:
-            totals_of_strip(recipe, SQUARE, x, height, panels, count, tiles.second_totals)
+            totals_of_strip(recipe, SQUARE, job, tiles.second_totals)
             for r in range(height):
                 tiles.tight &= none_trusted(recipe, runs + r, runs[r].second_totals)
             if tiles.tight:
                 for r in range(height):
                     runs[r].totals = tiles.second_totals + r * RUN
                 return
-        totals_of_strip(recipe, PRODUCT, x, height, panels, count, tiles.totals)
+        totals_of_strip(recipe, PRODUCT, job, tiles.totals)
         for r in range(height):
             untrusted += expand(recipe, runs + r)
         if not squared and 8 * untrusted > height * count:  # fewer are quicker one by one
-            totals_of_strip(recipe, SQUARE, x, height, panels, count, tiles.second_totals)
+            totals_of_strip(recipe, SQUARE, job, tiles.second_totals)
             squared, tiles.tight = True, untrusted >= height * count
         for r in range(height if squared else 0):
             for k in range(count):
@@ -267,7 +278,9 @@ cdef class VectorMeasure(Measure):
                 return False
         return True
 
-    cdef int64_t measure_rows(self, Lists* lists, const Batch* x, int64_t row, bint one_x, int64_t count) noexcept nogil:
+    cdef int64_t measure_rows(
+        self, Lists* lists, const Batch* x, int64_t row, bint one_x, int64_t count
+    ) noexcept nogil:
         """The rows of x from `row` on, or that one alone, against the batch `lists.y`. Returns the doubts."""
         cdef const Recipe* recipe = &self.recipe
         cdef const real** rows = <const real**>x.rows + row
