@@ -16,7 +16,7 @@ cdef enum Term:
     NO_TERM
     SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE, RELATIVE_GAP
     # Double precision only.
-    UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, MISSING
+    UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, MISSING
     # For the careful path only.
     DIVERGENCE, MIXTURE_DIVERGENCE
 
@@ -32,7 +32,7 @@ cdef dict RECIPES = {
     "seuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.25),
     "cityblock": (AS_IS, GAP, NO_TERM, NO_TERM, TOTAL, 0.25),
     "chebyshev": (AS_IS, LARGEST_GAP, NO_TERM, GAP, LARGEST, 0.25),
-    "minkowski": (AS_IS, POWER, NO_TERM, NO_TERM, POWER_ROOT, 4.0),
+    "minkowski": (AS_IS, POWER, NO_TERM, NO_TERM, POWER_ROOT, 8.0),
     "mahalanobis": (WITH_IMAGE, FORM, NO_TERM, NO_TERM, FORM_ROOT, 0.3),
     "cosine": (AS_IS, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
     "correlation": (CENTRED, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
@@ -70,6 +70,7 @@ cdef struct Recipe:
     int planes       # a transformed row takes planes * stride values
     int64_t strands  # 1 for narrow rows, else LANES
     int64_t plane    # values in one plane of a panel
+    int64_t lookahead  # bytes from a row of Y to one that is worth fetching meanwhile
     const real* weights       # of the terms, padded with zeros; or NULL
     const real* widths        # of a distribution's bins; or NULL
     const real* matrix
@@ -144,6 +145,8 @@ cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns
     recipe.floor, recipe.ceiling = (1e-25, 1e35) if SINGLE else (1e-280, 1e300)
     if recipe.term == POWER and p <= 32 and p == <int>p:
         recipe.term, recipe.cost = WHOLE_POWER, 0.2 * p
+    elif recipe.term == POWER and p <= 32 and p == <int>p + 0.5:
+        recipe.term, recipe.cost = HALF_POWER, 2.5
     elif recipe.term == UNEQUAL and integers:
         recipe.transform, recipe.term = INTEGERS, UNEQUAL_BITS
     elif recipe.finish == BOOLEAN:

@@ -91,10 +91,15 @@ cdef inline void widen_halves(const char* row, int64_t step, int64_t count, real
         store(out + k, load_half(halves))
 
 
-cdef const real* read_row(const Recipe* recipe, const Source* source, int64_t index, real* out) noexcept nogil:
-    """The row where it lies, or converted into `out`."""
-    cdef const char* row = row_address(source, index)
-    cdef int64_t k, step = source.column_step, count = recipe.columns
+cdef inline const real* read_row(const Recipe* recipe, const Source* source, int64_t index, real* out) noexcept nogil:
+    return read_values(recipe, source, row_address(source, index), recipe.columns, out)
+
+
+cdef const real* read_values(
+    const Recipe* recipe, const Source* source, const char* row, int64_t count, real* out
+) noexcept nogil:
+    """The values where they lie, or converted into `out`."""
+    cdef int64_t k, step = source.column_step
     cdef bint integers = recipe.transform == INTEGERS
     if source.in_place:
         return <const real*>row
@@ -298,9 +303,14 @@ cdef void prepare(
     cdef int64_t k, index
     cdef real* out
     cdef const char* data = source.data + start * source.row_step
-    if source.in_place and transform == AS_IS and listed == NULL and source.selection == NULL:
+    cdef int64_t step = source.row_step
+    cdef bint plain = transform == AS_IS and listed == NULL and source.selection == NULL
+    if plain and (source.in_place or step == recipe.columns * source.column_step):
+        if not source.in_place:  # rows that follow one another are converted as one
+            data = <const char*>read_values(recipe, source, data, count * recipe.columns, batch.storage)
+            step = recipe.columns * sizeof(real)
         for k in range(count):
-            batch.rows[k] = <const real*>(data + k * source.row_step)
+            batch.rows[k] = <const real*>(data + k * step)
     else:
         for k in range(count):
             out, index = batch.storage + k * row_size(recipe), start + k if listed == NULL else listed[k]
@@ -326,7 +336,12 @@ cdef void prepare(
 
 cdef void tame_norm(const Recipe* recipe, const Source* source, int64_t row, Batch* batch, int64_t k) noexcept nogil:
     cdef real* out = batch.storage + k * row_size(recipe)
-    rescale(out, recipe.columns, copy_weighed(recipe, recipe.weights, read_row(recipe, source, row, out), out))
+    cdef const real* values = batch.rows[k]
+    if recipe.transform == CENTRED:
+        values = read_row(recipe, source, row, out)
+    elif not source.in_place:
+        out = <real*>values  # converted rows may lie closer together
+    rescale(out, recipe.columns, copy_weighed(recipe, recipe.weights, values, out))
     if recipe.transform == CENTRED:
         centre(recipe, out, out)
         rescale(out, recipe.columns, copy_weighed(recipe, recipe.weights, out, out))
@@ -336,26 +351,49 @@ cdef void tame_norm(const Recipe* recipe, const Source* source, int64_t row, Bat
 cdef void pack(const Recipe* recipe, const real** rows, int64_t count, int planes, real* panels) noexcept nogil:
     """A panel holds LANES rows, a vector for each column: strand by strand, and then plane by plane. The last
     panel is filled up with the last row."""
-    cdef const real* lanes[LANES]
+    cdef const real* last[LANES]
+    cdef int64_t first, plane, lane, whole = count // LANES * LANES
+    for lane in range(LANES):
+        last[lane] = rows[min(whole + lane, count - 1)]
+    for plane in range(planes):
+        for first from 0 <= first < count by LANES:
+            pack_plane(
+                rows + first if first < whole else &last[0], plane * recipe.stride, recipe.depth,
+                recipe.strands == 1, recipe.stride, panels + (first // LANES * planes + plane) * recipe.plane,
+            )
+
+
+cdef inline void pack_plane(
+    const real** rows, int64_t start, int64_t depth, bint narrow, int64_t stride, real* out
+) noexcept nogil:
     cdef vec square[LANES]
-    cdef int64_t first, plane, lane, k, depth = recipe.depth, stride = recipe.stride
-    cdef int64_t lane_step = LANES if recipe.strands == 1 else stride, column_step = LANES // recipe.strands
-    for first from 0 <= first < count by LANES:
-        for plane in range(planes):
-            for lane in range(LANES):
-                lanes[lane] = rows[min(first + lane, count - 1)] + plane * stride
-            for k from 0 <= k < depth by LANES:
-                if k + LANES <= depth:
-                    for lane in range(LANES):
-                        square[lane] = load(lanes[lane] + k)
-                else:
-                    for lane in range(LANES):
-                        square[lane] = load_first(lanes[lane] + k, depth - k)
-                transpose(square)
-                for lane in range(LANES):
-                    if k + lane < depth:
-                        store(panels + lane * lane_step + k * column_step, square[lane])
-            panels += recipe.plane
+    cdef int64_t lane, k = 0, lane_step = LANES if narrow else stride
+    while k + LANES <= depth:
+        for lane in range(LANES):
+            square[lane] = load(rows[lane] + start + k)
+        transpose(square)
+        for lane in range(LANES):
+            store(out + lane * lane_step, square[lane])
+        k, out = k + LANES, out + (LANES * LANES if narrow else LANES)
+    if 2 * (depth - k) <= LANES:  # too few columns to repay a whole transposition
+        for k in range(k, depth):
+            store(out, gather(rows, start + k))
+            out += lane_step
+        return
+    for lane in range(LANES):
+        square[lane] = load_first(rows[lane] + start + k, depth - k)
+    transpose(square)
+    for lane in range(LANES):
+        if k + lane < depth:
+            store(out + lane * lane_step, square[lane])
+
+
+cdef inline vec gather(const real** rows, int64_t column) noexcept nogil:
+    cdef real values[LANES]
+    cdef int lane
+    for lane in range(LANES):
+        values[lane] = rows[lane][column]
+    return load(values)
 
 
 cdef bint none_below(const Recipe* recipe, const Batch* batch, int64_t count) noexcept nogil:

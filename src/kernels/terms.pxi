@@ -47,18 +47,20 @@ cdef inline vec add_term(
         value = vabs(gap) / add_where(equal(value, zero), value, one)
     elif term == WHOLE_POWER:
         value = whole_power(vabs(gap), <int>recipe.power)
+    elif term == HALF_POWER:
+        value = whole_power(vabs(gap), <int>recipe.power) * vsqrt(vabs(gap))
     elif term == POWER:
         value = where(equal(gap, zero), zero, vexp(splat(recipe.power) * vlog(vabs(gap))))
     elif term == DIVERGENCE:
         value = divergence(recipe, x, y)
     else:
         value = divergence(recipe, x + x, x + y) + divergence(recipe, y + y, x + y)
-    return fmadd(value, w, total) if weighted else total + value
+    # Multiplying by one moves the sum to the multiply-add pipes, where the adders are busy with the gaps.
+    return fmadd(value, w, total) if weighted or FUSED else total + value
 
 
 cdef inline vec whole_power(vec x, int exponent) noexcept nogil:
-    """For exponents from 3 up."""
-    cdef vec value = x * x * x
+    cdef vec value = x * x * x if exponent >= 3 else x * x if exponent == 2 else x if exponent else splat(1)
     cdef int _factor
     for _factor in range(3, exponent):
         value *= x
@@ -154,7 +156,7 @@ cdef inline void strip_totals(
 cdef inline vec strand_totals(
     const Recipe* recipe, Term term, bint weighted, const real* x, const real* y, int64_t start, int64_t end
 ) noexcept nogil:
-    cdef vec total = splat(0), w = total, gap = total
+    cdef vec total = splat(0), w = splat(1), gap = total
     cdef int64_t k = start, image = recipe.plane if recipe.strands == 1 else recipe.stride
     while k < end:
         if weighted:
@@ -165,6 +167,7 @@ cdef inline vec strand_totals(
             return add_term(
                 recipe, term, weighted, total, load_first(x + k, end - k), load_first(y + k, end - k), w, gap
             )
+        prefetch(<const char*>(y + k) + recipe.lookahead)
         total = add_term(recipe, term, weighted, total, load(x + k), load(y + k), w, gap)
         k += LANES
     return total
@@ -225,8 +228,10 @@ cdef void run_job(const Recipe* recipe, Term term, const Job* job) noexcept nogi
         specialised(recipe, UNEQUAL_BITS, 4, panels, job)
     elif term == WHOLE_POWER:
         specialised(recipe, WHOLE_POWER, 4, 1, job)
+    elif term == HALF_POWER:
+        specialised(recipe, HALF_POWER, 4, 1, job)
     elif term == POWER:
-        specialised(recipe, POWER, 2, 1, job)
+        specialised(recipe, POWER, 4, 1, job)
     elif term == MIXTURE:
         specialised(recipe, MIXTURE, 4, 1, job)
     elif term == FORM:

@@ -106,7 +106,10 @@ cdef class VectorMeasure(Measure):
         self.kept = follow_recipe(recipe, name, params, cnp.PyArray_DIM(X, cnp.PyArray_NDIM(X) - 1), integers)
 
         cdef int64_t row_bytes = row_size(recipe) * sizeof(real), most_rows = max(self.n, self.m, 1)
-        self.tiled = min(self.n, self.m) > FEW_ROWS and self.n * self.m > 100 and recipe.depth <= STRETCH
+        if recipe.strands == 1:  # narrow rows are packed either way
+            self.tiled = self.n > 2 and self.n * self.m > 16
+        else:
+            self.tiled = min(self.n, self.m) > FEW_ROWS and self.n * self.m > 100 and recipe.depth <= STRETCH
         self.batch = min(max(BATCH_BYTES // row_bytes // LANES * LANES, LANES), BATCH)
         if recipe.depth > STRETCH:
             self.batch = 2
@@ -120,7 +123,9 @@ cdef class VectorMeasure(Measure):
         if not self.tiled:
             self.pair_cost = 1 + vectors * max(recipe.cost, 0.7) + preparing / max(min(self.n, self.m, self.batch), 1)
             self.unit, self.band_rows = 1, self.batch
-            self.block_columns = self.batch * <int64_t>(1 + 1e5 / (self.pair_cost * self.batch * self.batch))
+            self.block_columns = self.batch * ceil_div(<int64_t>(1e5 / self.pair_cost) + 1, self.batch * (self.n + 1))
+            if self.y.in_place and self.y.selection == NULL and recipe.strands > 1 and self.n <= FEW_ROWS:
+                recipe.lookahead = self.batch * self.y.row_step
             self.scan_bytes = aligned(sizeof(Batch)) + self.batch * row_bytes
             return 0
         self.pair_cost = 0.4 + vectors * recipe.cost + preparing / min(self.n, self.m)
