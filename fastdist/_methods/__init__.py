@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 METHODS: dict[str, tuple[str, ...]] = {  # by kind of rows
     "bits": ("pigeonhole",),
-    "vectors": ("pigeonhole", "boxes"),
+    "vectors": ("pigeonhole", "boxes", "screen"),
 }
 
 WORTH_PLANNING = 100e3  # nanoseconds: a shorter scan is over before another method is chosen

@@ -1,0 +1,31 @@
+"""Distances between vectors by way of 8-bit integers: as a filter for any rows, and exactly for rows of bytes."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, NAN, sqrt, sqrtf
+from libc.stdint cimport UINT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from .engine cimport (
+    Measure,
+    Scratch,
+    Sink,
+    aligned,
+    ceil_div,
+    column_bounds,
+    new_array,
+    round_up,
+    row_bound,
+    scratch_of,
+)
+from .simd cimport *
+from .simd_codes cimport *
+from .threads cimport Work, run_tasks, threads_for
+
+import numpy as np
+
+cnp.import_array()
+
+include "products.pxi"
+include "quantise.pxi"
+include "screening.pxi"

@@ -1,0 +1,25 @@
+"""simd_codes.h for Cython."""
+
+from libc.stdint cimport int8_t, uint32_t
+
+from .simd cimport vec, vu32
+
+
+cdef extern from "simd_codes.h" nogil:
+    enum:
+        BYTE_PRODUCTS, CODE_BIAS
+
+    ctypedef struct quad:
+        pass
+    ctypedef float vf32
+
+    quad quad_of(uint32_t word)
+    vu32 add_products(vu32 total, vu32 y, const quad* x)
+    void store_low_bytes(int8_t* place, vec v)
+
+    vf32 splat_float(float value)
+    vf32 load_floats(const float* place)
+    vf32 floats_of(vu32 totals)
+    vf32 max_floats(vf32 a, vf32 b)
+    vf32 fmadd_floats(vf32 a, vf32 b, vf32 c)
+    unsigned floats_at_most(vf32 a, vf32 b)
