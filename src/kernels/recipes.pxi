@@ -86,7 +86,8 @@ cdef struct Recipe:
     real guard                # the finish's own limit, past which it takes the careful path
     double series[SERIES_TERMS]
 
-# Where the subtraction is not free, wide rows are nearly twice as fast in the expanded form.
+# Where the subtraction is not free, wide rows are nearly twice as fast in the expanded form. Where it is,
+# only very wide rows of single precision gain enough (7%) to be worth it.
 cdef bint expanding = not SEPARATE_ADDERS
 
 
@@ -242,8 +243,8 @@ cdef void set_guards(Recipe* recipe) noexcept:
     # is a quarter of that, which covers rows of one repeated value, whose errors all point one way.
     recipe.least_share = additions / 300 if SINGLE else 2 * additions * unit / 0.9e-12
     recipe.expanded = (
-        expanding and recipe.term == SQUARE and recipe.weights == NULL and recipe.strands > 1
-        and recipe.least_share < 0.6
+        (expanding or (SINGLE and recipe.depth >= 512)) and recipe.term == SQUARE and recipe.weights == NULL
+        and recipe.strands > 1 and recipe.least_share < 0.6
     )
     if recipe.expanded:
         recipe.term = recipe.own_term = PRODUCT

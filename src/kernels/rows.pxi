@@ -359,18 +359,20 @@ cdef void pack(const Recipe* recipe, const real** rows, int64_t count, int plane
         for first from 0 <= first < count by LANES:
             pack_plane(
                 rows + first if first < whole else &last[0], plane * recipe.stride, recipe.depth,
-                recipe.strands == 1, recipe.stride, panels + (first // LANES * planes + plane) * recipe.plane,
+                recipe.strands == 1, recipe.stride, recipe.lookahead,
+                panels + (first // LANES * planes + plane) * recipe.plane,
             )
 
 
 cdef inline void pack_plane(
-    const real** rows, int64_t start, int64_t depth, bint narrow, int64_t stride, real* out
+    const real** rows, int64_t start, int64_t depth, bint narrow, int64_t stride, int64_t lookahead, real* out
 ) noexcept nogil:
     cdef vec square[LANES]
     cdef int64_t lane, k = 0, lane_step = LANES if narrow else stride
     while k + LANES <= depth:
         for lane in range(LANES):
             square[lane] = load(rows[lane] + start + k)
+            prefetch(<const char*>(rows[lane] + k) + lookahead)
         transpose(square)
         for lane in range(LANES):
             store(out + lane * lane_step, square[lane])

@@ -124,7 +124,7 @@ cdef class VectorMeasure(Measure):
             self.pair_cost = 1 + vectors * max(recipe.cost, 0.7) + preparing / max(min(self.n, self.m, self.batch), 1)
             self.unit, self.band_rows = 1, self.batch
             self.block_columns = self.batch * ceil_div(<int64_t>(1e5 / self.pair_cost) + 1, self.batch * (self.n + 1))
-            if self.y.in_place and self.y.selection == NULL and recipe.strands > 1 and self.n <= FEW_ROWS:
+            if self.y.in_place and self.y.selection == NULL and self.n <= FEW_ROWS:
                 recipe.lookahead = self.batch * self.y.row_step
             self.scan_bytes = aligned(sizeof(Batch)) + self.batch * row_bytes
             return 0
