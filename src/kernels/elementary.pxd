@@ -1,8 +1,22 @@
-"""log, exp and asin on vectors of doubles, each within 3 units in the last place."""
+"""log, exp, asin and a quotient by a root on vectors of doubles, each within 3 units in the last place."""
 
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI_2, M_SQRT1_2
 
-from .simd cimport bits_of, fmadd, from_bits, less, shift_left, shift_right, splat, vbits, vec, vmax, vsqrt, where
+from .simd cimport (
+    FUSED,
+    bits_of,
+    fmadd,
+    from_bits,
+    less,
+    shift_left,
+    shift_right,
+    splat,
+    vbits,
+    vec,
+    vmax,
+    vsqrt,
+    where,
+)
 
 
 cdef extern from * nogil:
@@ -78,3 +92,13 @@ cdef inline vec asin_of_root(vec z) noexcept nogil:
     cdef vec s = vsqrt(square)
     cdef vec angle = fmadd(s * square, polynomial(square, ASIN_FIT, 13), s)
     return where(less(splat(0.25), z), fmadd(angle, splat(-2), splat(M_PI_2)), angle)
+
+
+cdef inline vec over_root(vec numerator, vec square, vec inverse_root) noexcept nogil:
+    """numerator / sqrt(square) from an estimate of 1 / sqrt(square), without dividing. Two corrections make it
+    the rounded quotient when the root is exact, so that a cosine of one half meets a threshold of 0.5."""
+    cdef vec root = square * inverse_root, quotient = numerator * inverse_root
+    root = fmadd(fmadd(-root, root, square), inverse_root * splat(0.5), root)
+    if not FUSED:
+        return numerator / vsqrt(square)
+    return fmadd(fmadd(-quotient, root, numerator), inverse_root, quotient)

@@ -97,16 +97,6 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
     return doubtful
 
 
-cdef inline vec over_root(vec numerator, vec square, vec inverse_root) noexcept nogil:
-    """numerator / sqrt(square) from an estimate of 1 / sqrt(square), without dividing. Two corrections make it
-    the rounded quotient when the root is exact, so that a cosine of one half meets a threshold of 0.5."""
-    cdef vec root = square * inverse_root, quotient = numerator * inverse_root
-    root = fmadd(fmadd(-root, root, square), inverse_root * splat(0.5), root)
-    if not FUSED:
-        return numerator / vsqrt(square)
-    return fmadd(fmadd(-quotient, root, numerator), inverse_root, quotient)
-
-
 cdef inline vec tanimoto(const Recipe* recipe, vec squared_distance, vec norms) noexcept nogil:
     if recipe.similarity:
         return ratio_or(norms - squared_distance, norms + squared_distance, 1)

@@ -25,7 +25,7 @@ from libc.string cimport memcpy, memset
 
 from .booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
 from .deliver cimport deliver, matrix_position
-from .elementary cimport asin_of_root, log_of_normal, polynomial, vexp, vexpm1, vlog
+from .elementary cimport asin_of_root, log_of_normal, over_root, polynomial, vexp, vexpm1, vlog
 from .engine cimport Measure, Sink, aligned, ceil_div, new_array, round_up, scratch_of
 from .simd cimport *
 
@@ -36,6 +36,7 @@ from .cpu import SEPARATE_ADDERS
 cnp.import_array()
 
 include "recipes.pxi"
+include "source.pxi"
 include "rows.pxi"
 include "terms.pxi"
 include "finishes.pxi"

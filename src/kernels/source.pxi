@@ -1,0 +1,139 @@
+# Reads rows of any real type and layout.
+
+cdef int REAL_TYPE = cnp.NPY_FLOAT32 if SINGLE else cnp.NPY_FLOAT64
+
+cdef struct Source:
+    const char* data
+    const int64_t* selection
+    int64_t row_step, column_step  # in bytes
+    int type
+    bint in_place  # rows are runs of `real`
+
+ctypedef fused element_t:
+    float
+    double
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+
+
+cdef inline bint is_readable(cnp.ndarray array) noexcept:
+    cdef int type = cnp.PyArray_TYPE(array)
+    return (type <= cnp.NPY_DOUBLE or type == cnp.NPY_FLOAT16) and cnp.PyArray_ISNOTSWAPPED(array)
+
+
+cdef Source source_of(cnp.ndarray array, cnp.ndarray selection) noexcept:
+    """For a readable array of one row or many."""
+    cdef Source source
+    cdef int last = cnp.PyArray_NDIM(array) - 1
+    source.data, source.type = cnp.PyArray_BYTES(array), cnp.PyArray_TYPE(array)
+    source.row_step, source.column_step = cnp.PyArray_STRIDE(array, 0), cnp.PyArray_STRIDE(array, last)
+    source.selection = NULL if selection is None else <int64_t*>cnp.PyArray_DATA(selection)
+    if cnp.PyArray_ISINTEGER(array) and cnp.PyArray_ITEMSIZE(array) >= 4:  # NumPy has two names for one of these
+        if cnp.PyArray_ITEMSIZE(array) == 4:
+            source.type = cnp.NPY_INT32 if cnp.PyArray_ISSIGNED(array) else cnp.NPY_UINT32
+        else:
+            source.type = cnp.NPY_INT64 if cnp.PyArray_ISSIGNED(array) else cnp.NPY_UINT64
+    source.in_place = (
+        source.type == REAL_TYPE
+        and source.column_step == sizeof(real) and cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_ALIGNED)
+    )
+    return source
+
+
+cdef inline const char* row_address(const Source* source, int64_t row) noexcept nogil:
+    return source.data + (row if source.selection == NULL else source.selection[row]) * source.row_step
+
+
+cdef inline void widen(const element_t* row, int64_t step, int64_t count, bint integers, real* out) noexcept nogil:
+    cdef element_t value
+    cdef int64_t k
+    if element_t is not float and element_t is not double:
+        if not SINGLE and integers:
+            for k in range(count):
+                memcpy(&value, <const char*>row + k * step, sizeof(element_t))
+                (<int64_t*>out)[k] = <int64_t>value
+            return
+    if step == sizeof(element_t):
+        for k in range(count):
+            memcpy(&value, <const char*>row + k * sizeof(element_t), sizeof(element_t))
+            out[k] = <real>value
+    else:
+        for k in range(count):
+            memcpy(&value, <const char*>row + k * step, sizeof(element_t))
+            out[k] = <real>value
+
+
+cdef inline void widen_halves(const char* row, int64_t step, int64_t count, real* out) noexcept nogil:
+    cdef uint16_t halves[LANES]
+    cdef int64_t k, lane
+    for k from 0 <= k < count by LANES:
+        if step == 2 and k + LANES <= count:
+            store(out + k, load_half(<const uint16_t*>(row + 2 * k)))
+            continue
+        for lane in range(LANES):
+            memcpy(halves + lane, row + min(k + lane, count - 1) * step, 2)
+        store(out + k, load_half(halves))
+
+
+cdef const real* read_values(
+    const Source* source, const char* row, int64_t count, bint integers, real* out
+) noexcept nogil:
+    """The values where they lie, or converted into `out`: to int64 if `integers`."""
+    cdef int64_t k, step = source.column_step
+    if source.in_place:
+        return <const real*>row
+    if source.type == cnp.NPY_FLOAT32:
+        widen(<const float*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_FLOAT16:
+        widen_halves(row, step, count, out)
+    elif source.type == cnp.NPY_UINT8 or source.type == cnp.NPY_BOOL:
+        widen(<const uint8_t*>row, step, count, integers, out)
+        if source.type == cnp.NPY_BOOL and not integers:  # a view can hold any byte
+            for k in range(count):
+                out[k] = out[k] != 0
+    elif source.type == cnp.NPY_INT8:
+        widen(<const int8_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_INT16:
+        widen(<const int16_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_UINT16:
+        widen(<const uint16_t*>row, step, count, integers, out)
+    elif SINGLE:
+        pass
+    elif source.type == cnp.NPY_FLOAT64:
+        widen(<const double*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_INT32:
+        widen(<const int32_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_UINT32:
+        widen(<const uint32_t*>row, step, count, integers, out)
+    elif source.type == cnp.NPY_INT64:
+        widen(<const int64_t*>row, step, count, integers, out)
+    else:
+        widen(<const uint64_t*>row, step, count, integers, out)
+    return out
+
+
+cdef inline vec load_part(const real* row, int64_t k, int64_t count) noexcept nogil:
+    """Columns k .. k + LANES - 1, with zeros for those past `count`."""
+    return load(row + k) if k + LANES <= count else load_first(row + k, count - k)
+
+
+cdef inline real lane_sum(vec v) noexcept nogil:
+    cdef real total = 0
+    cdef int lane
+    for lane in range(LANES):
+        total += lane_of(v, lane)
+    return total
+
+
+cdef inline real greatest_lane(vec v) noexcept nogil:
+    cdef real greatest = lane_of(v, 0)
+    cdef int lane
+    for lane in range(1, LANES):
+        greatest = max(greatest, lane_of(v, lane))
+    return greatest
