@@ -19,6 +19,7 @@ from ._info import __version__, info
 from ._information import bhattacharyya_gaussian, entropy, gain_ratio, information_gain
 from ._mahalanobis import Mahalanobis, MahalanobisClassifier
 from ._matrix import cdist, paired, pdist, similarity
+from ._native.strings import levenshtein
 from ._read import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
 from ._search import Pairs, pairs, topk
 from ._sets import Sets
@@ -40,6 +41,7 @@ __all__ = [
     "gain_ratio",
     "info",
     "information_gain",
+    "levenshtein",
     "paired",
     "pairs",
     "pdist",

@@ -43,7 +43,7 @@ class Comparison:
 
     def admit(self, value: Any, name: str) -> Rows:
         """More of the user's rows, checked for this metric."""
-        rows = as_rows(value if self.transform is None else self.transform(value), name)
+        rows = as_rows(value if self.transform is None else self.transform(value), name, (self.y,))
         y = promoted(self.y, rows)
         if y is not self.y:
             _checked_metric(y, self.metric.name, self.params)
@@ -100,8 +100,8 @@ def compare(
 
         return compare_by_function(X, Y, metric, params, worker_count(workers), names)
 
-    x = as_rows(X, names[0])
-    y = None if Y is None else promoted(as_rows(Y, names[1]), x)
+    x = as_rows(X, names[0], (metric, Y))
+    y = None if Y is None else promoted(as_rows(Y, names[1], (x,)), x)
     if y is not None:
         x = aligned(x, y)
     found = _checked_metric(x, metric, params)

@@ -60,6 +60,7 @@ class Index:
         """
         merged = [self._template.admit(rows, "rows")]
         with self._adding:
+            merged[0]._check_beside(self._segments[0][0], self._template.metric)
             # Each segment is over twice the next, so there are few, and a row is copied only log n times.
             segments = list(self._segments)
             while segments and len(segments[-1][0]) <= 2 * sum(map(len, merged)):

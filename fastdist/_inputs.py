@@ -5,15 +5,18 @@ from typing import Any
 from ._rows import Rows
 from ._sparse import Sparse
 from ._sparse_formats import is_sparse
+from ._strings import Strings
 from ._vectors import Vectors
 
 
-def as_rows(value: Any, name: str) -> Rows:
+def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
+    """`context` is the metric and the other collection, which tell what an empty list stands for."""
     if isinstance(value, Rows):
         return value
     if is_sparse(value):
         return Sparse.of(value, name)
-    return Vectors.of(value, name)
+    strings = Strings.of(value, name, context)
+    return Vectors.of(value, name) if strings is None else strings
 
 
 def promoted(rows: Rows, *others: Rows) -> Rows:

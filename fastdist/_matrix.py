@@ -95,7 +95,7 @@ def similarity(
            [0.8, 1. ]])
     """
     if metric is None:
-        XA = as_rows(XA, "XA")
+        XA = as_rows(XA, "XA", (XB,))
         metric = XA._default_similarity
     comparison = compare(XA, XB, metric, params, workers, ("XA", "XB"))
     if not (comparison.metric.complement or comparison.metric.name == "bhattacharyya"):

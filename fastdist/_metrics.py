@@ -67,6 +67,12 @@ SPARSE = by_spelling(
     *(metric._replace(parameters=()) for metric in BOOLEAN),
 )
 
+STRINGS = by_spelling(
+    Metric("levenshtein", counts=True),
+    Metric("normalized_levenshtein", "", (), 1, complement=True),
+    Metric("hamming", HAMMING_ALIASES, counts=True),
+)
+
 
 def look_up(table: dict[str, Metric], kind: str, spelling: str) -> Metric:
     """As in SciPy, case is ignored and `test_` may precede a full name."""

@@ -38,6 +38,9 @@ class Rows:
     def _check(self, metric: Metric, name: str) -> None:
         """Refuses rows that the metric is not defined for. `name` is what the user calls them."""
 
+    def _check_beside(self, other: Self, metric: Metric) -> None:
+        """Refuses rows that suit the metric, but not together with the other's."""
+
     def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
         """The parameters, with the defaults that depend on the data filled in."""
         return params

@@ -79,7 +79,8 @@ def _check_similarity(comparison: Comparison, value: float, must_separate: bool)
     if not metric.complement:
         raise ValueError(
             f"min_similarity needs a metric that is one minus a similarity, and {metric.name} on "
-            f"{comparison.x._kind} is not: give max_distance, or choose a metric such as cosine or jaccard"
+            f"{comparison.x._kind} is not: give max_distance, or choose a metric such as "
+            f"{comparison.x._default_similarity}"
         )
     if not least - 1e-15 <= value <= 1:
         hint = f". If that is a percentage, use {value / 100:g}" if 1 < value <= 100 else ""

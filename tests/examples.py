@@ -34,3 +34,18 @@ def params_for(metric, rng, columns, weighted=False):
         root = rng.standard_normal((columns, 2 * columns))
         params["VI"] = root @ root.T / columns
     return params
+
+
+def misspelt(rng, alphabet, count, lengths, most_edits):
+    """Strings of which every other one is up to `most_edits` away from an earlier one, in random order."""
+    strings = []
+    for row in range(count):
+        if row % 2 == 0:
+            strings.append(rng.integers(0, len(alphabet), rng.choice(lengths)).tolist())
+            continue
+        codes = list(strings[rng.integers(row)])
+        for removed, added in rng.choice([[0, 1], [1, 0], [1, 1]], rng.integers(most_edits + 1)):
+            at = rng.integers(len(codes) + 1)
+            codes[at : at + removed] = rng.integers(0, len(alphabet), added).tolist()
+        strings.append(codes)
+    return ["".join(alphabet[code] for code in strings[row]) for row in rng.permutation(count)]

@@ -50,6 +50,24 @@ def precise(u, v, metric, w, **params):
         return float(FORMULAS[metric](u, v, w, **params)[0])
 
 
+def levenshtein(X, Y):
+    """The matrix of edit distances, by filling in the textbook table for one string of X and all of Y at once."""
+    lengths = np.array([len(b) for b in Y], int)
+    places = np.arange(lengths.max(initial=0) + 1)
+    codes = np.full((len(Y), len(places) - 1), -1)
+    for row, b in zip(codes, Y, strict=True):
+        row[: len(b)] = [ord(character) for character in b]
+    D = np.empty((len(X), len(Y)), int)
+    for i, a in enumerate(X):
+        row = np.tile(places, (len(Y), 1))
+        for character in a:
+            row[:, 1:] = np.minimum(row[:, 1:] + 1, row[:, :-1] + (codes != ord(character)))
+            row[:, 0] += 1
+            row = np.minimum.accumulate(row - places, axis=1) + places  # insertions
+        D[i] = row[np.arange(len(Y)), lengths]
+    return D
+
+
 def topk(D, k, exclude_self=False):
     """Each row's k nearest columns by (distance, index), padded with the column count and inf."""
     indices = np.full((len(D), k), D.shape[1], np.int64)

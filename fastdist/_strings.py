@@ -1,0 +1,106 @@
+"""Rows that are strings."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ._metrics import STRINGS, Metric
+from ._native.engine import Measure
+from ._native.strings import EditMeasure, MismatchMeasure, Texts, encode
+from ._rows import Rows
+from ._types import Indices, Params
+
+
+class Strings(Rows):
+    """A copy of the user's strings, as code points."""
+
+    __slots__ = ("texts",)
+
+    _kind = "strings"
+    _metrics = STRINGS
+    _default_metric = "levenshtein"
+    _default_similarity = "normalized_levenshtein"
+
+    def __init__(self, texts: Texts) -> None:
+        self.texts = texts
+
+    @classmethod
+    def of(cls, value: Any, name: str, context: tuple[Any, ...] = ()) -> Self | None:
+        """None unless `value` is a column of strings. An empty one counts if anything in `context` is about strings."""
+        if isinstance(value, str):
+            raise TypeError(f"{name} is one string, not a collection: put it in a list, or use levenshtein(a, b)")
+        items = _column(value)
+        if items is None or not (_are_strings(items) if items else any(map(_suggests_strings, (value, *context)))):
+            return None
+        return cls(encode(items, name))
+
+    def __len__(self) -> int:
+        return self.texts.count
+
+    def _take(self, indices: Indices) -> Self:
+        return type(self)(self.texts.take(np.ascontiguousarray(indices, np.int64)))
+
+    def _joined(self, others: Sequence[Self]) -> Self:
+        if not others:
+            return self
+        parts = [self.texts, *(other.texts for other in others)]
+        starts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)]).cumsum()
+        codes = np.concatenate([part.codes for part in parts])
+        return type(self)(Texts(codes, starts, any(part.wide for part in parts)))
+
+    def _check(self, metric: Metric, name: str) -> None:
+        if metric.name == "hamming" and self.texts.shortest != self.texts.longest:
+            lengths = np.diff(self.texts.starts)
+            row = np.argmax(lengths != lengths[0])
+            raise _unequal(f"row {row} of {name} has {lengths[row]} code points where row 0 has {lengths[0]}")
+
+    def _check_beside(self, other: Self, metric: Metric) -> None:
+        x, y = self.texts, other.texts
+        if metric.name == "hamming" and x.count and y.count and x.longest != y.longest:
+            raise _unequal(f"row 0 of one collection has {x.longest} code points and row 0 of the other {y.longest}")
+
+    def _largest_count(self, other: Self, metric: Metric) -> float:
+        return max(self.texts.longest, other.texts.longest)
+
+    def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
+        self._check_beside(other, metric)
+        if metric.name == "hamming":
+            return MismatchMeasure(self.texts, other.texts)
+        return EditMeasure(self.texts, other.texts, metric.complement, similarity)
+
+
+def _unequal(fault: str) -> ValueError:
+    return ValueError(f"hamming needs strings of one length, but {fault}; levenshtein takes any lengths")
+
+
+def _column(value: Any) -> list[Any] | None:
+    """The items of a sequence or of a one-dimensional array."""
+    if isinstance(value, list | tuple):
+        return value if type(value) is list else list(value)
+    if len(getattr(value, "shape", "?")) != 1:
+        return None
+    array = value if isinstance(value, np.ndarray) else np.asarray(value, object)
+    return array.tolist() if array.ndim == 1 else None
+
+
+def _are_strings(items: list[Any]) -> bool:
+    """Whether they are meant to be: missing values and stray numbers may come first."""
+    for item in items:
+        if isinstance(item, str | bytes):
+            return True
+        if hasattr(item, "__len__"):
+            return False
+    return items[0] is None
+
+
+def _suggests_strings(value: Any) -> bool:
+    """Of a metric, or of a collection."""
+    if isinstance(value, str):
+        return "levenshtein" in value.lower()
+    if isinstance(value, Rows):
+        return isinstance(value, Strings)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "UT":
+        return value.ndim == 1
+    items = _column(value)
+    return bool(items and _are_strings(items))

@@ -1,0 +1,42 @@
+"""Distances between strings, which are held as code points of 32 bits."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memset
+
+from .deliver cimport deliver
+from .engine cimport Measure, Sink, aligned, ceil_div, column_bounds, new_array, round_up, row_bound, scratch_of
+from .simd cimport (
+    LANES,
+    LANES32,
+    VECTOR_BYTES,
+    load,
+    load32,
+    load_int32,
+    popcount,
+    real,
+    splat,
+    splat32,
+    store,
+    store32,
+    tally,
+    tally_total,
+    vec,
+    vmax,
+    vu32,
+)
+from .simd_strings cimport add_lanes, equal32, top_bits
+from .threads cimport Work
+
+from .scan import paired
+
+cnp.import_array()
+
+include "string_rows.pxi"
+include "string_pair.pxi"
+include "string_lanes.pxi"
+include "string_measures.pxi"
