@@ -1,6 +1,11 @@
-"""Builds src/*.pyx once, and src/kernels/*.pyx once for each instruction set."""
+"""Builds src/*.pyx once, and src/kernels/*.pyx once for each instruction set.
+
+CFLAGS overrides the flags below. FASTDIST_BUILD_ISA=avx2 builds each kernel only for its best level up to that one,
+which is quicker but not portable.
+"""
 
 import os
+import shlex
 import shutil
 import sysconfig
 import tempfile
@@ -15,6 +20,7 @@ from setuptools.errors import CompileError, LinkError
 PACKAGE = "fastdist._native"
 STAGE = Path("build/cython")
 SOURCES = STAGE.joinpath(*PACKAGE.split("."))
+NUMPY_HEADERS = Path("build/numpy")
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
@@ -45,16 +51,20 @@ DIRECTIVES = {
 def levels(kernel: str) -> list[str]:
     if not sysconfig.get_platform().endswith(("x86_64", "amd64")):
         return ["baseline"]
-    return ["baseline", "avx2", "avx512", *EXTRA_LEVELS.get(kernel, [])]
+    built = ["baseline", "avx2", "avx512", *EXTRA_LEVELS.get(kernel, [])]
+    if ceiling := os.environ.get("FASTDIST_BUILD_ISA"):
+        rank = list(LEVELS).index
+        return [max((level for level in built if rank(level) <= rank(ceiling)), key=rank)]
+    return built
 
 
 def extension(name: str, source: Path, flags: list[str], depends: list[str]) -> Extension:
     return Extension(
         f"{PACKAGE}.{name}",
         [source.as_posix()],
-        include_dirs=[SOURCES.as_posix(), numpy.get_include()],
+        include_dirs=[SOURCES.as_posix(), NUMPY_HEADERS.as_posix()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        extra_compile_args=FLAGS + flags,
+        extra_compile_args=FLAGS + flags + shlex.split(os.environ.get("CFLAGS", "")),
         depends=depends,
     )
 
@@ -64,6 +74,8 @@ def extensions() -> list[Extension]:
     SOURCES.mkdir(parents=True, exist_ok=True)
     for path in Path("src").rglob("*.*"):
         shutil.copy2(path, SOURCES)
+    # pip installs NumPy under a new path for each build, which would defeat a compiler cache.
+    shutil.copytree(numpy.get_include(), NUMPY_HEADERS, dirs_exist_ok=True)
     modules = sorted(Path("src").rglob("*.pyx"))
     cythonize(
         [Extension(f"{PACKAGE}.{path.stem}", [str(SOURCES / path.name)]) for path in modules],
