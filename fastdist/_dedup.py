@@ -144,7 +144,7 @@ def _greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress
             return None
         chosen = rows[sink.representatives()]
         representative[rows] = chosen
-        return rows[chosen == rows]
+        return rows.compress(chosen == rows)
 
     def settle(rows: Indices, batch: bool, progress: Progress) -> Indices:
         """Decides rows that no earlier row stands for, and returns those kept."""

@@ -109,7 +109,8 @@ class Vectors(Rows):
             return True
         # No type holds both uint64 and a signed integer.
         kinds = self.array.dtype.kind + other.array.dtype.kind
-        return metric.name == "hamming" and kinds in ("iu", "ui") and np.result_type(self.array, other.array) == float
+        mixed = metric.name == "hamming" and kinds in ("iu", "ui")
+        return mixed and np.result_type(self.array, other.array).kind == "f"
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         if self._worth_packing(other, metric, params):
@@ -129,10 +130,8 @@ class Vectors(Rows):
                 other.selection,
             )
         narrow = single and vectors32.suits(self.array, other.array, metric.name, params)
-        kernels = vectors32 if narrow else vectors64
-        return kernels.VectorMeasure(
-            self.array, self.selection, other.array, other.selection, metric.name, params, similarity
-        )
+        measure = vectors32.VectorMeasure if narrow else vectors64.VectorMeasure
+        return measure(self.array, self.selection, other.array, other.selection, metric.name, params, similarity)
 
     def _are_signatures(self, other: Self, metric: Metric, params: Params) -> bool:
         """Whether hamming can compare the rows at their own width, where they lie."""

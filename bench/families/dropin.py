@@ -6,16 +6,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from examples import BOOLEAN, params_for, rows_for
-
 from fastdist import distance
 
 from .. import vector_peers
 from ..cases import Contest, Draw, Peer, case, close
 
 UNWEIGHTED = ["seuclidean", "mahalanobis", "jensenshannon"]
-WEIGHTED = "braycurtis canberra chebyshev cityblock correlation cosine euclidean hamming minkowski sqeuclidean".split()
+WEIGHTED = [
+    "braycurtis",
+    "canberra",
+    "chebyshev",
+    "cityblock",
+    "correlation",
+    "cosine",
+    "euclidean",
+    "hamming",
+    "minkowski",
+    "sqeuclidean",
+]
 WEIGHTED += BOOLEAN
 METRICS = WEIGHTED + UNWEIGHTED
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from examples import rows_for
 
 import fastdist as fd
+from examples import rows_for
 
 from .. import vector_peers as peers
 from ..cases import Contest, Draw, Peer, Work, case, close

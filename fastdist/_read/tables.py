@@ -233,7 +233,7 @@ def parse_quickly(
         return None
     texts: dict[int, list[str]] = {column: [] for column in set(range(width)).difference(chosen)}
     # Each of these keeps its cell, and returns None, which NumPy stores as NaN.
-    converters: dict[int, Any] = {column: cells.append for column, cells in texts.items()}
+    converters: dict[int | str, Any] = {column: cells.append for column, cells in texts.items()}
     try:
         values = np.loadtxt(
             os.path.abspath(text.name) if text.partial else text.lines,
