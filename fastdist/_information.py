@@ -28,15 +28,19 @@ def entropy(p: ArrayLike, base: float | None = None, axis: int = -1) -> Any:
     p = np.asarray(p).astype(np.float64, casting="same_kind", copy=False)
     if p.ndim == 0:
         raise ValueError("p must be an array of counts or probabilities")
-    if (p < 0).any():
+    if np.fmin.reduce(p, axis=None, initial=0) < 0:
         place = ", ".join(map(str, np.argwhere(p < 0)[0]))
         raise ValueError(f"counts and probabilities cannot be negative, but p[{place}] is")
     if p.shape[axis] == 0:
         raise ValueError("p has no values along the axis")
-    with np.errstate(invalid="ignore", under="ignore"):
-        shares = p / p.max(axis, keepdims=True)  # So that the sum cannot overflow.
-        shares /= shares.sum(axis, keepdims=True)
-        terms = np.log(shares, out=np.zeros_like(shares), where=shares > 0)
+    with np.errstate(all="ignore"):
+        totals = p.sum(axis, keepdims=True)
+        if np.isinf(totals).any():
+            p = p / p.max(axis, keepdims=True)
+            totals = p.sum(axis, keepdims=True)
+        shares = p / totals
+        terms = np.maximum(shares, np.finfo(float).tiny)
+        np.log(terms, out=terms)
         terms *= shares
     return np.abs(terms.sum(axis)) / (1 if base is None else math.log(base))
 

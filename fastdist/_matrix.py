@@ -9,7 +9,7 @@ from ._comparison import Comparison, compare
 from ._inputs import as_rows
 from ._machine import require_memory
 from ._metrics import VECTORS, Metric
-from ._native.vectors64 import small_matrix
+from ._native.vectors64 import small_matrix, small_paired
 from ._progress import Bar
 from ._types import Array, Floats, Progress
 from ._vectors import Vectors
@@ -114,6 +114,8 @@ def paired(
     >>> fd.paired([[0, 0], [3, 4]], [[0, 1], [0, 0]])
     array([1., 5.])
     """
+    if workers is None and (result := small_paired(XA, XB, VECTORS, metric, params)) is not None:
+        return result
     comparison = compare(XA, _given(XB), metric, params, workers, ("XA", "XB"))
     if len(comparison.x) != len(comparison.y):
         raise ValueError(f"paired needs as many rows in XA as in XB, got {len(comparison.x)} and {len(comparison.y)}")

@@ -118,17 +118,8 @@ class Vectors(Rows):
             y = x if other.array is self.array else Bits.from_bool(other.array)
             return BitsMeasure(x.packed, y.packed, self.columns, metric.name, similarity, True)
         if self._are_signatures(other, metric, params):
-            return BitsMeasure(
-                self.array,
-                other.array,
-                self.columns,
-                "hamming",
-                similarity,
-                True,
-                True,
-                self.selection,
-                other.selection,
-            )
+            selections = self.selection, other.selection
+            return BitsMeasure(self.array, other.array, self.columns, "hamming", similarity, True, True, *selections)
         narrow = single and vectors32.suits(self.array, other.array, metric.name, params)
         measure = vectors32.VectorMeasure if narrow else vectors64.VectorMeasure
         return measure(self.array, self.selection, other.array, other.selection, metric.name, params, similarity)

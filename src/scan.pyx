@@ -95,7 +95,7 @@ cdef class Listing(Work):
         self.measure.listed(worker, rows, rows, count, self.out + first)
 
 
-def paired(Measure measure, int workers, progress):
+cpdef cnp.ndarray paired(Measure measure, int workers, object progress):
     """The distance of each row of X to the same row of Y, which has as many."""
     cdef cnp.ndarray out = new_array(measure.n, cnp.NPY_FLOAT64)
     cdef double cost = 2 + 4 * measure.pair_cost  # no row is used twice

@@ -137,9 +137,25 @@ cdef inline void replace_top(
     distances[at], indices[at] = distance, index
 
 
+cdef inline void replace_last(
+    double* distances, int64_t* indices, int64_t size, double distance, int64_t index
+) noexcept nogil:
+    """Replaces the worst entry of a sorted list."""
+    cdef int64_t at = size - 1
+    while at > 0 and before(distance, index, distances[at - 1], indices[at - 1]):
+        distances[at], indices[at] = distances[at - 1], indices[at - 1]
+        at -= 1
+    distances[at], indices[at] = distance, index
+
+
+cdef enum:
+    LONGEST_LIST = 32  # up to this k, a sorted list is about a fifth quicker than a heap
+
+
 @cython.final
 cdef class TopK(Search):
-    """The k best of each row so far, as a heap in the result arrays. `missing` fills the places left."""
+    """The k best of each row so far, in the result arrays: sorted, or for a large k as a heap. `missing` fills the
+    places left."""
     cdef cnp.ndarray index_array, distance_array, bound_array, lock_array
     cdef int64_t* indices
     cdef double* distances
@@ -182,14 +198,20 @@ cdef class TopK(Search):
             return
         cdef double* distances = self.distances + i * self.wanted
         cdef int64_t* indices = self.indices + i * self.wanted
+        cdef int64_t worst = 0 if self.wanted > LONGEST_LIST else self.wanted - 1
         while self.shared and atomic_swap(self.locks + i, True):
             pass
-        if before(distance, j, distances[0], indices[0]):
-            replace_top(distances, indices, self.wanted, distance, j)
-            self.bounds[i] = min(distances[0], self.bound)
+        if before(distance, j, distances[worst], indices[worst]):
+            if self.wanted > LONGEST_LIST:
+                replace_top(distances, indices, self.wanted, distance, j)
+            else:
+                replace_last(distances, indices, self.wanted, distance, j)
+            self.bounds[i] = min(distances[worst], self.bound)
         atomic_store(self.locks + i, False)
 
     def result(self, int workers):
+        if self.wanted <= LONGEST_LIST:
+            return self.index_array, self.distance_array
         cdef HeapSort work = HeapSort.__new__(HeapSort)
         work.heaps, work.step = self, ceil_div(2048, self.wanted)
         run_tasks(work, ceil_div(self.rows, work.step), threads_for(10.0 * self.rows * self.wanted, workers), None)

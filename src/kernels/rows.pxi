@@ -156,6 +156,13 @@ cdef inline int64_t row_size(const Recipe* recipe) noexcept nogil:
     return max(recipe.planes * recipe.stride, LANES)
 
 
+cdef inline bint consecutive(const int64_t* rows, int64_t count) noexcept nogil:
+    cdef int64_t k, strays = 0
+    for k in range(count):
+        strays |= rows[k] - rows[0] - k
+    return strays == 0
+
+
 cdef void prepare(
     const Recipe* recipe, const Source* source, Transform transform, const int64_t* listed, int64_t start,
     int64_t count, Batch* batch,
@@ -163,6 +170,8 @@ cdef void prepare(
     """Rows `listed[k]`, or else `start + k`, for k < count."""
     cdef int64_t k, index
     cdef real* out
+    if listed != NULL and consecutive(listed, count):
+        listed, start = NULL, listed[0]
     cdef const char* data = source.data + start * source.row_step
     cdef int64_t step = source.row_step
     cdef bint plain = transform == AS_IS and listed == NULL and source.selection == NULL
@@ -172,6 +181,9 @@ cdef void prepare(
             step = recipe.columns * sizeof(real)
         for k in range(count):
             batch.rows[k] = <const real*>(data + k * step)
+    elif transform == AS_IS and source.in_place:
+        for k in range(count):
+            batch.rows[k] = <const real*>row_address(source, start + k if listed == NULL else listed[k])
     else:
         for k in range(count):
             out, index = batch.storage + k * row_size(recipe), start + k if listed == NULL else listed[k]

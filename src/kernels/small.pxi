@@ -1,7 +1,7 @@
 # Small calls, where checking arguments in Python would take longer than the work. Each function returns None
 # for anything but the common, valid case, and the caller then takes the general path, which has the errors.
 
-from .scan cimport better_swapped, scan
+from .scan cimport better_swapped, paired, scan
 from .sinks cimport Matrix
 
 cdef enum:
@@ -38,11 +38,36 @@ cdef inline bint is_long(value) noexcept:
     return cnp.PyArray_Check(value) and cnp.PyArray_TYPE(value) == cnp.NPY_LONGDOUBLE
 
 
+cdef object plain_metric(dict metrics, spelling, dict params):
+    """The metric, if neither it nor its parameters need Python's checks."""
+    if not (spelling is None or type(spelling) is str):
+        return None
+    metric = metrics.get("euclidean" if spelling is None else spelling) or metrics.get(spelling.lower())
+    if metric is None:
+        return None
+    name = (<tuple>metric)[0]
+    for key, value in params.items():
+        if key not in metric.parameters or value is None or is_long(value):
+            return None
+    return None if name in CHECKED_IN_PYTHON or (name == "mahalanobis" and not params) else metric
+
+
+cdef inline bint can_take(cnp.ndarray out, int dimensions, const cnp.npy_intp* shape) noexcept:
+    return (
+        cnp.PyArray_TYPE(out) == cnp.NPY_FLOAT64 and cnp.PyArray_ISCARRAY(out) and cnp.PyArray_NDIM(out) == dimensions
+        and cnp.PyArray_DIM(out, 0) == shape[0] and (dimensions == 1 or cnp.PyArray_DIM(out, 1) == shape[1])
+    )
+
+
+cdef inline bint apart(cnp.ndarray out, cnp.ndarray rows) noexcept:
+    """Whether a contiguous `out` is sure not to overlap the rows."""
+    cdef int64_t gap = cnp.PyArray_BYTES(rows) - cnp.PyArray_BYTES(out)
+    return cnp.PyArray_ISONESEGMENT(rows) and not -cnp.PyArray_NBYTES(rows) < gap < cnp.PyArray_NBYTES(out)
+
+
 def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, out):
     """cdist, or pdist if `condensed`."""
-    if out is not None or not (spelling is None or type(spelling) is str):
-        return None
-    metric = metrics.get("euclidean" if spelling is None else spelling)
+    metric = plain_metric(metrics, spelling, params)
     cdef cnp.ndarray x = readable(XA, 2)
     cdef cnp.ndarray y = x if condensed else readable(XB, 2)
     if metric is None or not comparable(x, y, 1):
@@ -51,12 +76,13 @@ def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, ou
     cdef cnp.npy_intp shape[2]
     shape[0], shape[1] = cnp.PyArray_DIM(x, 0), cnp.PyArray_DIM(y, 0)
     cdef int64_t n = shape[0], m = shape[1]
-    if <double>max(n, 1) * max(m, 1) * (cnp.PyArray_DIM(x, 1) + 8) > SMALL_TERMS or name in CHECKED_IN_PYTHON:
+    if <double>max(n, 1) * max(m, 1) * (cnp.PyArray_DIM(x, 1) + 8) > SMALL_TERMS:
         return None
-    for key, value in params.items():
-        if key not in metric.parameters or value is None or is_long(value):
-            return None
-    if not params and name == "mahalanobis":
+    if condensed:
+        shape[0] = n * (n - 1) // 2
+    if out is None:
+        out = cnp.PyArray_EMPTY(2 - condensed, shape, cnp.NPY_FLOAT64, False)
+    elif not (cnp.PyArray_CheckExact(out) and can_take(out, 2 - condensed, shape) and apart(out, x) and apart(out, y)):
         return None
     if not params and name == "seuclidean":
         params = {"V": variances(x) if condensed else variances(x, y)}
@@ -65,11 +91,18 @@ def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, ou
     cdef VectorMeasure measure = VectorMeasure.__new__(VectorMeasure)
     measure.n, measure.m = (m, n) if swapped else (n, m)
     measure.set_up(y if swapped else x, None, x if swapped else y, None, name, params)
-    if condensed:
-        shape[0] = n * (n - 1) // 2
-    result = cnp.PyArray_EMPTY(2 - condensed, shape, cnp.NPY_FLOAT64, False)
-    scan(measure, Matrix.__new__(Matrix, result, n, swapped), 0, None)
-    return result
+    scan(measure, Matrix.__new__(Matrix, out, n, swapped), 0, None)
+    return out
+
+
+def small_paired(XA, XB, dict metrics, spelling, dict params):
+    metric = plain_metric(metrics, spelling, params)
+    cdef cnp.ndarray x = readable(XA, 2), y = readable(XB, 2)
+    if metric is None or not (comparable(x, y, 0) and comparable(x, y, 1)) or cnp.PyArray_SIZE(x) > SMALL_TERMS:
+        return None
+    if not params and metric.name == "seuclidean":
+        return None
+    return paired(VectorMeasure(x, None, y, None, metric.name, params, False), 0, None)
 
 
 def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):

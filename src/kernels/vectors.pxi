@@ -107,10 +107,11 @@ cdef class VectorMeasure(Measure):
         self.kept = follow_recipe(recipe, name, params, cnp.PyArray_DIM(X, cnp.PyArray_NDIM(X) - 1), integers)
 
         cdef int64_t row_bytes = row_size(recipe) * sizeof(real), most_rows = max(self.n, self.m, 1)
+        cdef double pairs = <double>self.n * self.m / (1 + (X is Y))
         if recipe.strands == 1:  # narrow rows are packed either way
-            self.tiled = self.n > 2 and self.n * self.m > 16
+            self.tiled = self.n > 2 and pairs > 16
         else:
-            self.tiled = min(self.n, self.m) > FEW_ROWS and self.n * self.m > 100 and recipe.depth <= STRETCH
+            self.tiled = min(self.n, self.m) > FEW_ROWS and pairs > 100 and recipe.depth <= STRETCH
         self.batch = min(max(BATCH_BYTES // row_bytes // LANES * LANES, LANES), BATCH)
         if recipe.depth > STRETCH:
             self.batch = 2
