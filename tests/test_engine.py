@@ -61,7 +61,9 @@ def test_sums_of_squares_survive_cancellation(metric, layout, rng):
         X *= {"spread": 1, "huge": 1e200, "tiny": 1e-200}[layout]
     X = np.abs(X) if metric == "hellinger" else X
     D = assert_paths_agree(X[:60], X, metric)
-    assert_allclose(D, oracle.cdist(X[:60], X, metric), rtol=1e-12, atol=1e-15 * (metric == "hellinger"))
+    step = 9 if metric == "hellinger" else 1  # the oracle takes near-equal distributions to 80 digits, slowly
+    expected = oracle.cdist(X[:60:step], X[::step], metric)
+    assert_allclose(D[::step, ::step], expected, rtol=1e-12, atol=1e-15 * (metric == "hellinger"))
 
 
 @pytest.mark.parametrize("metric", sorted(vectors32.NARROW_METRICS))
