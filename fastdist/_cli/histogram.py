@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import fastdist as fd
 
+from .._extras import needs
 from .._progress import Bar
 from .._read.text import name_of
 from .commands import similarity_of
@@ -133,10 +134,8 @@ def picture_format(path: str) -> str:
 
 
 def new_figure(path: str) -> Any:
-    try:
+    with needs("plot", "--plot"):
         from matplotlib.figure import Figure
-    except ImportError:
-        raise ImportError("--plot needs matplotlib: pip install matplotlib") from None
     figure = Figure(figsize=(8, 4.5), dpi=150, layout="constrained")
     if picture_format(path) not in figure.canvas.get_supported_filetypes():
         raise ValueError(f"cannot save a picture as {path}; name it .png, .svg or .pdf")
