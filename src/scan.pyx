@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t
 
 from .engine cimport Measure, Sink, ceil_div, new_array, round_up
@@ -21,21 +22,21 @@ cdef class Scan(Work):
     cdef Measure measure
     cdef Sink sink
     cdef int64_t band_rows, stretch, stretches
+    cdef int64_t* loaded  # for each worker, the end of the band that it has prepared
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef int64_t i0 = task // self.stretches * self.band_rows
         cdef int64_t i1 = min(i0 + self.band_rows, self.measure.n)
         cdef int64_t j0 = task % self.stretches * self.stretch
         cdef int64_t j1, end = min(j0 + self.stretch, self.measure.m)
-        cdef bint loaded = False
         if self.sink.triangle:
             j0 = max(j0, i0)
         while j0 < end:
             j1 = min(j0 + self.measure.block_columns, end)
             if not self.sink.settled(i0, i1, j0, j1):
-                if not loaded:
+                if self.loaded[worker] != i1:
                     self.measure.band(worker, i0, i1)
-                    loaded = True
+                    self.loaded[worker] = i1
                 self.measure.block(worker, self.sink, i0, i1, j0, j1)
             if self.sink.full:
                 self.stop()
@@ -72,11 +73,15 @@ cpdef int scan(Measure measure, Sink sink, int workers, object progress) except 
     bands = ceil_div(n, work.band_rows)
     work.stretch = round_up(ceil_div(m, ceil_div(tasks, bands)), measure.unit)
     work.stretches = ceil_div(m, work.stretch)
+    work.loaded = <int64_t*>PyMem_Calloc(workers, sizeof(int64_t))
+    if work.loaded == NULL:
+        raise MemoryError
     measure.work = work
     try:
         return run_tasks(work, bands * work.stretches, workers, progress)
     finally:
         measure.work = None
+        PyMem_Free(work.loaded)
 
 
 @cython.final

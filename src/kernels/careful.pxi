@@ -12,7 +12,7 @@ cdef real careful(
         prepare(recipe, y_source, recipe.transform, NULL, j, 1, batches + 1)
         return careful_angle(recipe, batches, batches + 1)
 
-    cdef Transform transform = SHARES if finish == ALPHA else AS_IS if finish == FORM_ROOT else recipe.transform
+    cdef Transform transform = SHARES if finish == ALPHA else AS_IS if recipe.planes == 2 else recipe.transform
     cdef real unused
     cdef const real* x = transformed(recipe, transform, read_row(recipe, x_source, i, x_room), x_room, &unused, &unused)
     cdef const real* y = transformed(recipe, transform, read_row(recipe, y_source, j, y_room), y_room, &unused, &unused)
@@ -26,8 +26,8 @@ cdef real careful(
         return 0 if total == 0 and pair_total(recipe, LARGEST_GAP, x, y) == 0 else scaled_norm(recipe, x, y)
     elif finish == TANIMOTO:
         return careful_tanimoto(recipe, x, y, x_room, y_room)
-    elif finish == LARGEST:
-        return largest_gap(recipe, x, y)
+    elif finish == CHECKED_TOTAL:
+        return largest_gap(recipe, x, y) if recipe.term == LARGEST_GAP else careful_canberra(recipe, x, y)
     elif SINGLE:
         return NAN
     elif finish == POWER_ROOT or finish == RESCALED_ROOT:
@@ -97,6 +97,18 @@ cdef real largest_gap(const Recipe* recipe, const real* x, const real* y) noexce
         if isnan(x[k] - y[k]) and (recipe.weights == NULL or recipe.weights[k] > 0):
             return NAN
     return pair_total(recipe, LARGEST_GAP, x, y)
+
+
+cdef real careful_canberra(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
+    cdef long double total = 0
+    cdef double u, v, scale
+    cdef int64_t k
+    for k in range(recipe.columns):
+        scale = 0.5 if fabs(x[k]) + fabs(y[k]) == INFINITY else 1
+        u, v = x[k] * scale, y[k] * scale
+        if u != 0 or v != 0:
+            total += fabs(u - v) / (fabs(u) + fabs(v)) * (1 if recipe.weights == NULL else recipe.weights[k])
+    return <real>total
 
 
 cdef real careful_tanimoto(

@@ -38,7 +38,7 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         doubtful = true_lanes(less(total, zero)) if recipe.expanded else 0
     elif finish == ROOT:
         value, doubtful = vsqrt(total), out_of_range(recipe, run, total)
-    elif finish == LARGEST:  # the rows' own totals are NaN unless they are finite
+    elif finish == CHECKED_TOTAL:  # a row's first number is 0 if the term holds for its values
         doubtful = true_lanes(unequal(x_values(run, run.x_first, k) + load(run.y_first + k), zero))
     elif finish == ANGLE:
         own = x_values(run, run.x_first, k) * load(run.y_first + k)

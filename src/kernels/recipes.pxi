@@ -10,18 +10,20 @@ cdef enum Transform:
     ROOT_SHARES
     POWER_SHARES, LOG_SHARES  # the two sides of an alpha-divergence
     ON_SPHERE
+    # These make two planes.
     WITH_IMAGE   # followed by its product with a matrix
+    HALVED       # its first half and its second
 
 cdef enum Term:
     NO_TERM
-    SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE, RELATIVE_GAP
+    SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE
     # Double precision only.
-    UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, MISSING
+    RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, MISSING
     # For the careful path only.
     DIVERGENCE, MIXTURE_DIVERGENCE
 
 cdef enum Finish:
-    TOTAL, ROOT, LARGEST, ANGLE, RATIO, TANIMOTO
+    TOTAL, CHECKED_TOTAL, ROOT, ANGLE, RATIO, TANIMOTO
     # Double precision only.
     SHARE, BOOLEAN, POWER_ROOT, FORM_ROOT, RESCALED_ROOT, JENSENSHANNON, HELLINGER, BHATTACHARYYA, ALPHA, ARC
 
@@ -31,13 +33,13 @@ cdef dict RECIPES = {
     "sqeuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, TOTAL, 0.15),
     "seuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.25),
     "cityblock": (AS_IS, GAP, NO_TERM, NO_TERM, TOTAL, 0.25),
-    "chebyshev": (AS_IS, LARGEST_GAP, NO_TERM, GAP, LARGEST, 0.25),
+    "chebyshev": (AS_IS, LARGEST_GAP, NO_TERM, GAP, CHECKED_TOTAL, 0.25),
     "minkowski": (AS_IS, POWER, NO_TERM, NO_TERM, POWER_ROOT, 8.0),
     "mahalanobis": (WITH_IMAGE, FORM, NO_TERM, NO_TERM, FORM_ROOT, 0.3),
     "cosine": (AS_IS, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
     "correlation": (CENTRED, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
     "braycurtis": (AS_IS, GAP, SIZE, NO_TERM, RATIO, 0.5),
-    "canberra": (AS_IS, RELATIVE_GAP, NO_TERM, NO_TERM, TOTAL, 1.5),
+    "canberra": (HALVED, RELATIVE_GAPS, NO_TERM, NO_TERM, CHECKED_TOTAL, 1.5),
     "hamming": (AS_IS, UNEQUAL, NO_TERM, NO_TERM, SHARE, 0.25),
     "jensenshannon": (SHARES, MIXTURE, NO_TERM, MIXTURE, JENSENSHANNON, 2.0),
     "hellinger": (ROOT_SHARES, SQUARE, NO_TERM, NO_TERM, HELLINGER, 0.15),
@@ -74,7 +76,7 @@ cdef struct Recipe:
     const real* weights       # of the terms, padded with zeros; or NULL
     const real* widths        # of a distribution's bins; or NULL
     const real* matrix
-    real total_weight
+    real total_weight, greatest_weight
     int64_t heaviest          # the column of the greatest weight
     double power              # p, or the exponent of q in an alpha-divergence
     real factor
@@ -138,11 +140,12 @@ cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns
         name = "cityblock" if p == 1 else "euclidean" if p == 2 else "chebyshev" if p == INFINITY else name
     cdef tuple row = RECIPES[name]
     recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
-    recipe.columns, recipe.depth = columns, 3 if recipe.transform == ON_SPHERE else columns
-    recipe.stride, recipe.planes = round_up(recipe.depth, LANES), 1 + (recipe.transform == WITH_IMAGE)
+    recipe.columns = columns
+    recipe.depth = 3 if recipe.transform == ON_SPHERE else ceil_div(columns, 1 + (recipe.transform == HALVED))
+    recipe.stride, recipe.planes = round_up(recipe.depth, LANES), 1 + (recipe.transform >= WITH_IMAGE)
     recipe.strands = 1 if recipe.depth <= min(8 * LANES, 64) else LANES
     recipe.plane = LANES * (recipe.depth if recipe.strands == 1 else recipe.stride)
-    recipe.power, recipe.factor, recipe.total_weight = p, 1, columns
+    recipe.power, recipe.factor, recipe.total_weight, recipe.greatest_weight = p, 1, columns, 1
     recipe.floor, recipe.ceiling = (1e-25, 1e35) if SINGLE else (1e-280, 1e300)
     if recipe.term == POWER and p <= 32 and p == <int>p:
         recipe.term, recipe.cost = WHOLE_POWER, 0.2 * p
@@ -207,16 +210,16 @@ cdef cnp.ndarray set_matrix(Recipe* recipe, VI):
 
 
 cdef cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted):
-    cdef cnp.ndarray padded = new_array(recipe.stride + 1, cnp.NPY_FLOAT64)
+    cdef cnp.ndarray padded = new_array(row_size(recipe), cnp.NPY_FLOAT64)
     cdef const double* values = <double*>cnp.PyArray_DATA(given)
     cdef real* weights = <real*>cnp.PyArray_DATA(padded)
     cdef int64_t k
     cdef vec w, greatest = splat(0), least = splat(1)
     for k in range(recipe.columns):
         weights[k] = 1 / values[k] if inverted else values[k]
-    for k in range(recipe.columns, recipe.stride + 1):
+    for k in range(recipe.columns, row_size(recipe)):
         weights[k] = 0
-    for k from 0 <= k < recipe.stride by LANES:
+    for k from 0 <= k < recipe.columns by LANES:
         w = vabs(load(weights + k))
         greatest, least = vmax(w, greatest), vmin(where(equal(w, splat(0)), splat(1), w), least)
     cdef real heaviest = greatest_lane(greatest)
@@ -231,7 +234,7 @@ cdef cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted):
     if recipe.finish in (ANGLE, BOOLEAN, SHARE):
         # Summed in the kernels' own order, so that a row of all ones weighs exactly this.
         recipe.total_weight = pair_total(recipe, SIZE, weights, weights) / 2
-    recipe.weights, recipe.cost = weights, recipe.cost + 0.1
+    recipe.weights, recipe.greatest_weight, recipe.cost = weights, heaviest, recipe.cost + 0.1
     recipe.floor *= max(heaviest, 1) / -greatest_lane(-least)
     return padded
 

@@ -58,6 +58,8 @@ cdef const real* transformed(
     elif transform == ON_SPHERE:
         latitude, longitude = row[0], row[1]
         out[0], out[1], out[2] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude), sin(latitude)
+    elif transform == HALVED:
+        first[0] = not halve(recipe, row, out)
     elif transform == WITH_IMAGE:
         first[0] = append_image(recipe, row, out)
     else:
@@ -150,6 +152,21 @@ cdef real append_image(const Recipe* recipe, const real* row, real* out) noexcep
         store(image + k, load_part(image, k, count))
         total += vabs(load(out + k) * load(image + k))
     return lane_sum(total)
+
+
+cdef bint halve(const Recipe* recipe, const real* row, real* out) noexcept nogil:
+    """Returns whether the values and weights are in the range that `relative_gaps` needs."""
+    cdef int64_t k, depth = recipe.depth, rest = recipe.columns - depth
+    cdef unsigned wild = 0
+    cdef vec v
+    for k from 0 <= k < recipe.columns by LANES:
+        v = vabs(load_part(row, k, recipe.columns))
+        wild |= not_in(v, splat(1e-70), splat(1e100)) & true_lanes(unequal(v, splat(0)))
+    memmove(out + recipe.stride, row + depth, rest * sizeof(real))
+    memmove(out, row, depth * sizeof(real))
+    if rest < depth:
+        out[recipe.stride + rest] = 0
+    return not wild and 1e-50 < recipe.greatest_weight < 1e50
 
 
 cdef inline int64_t row_size(const Recipe* recipe) noexcept nogil:

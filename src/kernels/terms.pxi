@@ -15,10 +15,19 @@ cdef enum:
     NARROW_ROOM = 128         # vectors: a panel of the widest narrow rows, with its second plane
 
 
+cdef struct Column:
+    vec x, y, w
+
+
+cdef inline bint has_two_planes(Term term) noexcept nogil:
+    return term == FORM or term == RELATIVE_GAPS
+
+
 cdef inline vec add_term(
-    const Recipe* recipe, Term term, bint weighted, vec total, vec x, vec y, vec w, vec image_gap
+    const Recipe* recipe, Term term, bint weighted, vec total, Column first, Column second
 ) noexcept nogil:
-    """A term of two zeros is zero, so rows may be padded."""
+    """`second` is from the second plane, if any. A term of zeros is zero, so rows may be padded."""
+    cdef vec x = first.x, y = first.y, w = first.w
     cdef vec gap = x - y, value, one = splat(1), zero = splat(0)
     if term == SQUARE:
         return fmadd(gap * w if weighted else gap, gap, total)
@@ -33,7 +42,9 @@ cdef inline vec add_term(
     elif term == MIXTURE:
         return fmadd(x + y, log_of_normal(x + y), total)
     elif term == FORM:
-        return fmadd(gap, image_gap, total)
+        return fmadd(gap, second.x - second.y, total)
+    elif term == RELATIVE_GAPS:
+        return total + relative_gaps(weighted, first, second)
     elif term == SHARED_SQUARE:
         return add_where(equal(gap, gap), total, gap * gap)
     elif term == MISSING:
@@ -42,9 +53,6 @@ cdef inline vec add_term(
         value = vabs(gap)
     elif term == SIZE:
         value = vabs(x + y)
-    elif term == RELATIVE_GAP:
-        value = vabs(x) + vabs(y)
-        value = vabs(gap) / add_where(equal(value, zero), value, one)
     elif term == WHOLE_POWER:
         value = whole_power(vabs(gap), <int>recipe.power)
     elif term == HALF_POWER:
@@ -57,6 +65,16 @@ cdef inline vec add_term(
         value = divergence(recipe, x + x, x + y) + divergence(recipe, y + y, x + y)
     # Multiplying by one moves the sum to the multiply-add pipes, where the adders are busy with the gaps.
     return fmadd(value, w, total) if weighted or FUSED else total + value
+
+
+cdef inline vec relative_gaps(bint weighted, Column a, Column b) noexcept nogil:
+    """Two columns' fractions over one denominator, as division takes longer than all the rest. `tiny` makes
+    0 / 0 zero, and is lost in any value that `halve` accepts."""
+    cdef vec tiny = splat(2.0 ** -300), a_gap = vabs(a.x - a.y), b_gap = vabs(b.x - b.y)
+    cdef vec a_size = (vabs(a.x) + tiny) + (vabs(a.y) + tiny), b_size = (vabs(b.x) + tiny) + (vabs(b.y) + tiny)
+    if weighted:
+        a_gap, b_gap = a_gap * a.w, b_gap * b.w
+    return fmadd(a_gap, b_size, b_gap * a_size) / (a_size * b_size)
 
 
 cdef inline vec whole_power(vec x, int exponent) noexcept nogil:
@@ -105,10 +123,11 @@ cdef inline void tile(
     const Recipe* recipe, Term term, bint weighted, int rows, int panels, const real* x, const real* y, real* out
 ) noexcept nogil:
     cdef vec totals[TILE_ROWS][3]
-    cdef vec w = splat(1), gap
+    cdef Column first, second
     cdef int64_t plane = recipe.plane, panel = plane * recipe.planes, depth = recipe.depth, strands = recipe.strands
     cdef int64_t strand, column, at, x_at
     cdef int r, p
+    first.x = first.y = first.w = second.x = second.y = second.w = splat(1)
     for strand in range(strands if depth else 0):
         for r in range(rows):
             for p in range(panels):
@@ -116,14 +135,16 @@ cdef inline void tile(
         at, column = strand * recipe.stride, strand
         while True:
             if weighted:
-                w = splat(recipe.weights[column])
+                first.w = splat(recipe.weights[column])
+            if weighted and has_two_planes(term):
+                second.w = splat(recipe.weights[depth + column])
             for r in range(rows):
                 x_at = r // LANES * panel + at + r % LANES
                 for p in range(panels):
-                    gap = splat(x[x_at + plane]) - load(y + p * panel + at + plane) if term == FORM else w
-                    totals[r][p] = add_term(
-                        recipe, term, weighted, totals[r][p], splat(x[x_at]), load(y + p * panel + at), w, gap
-                    )
+                    first.x, first.y = splat(x[x_at]), load(y + p * panel + at)
+                    if has_two_planes(term):
+                        second.x, second.y = splat(x[x_at + plane]), load(y + p * panel + at + plane)
+                    totals[r][p] = add_term(recipe, term, weighted, totals[r][p], first, second)
             at, column = at + LANES, column + strands
             if column >= depth:
                 break
@@ -153,24 +174,32 @@ cdef inline void strip_totals(
             )
 
 
+cdef inline vec add_columns(
+    const Recipe* recipe, Term term, bint weighted, vec total, const real* x, const real* y, int64_t k, int64_t end
+) noexcept nogil:
+    """One vector of two rows, or of two panels of narrow rows, with zeros from `end` on."""
+    cdef Column columns[2]
+    cdef bint narrow = recipe.strands == 1
+    cdef int64_t plane, at
+    for plane in range(1 + has_two_planes(term)):
+        at = plane * (recipe.plane if narrow else recipe.stride)
+        columns[plane] = Column(load_part(x + at, k, end), load_part(y + at, k, end), splat(1))
+        if weighted:
+            at = plane * recipe.depth + (k >> lowest_bit(LANES) if narrow else k)
+            columns[plane].w = splat(recipe.weights[at]) if narrow else load(recipe.weights + at)
+    return add_term(recipe, term, weighted, total, columns[0], columns[has_two_planes(term)])
+
+
 cdef inline vec strand_totals(
     const Recipe* recipe, Term term, bint weighted, const real* x, const real* y, int64_t start, int64_t end
 ) noexcept nogil:
-    cdef vec total = splat(0), w = splat(1), gap = total
-    cdef int64_t k = start, image = recipe.plane if recipe.strands == 1 else recipe.stride
-    while k < end:
-        if weighted:
-            w = splat(recipe.weights[k >> lowest_bit(LANES)]) if recipe.strands == 1 else load(recipe.weights + k)
-        if term == FORM:
-            gap = load(x + image + k) - load(y + image + k)
-        if k + LANES > end:
-            return add_term(
-                recipe, term, weighted, total, load_first(x + k, end - k), load_first(y + k, end - k), w, gap
-            )
+    cdef vec total = splat(0)
+    cdef int64_t k = start
+    while k + LANES <= end:
         prefetch(<const char*>(y + k) + recipe.lookahead)
-        total = add_term(recipe, term, weighted, total, load(x + k), load(y + k), w, gap)
+        total = add_columns(recipe, term, weighted, total, x, y, k, k + LANES)
         k += LANES
-    return total
+    return add_columns(recipe, term, weighted, total, x, y, k, end) if k < end else total
 
 
 cdef inline void row_totals(const Recipe* recipe, Term term, bint weighted, const Job* job) noexcept nogil:
@@ -218,10 +247,10 @@ cdef void run_job(const Recipe* recipe, Term term, const Job* job) noexcept nogi
         specialised(recipe, LARGEST_GAP, 4, panels, job)
     elif term == SIZE:
         specialised(recipe, SIZE, 4, panels, job)
-    elif term == RELATIVE_GAP:
-        specialised(recipe, RELATIVE_GAP, 4, 1, job)
     elif SINGLE:
         pass
+    elif term == RELATIVE_GAPS:
+        specialised(recipe, RELATIVE_GAPS, 2, panels, job)
     elif term == UNEQUAL:
         specialised(recipe, UNEQUAL, 4, panels, job)
     elif term == UNEQUAL_BITS:
@@ -262,7 +291,7 @@ cdef void totals_of_narrow_rows(
     cdef vec y_panels[NARROW_ROOM]
     cdef const real* x[BATCH]
     cdef const real* y[BATCH]
-    cdef int planes = 1 + (term == FORM)
+    cdef int planes = 1 + has_two_planes(term)
     cdef int64_t k, first, size, column, panel = planes * recipe.depth
     cdef int64_t step = NARROW_ROOM // max(panel, 1) * LANES
     cdef Job job = Job(&x[0], &y[0], x_step, 0, 0, NULL, NULL, NULL, NULL)

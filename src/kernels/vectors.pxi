@@ -21,7 +21,7 @@ from libc.math cimport (
     sqrt,
 )
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from .booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
 from .deliver cimport deliver, matrix_position

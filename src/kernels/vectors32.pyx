@@ -8,7 +8,7 @@ cdef extern from *:
 include "vectors.pxi"
 
 NARROW_METRICS = frozenset(
-    "euclidean sqeuclidean cityblock chebyshev cosine correlation braycurtis canberra tanimoto".split()
+    "euclidean sqeuclidean cityblock chebyshev cosine correlation braycurtis tanimoto".split()
 )
 
 
