@@ -109,14 +109,16 @@ def test_error_is_within_the_promise(rng, metric, params, weighted, dtype):
 @pytest.mark.parametrize(
     ("metric", "params", "weighted"), [call for call in CALLS if call[0] != "mahalanobis"], ids=str
 )
-@pytest.mark.parametrize(("dtype", "repeats"), [(np.float32, 1000), (np.float64, 10_900), (np.float64, 40_000)])
+@pytest.mark.parametrize(
+    ("dtype", "repeats"), [(np.float32, 1000), (np.float32, 10_900), (np.float64, 10_923), (np.float64, 40_000)]
+)
 def test_very_wide_rows(rng, metric, params, weighted, dtype, repeats):
     # Repeated terms round the same way at every step, so a running sum drifts in proportion to the width.
     X, named = prepare(rng, np.tile([[0.1, 0.7, 0.3], [0.9, 0.2, 0]], repeats), metric, params, weighted, dtype)
     expected = oracle.cdist(X[1:], X[:1], metric, **named)[0, 0]
     assert_accurate(fd.cdist(X[1:], X[:1], metric, dtype=dtype, **named), expected, metric, dtype)
-    if repeats < 40_000:  # Wider rows never go by tiles.
-        assert_accurate(fd.cdist(X[[1] * 11], X[[0] * 11], metric, dtype=dtype, **named), expected, metric, dtype)
+    tiled = fd.cdist(X[[1] * 11], X[[0] * 11], metric, dtype=dtype, **named)
+    assert_array_equal(tiled, fd.cdist(X[1:], X[:1], metric, dtype=dtype, **named)[0, 0])
     if dtype is np.float64 and metric in distance.__all__:
         assert_accurate(getattr(distance, metric)(X[1], X[0], **named), expected, metric, dtype)
 

@@ -240,11 +240,11 @@ cdef cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted):
 
 
 cdef void set_guards(Recipe* recipe) noexcept:
-    # A term passes through this many additions, each with a relative error of at most `unit`.
-    cdef double additions = recipe.depth // recipe.strands + recipe.strands, unit = 2.0 ** (-24 if SINGLE else -53)
-    # In double precision the share follows from the worst case, 2 * additions * unit of the norms. In single it
+    # Each step has a relative error of at most `unit`.
+    cdef double steps = additions(recipe.depth, recipe.strands), unit = 2.0 ** (-24 if SINGLE else -53)
+    # In double precision the share follows from the worst case, 2 * steps * unit of the norms. In single it
     # is a quarter of that, which covers rows of one repeated value, whose errors all point one way.
-    recipe.least_share = additions / 300 if SINGLE else 2 * additions * unit / 0.9e-12
+    recipe.least_share = steps / 300 if SINGLE else 2 * steps * unit / 0.9e-12
     recipe.expanded = (
         (expanding or (SINGLE and recipe.depth >= 512)) and recipe.term == SQUARE and recipe.weights == NULL
         and recipe.strands > 1 and recipe.least_share < 0.6
@@ -259,4 +259,4 @@ cdef void set_guards(Recipe* recipe) noexcept:
         recipe.guard = 1 if recipe.transform == CENTRED and recipe.columns == 2 else 1 - (3e-5 if SINGLE else 1e-9)
     elif recipe.finish == JENSENSHANNON:
         # The root of a divergence d magnifies its error by 1 / (2 sqrt(d)).
-        recipe.guard = min(additions * additions * 2e-8, 0.01)
+        recipe.guard = min(steps * steps * 2e-8, 0.01)

@@ -2,7 +2,8 @@
 #
 # Column k belongs to strand k % LANES. Each strand is summed in order, and then the strands are. A tile takes
 # one strand after another, with a pair in each lane; `row_totals` takes one pair, with a strand in each lane.
-# Both therefore round alike, and the short sums keep the error small.
+# Both therefore round alike, and the short sums keep the error small. For the same reason a very wide row is
+# taken one stretch after another.
 #
 # A narrow row is one strand, because changing strands would cost a tile more than the terms do. `row_totals`
 # then takes panels for rows, which again puts a pair in each lane.
@@ -11,7 +12,7 @@ cdef enum:
     TILE_ROWS = REGISTERS // 4
     TILE_COLUMNS = 96 // REGISTERS * LANES  # whole tiles, be they two or three panels wide
     RUN = 192 * (1 + SINGLE)  # the most columns in a strip
-    STRETCH = 4096 * LANES    # rows wider than this are summed in stretches, and never by tiles
+    STRETCH = 4096 // (1 + 15 * SINGLE) * LANES
     NARROW_ROOM = 128         # vectors: a panel of the widest narrow rows, with its second plane
 
 
@@ -108,8 +109,10 @@ cdef inline vec combine(Term term, vec total, vec more) noexcept nogil:
 
 
 cdef struct Job:
-    # Pairs (x_rows[k * x_step], y_rows[k]) for k < count, if `band` is NULL. Otherwise a strip: `height` rows of
-    # packed X from the one that `band` points at, against `count` rows of `panels`, into rows that are RUN apart.
+    # The stretch from column `start` on: of the pairs (x_rows[k * x_step], y_rows[k]) for k < count, if `band` is
+    # NULL. Otherwise of a strip: `height` rows of packed X from the one that `band` points at, against `count` rows
+    # of `panels`, into rows that are RUN apart.
+    int64_t start
     const real** x_rows
     const real** y_rows
     int64_t x_step, count, height
@@ -120,19 +123,20 @@ cdef struct Job:
 
 
 cdef inline void tile(
-    const Recipe* recipe, Term term, bint weighted, int rows, int panels, const real* x, const real* y, real* out
+    const Recipe* recipe, Term term, bint weighted, int rows, int panels, const real* x, const real* y,
+    int64_t start, real* out,
 ) noexcept nogil:
     cdef vec totals[TILE_ROWS][3]
     cdef Column first, second
     cdef int64_t plane = recipe.plane, panel = plane * recipe.planes, depth = recipe.depth, strands = recipe.strands
-    cdef int64_t strand, column, at, x_at
+    cdef int64_t strand, column, at, x_at, end = min(start + STRETCH, depth)
     cdef int r, p
     first.x = first.y = first.w = second.x = second.y = second.w = splat(1)
-    for strand in range(strands if depth else 0):
+    for strand in range(min(strands, end - start)):
         for r in range(rows):
             for p in range(panels):
                 totals[r][p] = splat(0)
-        at, column = strand * recipe.stride, strand
+        at, column = strand * recipe.stride + start, start + strand
         while True:
             if weighted:
                 first.w = splat(recipe.weights[column])
@@ -146,9 +150,9 @@ cdef inline void tile(
                         second.x, second.y = splat(x[x_at + plane]), load(y + p * panel + at + plane)
                     totals[r][p] = add_term(recipe, term, weighted, totals[r][p], first, second)
             at, column = at + LANES, column + strands
-            if column >= depth:
+            if column >= end:
                 break
-        if strand > 0:
+        if start + strand > 0:
             for r in range(rows):
                 for p in range(panels):
                     totals[r][p] = combine(term, load(out + r * RUN + p * LANES), totals[r][p])
@@ -170,7 +174,7 @@ cdef inline void strip_totals(
         for r from 0 <= r < job.height by rows:
             tile(
                 recipe, term, weighted, rows, panels, job.band + r // LANES * panel + r % LANES,
-                job.panels + k // LANES * panel, job.totals + r * RUN + k,
+                job.panels + k // LANES * panel, job.start, job.totals + r * RUN + k,
             )
 
 
@@ -204,20 +208,12 @@ cdef inline vec strand_totals(
 
 cdef inline void row_totals(const Recipe* recipe, Term term, bint weighted, const Job* job) noexcept nogil:
     """Leaves the strands of pair k in the vector at totals + k * LANES."""
-    cdef int64_t k, start, depth = recipe.plane if recipe.strands == 1 else recipe.depth
-    cdef vec total
+    cdef int64_t k, end = recipe.plane if recipe.strands == 1 else min(job.start + STRETCH, recipe.depth)
     for k in range(job.count):
-        total, start = splat(0), 0
-        while start < depth:
-            total = combine(
-                term, total,
-                strand_totals(
-                    recipe, term, weighted, job.x_rows[k * job.x_step], job.y_rows[k], start,
-                    min(start + STRETCH, depth),
-                ),
-            )
-            start += STRETCH
-        store(job.totals + k * LANES, total)
+        store(
+            job.totals + k * LANES,
+            strand_totals(recipe, term, weighted, job.x_rows[k * job.x_step], job.y_rows[k], job.start, end),
+        )
 
 
 cdef inline void specialised(const Recipe* recipe, Term term, int rows, int panels, const Job* job) noexcept nogil:
@@ -280,8 +276,10 @@ cdef void totals_of_strip(const Recipe* recipe, Term term, Job job, real* out) n
     if recipe.depth == 0:
         for r in range(job.height):
             memset(out + r * RUN, 0, round_up(job.count, LANES) * sizeof(real))
-    job.totals = out
-    run_job(recipe, term, &job)
+    job.totals, job.start = out, 0
+    while job.start < recipe.depth:
+        run_job(recipe, term, &job)
+        job.start += STRETCH
 
 
 cdef void totals_of_narrow_rows(
@@ -294,7 +292,7 @@ cdef void totals_of_narrow_rows(
     cdef int planes = 1 + has_two_planes(term)
     cdef int64_t k, first, size, column, panel = planes * recipe.depth
     cdef int64_t step = NARROW_ROOM // max(panel, 1) * LANES
-    cdef Job job = Job(&x[0], &y[0], x_step, 0, 0, NULL, NULL, NULL, NULL)
+    cdef Job job = Job(0, &x[0], &y[0], x_step, 0, 0, NULL, NULL, NULL, NULL)
     for k in range(planes if x_step == 0 else 0):
         for column in range(recipe.depth):
             x_panels[k * recipe.depth + column] = splat(x_rows[0][k * recipe.stride + column])
@@ -318,25 +316,36 @@ cdef void totals_of_rows(
         totals_of_narrow_rows(recipe, term, x_rows, x_step, y_rows, count, out)
         return
     cdef vec strands[BATCH]
+    cdef int64_t k
+    cdef Job job = Job(0, x_rows, y_rows, x_step, count, 0, NULL, NULL, <real*>strands, NULL)
+    while job.start < recipe.depth:
+        run_job(recipe, term, &job)
+        for k in range(count, round_up(count, LANES)):
+            strands[k] = strands[0]
+        for k from 0 <= k < count by LANES:
+            store(out + k, add_strands(term, load(out + k) if job.start else splat(0), strands + k))
+        job.start += STRETCH
+
+
+cdef inline vec add_strands(Term term, vec total, const vec* strands) noexcept nogil:
+    """Adds the strands of LANES pairs to their totals."""
     cdef vec square[LANES]
-    cdef vec total
-    cdef int64_t k, lane
-    cdef Job job = Job(x_rows, y_rows, x_step, count, 0, NULL, NULL, <real*>strands, NULL)
-    run_job(recipe, term, &job)
-    for k in range(count, round_up(count, LANES)):
-        strands[k] = strands[0]
-    for k from 0 <= k < count by LANES:
+    cdef int lane
+    for lane in range(LANES):
+        square[lane] = strands[lane]
+    transpose(square)
+    if term == LARGEST_GAP:
         for lane in range(LANES):
-            square[lane] = strands[k + lane]
-        transpose(square)
-        total = square[0]
-        if term == LARGEST_GAP:
-            for lane in range(1, LANES):
-                total = combine(LARGEST_GAP, total, square[lane])
-        else:
-            for lane in range(1, LANES):
-                total = combine(SQUARE, total, square[lane])
-        store(out + k, total)
+            total = combine(LARGEST_GAP, total, square[lane])
+    else:
+        for lane in range(LANES):
+            total = combine(SQUARE, total, square[lane])
+    return total
+
+
+cdef inline int64_t additions(int64_t depth, int64_t strands) noexcept nogil:
+    """How many roundings a term passes through."""
+    return min(depth, STRETCH) // strands + strands * ceil_div(depth, STRETCH)
 
 
 cdef real pair_total(const Recipe* recipe, Term term, const real* x, const real* y) noexcept nogil:

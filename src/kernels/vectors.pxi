@@ -46,6 +46,7 @@ cdef enum:
     BATCH_BYTES = 1 << 14  # prepared rows stay in the first cache,
     BLOCK_BYTES = 1 << 18  # a block of Y in the second,
     BAND_BYTES = 1 << 22   # and a band of X in the third
+    WIDEST_ROW = 1 << 21   # bytes: wider rows would take too much memory to pack
     BAND = 1024            # rows at most in a band,
     BLOCK = 16 * RUN       # and in a block
     FEW_ROWS = 4           # up to this many do not repay packing
@@ -111,9 +112,9 @@ cdef class VectorMeasure(Measure):
         if recipe.strands == 1:  # narrow rows are packed either way
             self.tiled = self.n > 2 and pairs > 16
         else:
-            self.tiled = min(self.n, self.m) > FEW_ROWS and pairs > 100 and recipe.depth <= STRETCH
+            self.tiled = min(self.n, self.m) > FEW_ROWS and pairs > 100 and row_bytes <= WIDEST_ROW
         self.batch = min(max(BATCH_BYTES // row_bytes // LANES * LANES, LANES), BATCH)
-        if recipe.depth > STRETCH:
+        if not self.tiled and row_bytes > BLOCK_BYTES:
             self.batch = 2
         self.batch = min(self.batch, round_up(most_rows, LANES) if self.tiled else most_rows)
         self.listed_bytes = aligned(sizeof(Lists)) + (2 * self.batch + 2) * row_bytes
@@ -134,7 +135,8 @@ cdef class VectorMeasure(Measure):
         self.unit = TILE_COLUMNS
         self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), BLOCK)
         self.block_columns = min(self.block_columns, round_up(self.m, TILE_COLUMNS))
-        self.band_rows = min(BAND_BYTES // row_bytes, <int64_t>(1e7 / (self.pair_cost * self.block_columns)), self.n)
+        self.band_rows = min(max(BAND_BYTES // row_bytes, 63), <int64_t>(2e7 / (self.pair_cost * self.block_columns)))
+        self.band_rows = min(self.band_rows, self.n)
         # Each band prepares Y anew, but a short one fills fresh pages of a matrix while they are still in cache.
         self.band_rows = min(self.band_rows, 96 + <int64_t>(32 * preparing / self.pair_cost))
         self.band_rows = min(round_up(self.band_rows + 1, 16), BAND)

@@ -18,5 +18,5 @@ def suits(cnp.ndarray X, cnp.ndarray Y, str name, dict params):
         name in NARROW_METRICS
         and params.get("w") is None
         and all([np.can_cast(rows.dtype, np.float32) for rows in (X, Y)])
-        and cnp.PyArray_DIM(X, 1) // LANES + LANES <= 384
+        and additions(cnp.PyArray_DIM(X, 1), LANES) <= 384
     )
