@@ -6,16 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from ._metrics import STRINGS, Metric
+from ._native.bits import BitsMeasure
 from ._native.engine import Measure
-from ._native.strings import EditMeasure, MismatchMeasure, Texts, encode
+from ._native.strings import EditMeasure, Texts, encode
 from ._rows import Rows
-from ._types import Indices, Params
+from ._types import Array, Indices, Params
 
 
 class Strings(Rows):
     """A copy of the user's strings, as code points."""
 
-    __slots__ = ("texts",)
+    __slots__ = ("_tables", "texts")
 
     _kind = "strings"
     _metrics = STRINGS
@@ -24,6 +25,7 @@ class Strings(Rows):
 
     def __init__(self, texts: Texts) -> None:
         self.texts = texts
+        self._tables: dict[bool, Array] = {}
 
     @classmethod
     def of(cls, value: Any, name: str, context: tuple[Any, ...] = ()) -> Self | None:
@@ -60,14 +62,27 @@ class Strings(Rows):
         if metric.name == "hamming" and x.count and y.count and x.longest != y.longest:
             raise _unequal(f"row 0 of one collection has {x.longest} code points and row 0 of the other {y.longest}")
 
+    def _largest(self, other: Self, metric: Metric) -> float:
+        one_length = metric.name == "hamming" and (len(self) or len(other))
+        return self._largest_count(other, metric) if one_length else metric.largest
+
     def _largest_count(self, other: Self, metric: Metric) -> float:
         return max(self.texts.longest, other.texts.longest)
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         self._check_beside(other, metric)
         if metric.name == "hamming":
-            return MismatchMeasure(self.texts, other.texts)
+            wide = self.texts.wide or other.texts.wide
+            length = max(self.texts.longest, other.texts.longest)
+            x, y = self._table(length, wide), other._table(length, wide)
+            return BitsMeasure(x, y, length, "hamming", False, False, True)
         return EditMeasure(self.texts, other.texts, metric.complement, similarity)
+
+    def _table(self, length: int, wide: bool) -> Array:
+        """Strings of one length as rows of integers, which have kernels and a search of their own."""
+        if wide not in self._tables:
+            self._tables[wide] = self.texts.codes.astype(np.uint32 if wide else np.uint8, copy=False)
+        return self._tables[wide].reshape(len(self), length)
 
 
 def _unequal(fault: str) -> ValueError:

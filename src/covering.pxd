@@ -26,10 +26,14 @@ cdef class Groups(Work):
     cdef readonly object leaders, following
     cdef tuple source
     cdef Codes codes
+    cdef const int64_t* starts
     cdef uint32_t* next_copy
     cdef uint8_t* leads
     cdef uint64_t* slots
     cdef uint64_t slot_count
+
+    cdef inline const uint8_t* row(self, int64_t i) noexcept nogil
+    cdef inline int64_t size(self, int64_t i) noexcept nogil
 
 
 @cython.final

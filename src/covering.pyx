@@ -164,10 +164,18 @@ cdef inline Tally* find(Tally* slots, uint64_t slot_count, uint64_t key) noexcep
 
 @cython.final
 cdef class Groups(Work):
-    """Finds equal rows, last row first, in a hash table whose slots hold half a hash and a row number plus one."""
+    """Finds equal rows, last row first, in a hash table whose slots hold half a hash and a row number plus one.
 
-    def __cinit__(self, tuple source):
-        self.source, self.codes = source, codes_of(source)
+    With int64 `starts`, lengths vary: row i is array[starts[i]:starts[i + 1]], for the source's 1-D array.
+    """
+
+    def __cinit__(self, tuple source, cnp.ndarray starts=None):
+        self.source = source
+        if starts is None:
+            self.codes = codes_of(source)
+        else:
+            self.codes = Codes(<uint8_t*>data(source[0]), NULL, len(starts) - 1, source[0].itemsize)
+            self.starts = <int64_t*>data(starts)
         self.slot_count = 2 * self.codes.count + 1
         slots, leads = np.zeros(self.slot_count, np.uint64), np.ones(self.codes.count, bool)
         self.following = np.zeros(self.codes.count, np.uint32)
@@ -180,20 +188,27 @@ cdef class Groups(Work):
     def __len__(self):
         return len(self.leaders)
 
+    cdef inline const uint8_t* row(self, int64_t i) noexcept nogil:
+        return row_of(&self.codes, i if self.starts == NULL else self.starts[i])
+
+    cdef inline int64_t size(self, int64_t i) noexcept nogil:
+        return self.codes.size * (1 if self.starts == NULL else self.starts[i + 1] - self.starts[i])
+
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef Codes codes = self.codes
-        cdef int64_t k, word, count, step = ceil_div(TASK_BYTES, codes.size)
+        cdef const uint8_t* row
+        cdef int64_t k, word, count, size, step = ceil_div(TASK_BYTES, codes.size)
         cdef int64_t end = codes.count - task * step, start = max(end - step, 0)
         cdef uint64_t keys[BATCH]
         cdef uint64_t key, at, later, slot_count = self.slot_count
         cdef uint64_t* slots = self.slots
-        while end > start:
+        while end > start and (self.starts == NULL or not self.stopped(worker)):
             count = min(end - start, BATCH)
             for k in range(count):
-                key = 0
-                for word in range(ceil_div(codes.size, 8)):
-                    key = scrambled(key ^ key >> 32 ^ word_of(row_of(&codes, end - 1 - k), codes.size, word))
-                keys[k] = mixed(key, 0)
+                key, row, size = 0, self.row(end - 1 - k), self.size(end - 1 - k)
+                for word in range(ceil_div(size, 8)):
+                    key = scrambled(key ^ key >> 32 ^ word_of(row, size, word))
+                keys[k] = mixed(key, size)
                 prefetch(slots + bucket_of(keys[k], slot_count))
             for k in range(count):
                 end -= 1
@@ -201,7 +216,8 @@ cdef class Groups(Work):
                 while slots[at]:
                     later = (slots[at] & UINT32_MAX) - 1
                     if slots[at] >> 32 == keys[k] & UINT32_MAX:
-                        if memcmp(row_of(&codes, end), row_of(&codes, later), codes.size) == 0:
+                        size = self.size(end)
+                        if size == self.size(later) and memcmp(self.row(end), self.row(later), size) == 0:
                             self.next_copy[end], self.leads[later] = <uint32_t>later, False
                             break
                     at = at + 1 if at + 1 < slot_count else 0

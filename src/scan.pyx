@@ -109,5 +109,9 @@ cpdef cnp.ndarray paired(Measure measure, int workers, object progress):
     cdef Listing work = Listing.__new__(Listing)
     work.measure, work.out = measure, <double*>cnp.PyArray_DATA(out)
     work.step = min(<int64_t>(1 + 50e3 / cost), LISTED_STEP)
-    run_tasks(work, ceil_div(measure.n, work.step), workers, progress)
+    measure.work = work
+    try:
+        run_tasks(work, ceil_div(measure.n, work.step), workers, progress)
+    finally:
+        measure.work = None
     return out

@@ -11,7 +11,4 @@ PRIMITIVE vu32 add_lanes(vu32 a, vu32 b, int bits) {
 /* The highest bit of each 64-bit lane, as its lowest. */
 PRIMITIVE vu32 top_bits(vu32 v) { return (vu32)((vu64)v >> 63); }
 
-/* All ones in the 32-bit lanes that are equal. */
-PRIMITIVE vu32 equal32(vu32 a, vu32 b) { return (vu32)(a == b); }
-
 #endif

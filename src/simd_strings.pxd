@@ -6,4 +6,3 @@ from .simd cimport vu32
 cdef extern from "simd_strings.h" nogil:
     vu32 add_lanes(vu32 a, vu32 b, int bits)
     vu32 top_bits(vu32 v)
-    vu32 equal32(vu32 a, vu32 b)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 METHODS: dict[str, tuple[str, ...]] = {  # by kind of rows
     "bits": ("pigeonhole",),
+    "strings": ("pigeonhole", "segments"),
     "vectors": ("pigeonhole", "boxes", "screen"),
 }
 

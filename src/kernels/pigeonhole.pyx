@@ -28,6 +28,8 @@ import numpy as np
 
 cnp.import_array()
 
+include "reporting.pxi"
+
 cdef enum:
     PENDING = 256  # pairs that wait to be checked while their rows are fetched
     STRETCH = 1024  # rows that one vector of rows meets between looks at the hits
@@ -46,25 +48,13 @@ cdef struct Pending:
     double distances[PENDING + LANES32]
 
 
-cdef class Meeting(Work):
-    """Checks the pairs that met in a table, and gives the sink those that count, with the copies of their rows."""
-    cdef Measure measure
-    cdef Sink sink
+cdef class Meeting(Reporting):
+    """Checks the pairs that met in a table, and reports those that count."""
     cdef Covering covering
     cdef Codes x, y
-    cdef const uint32_t* x_copies  # as Groups.following, or NULL
-    cdef const uint32_t* y_copies
-    cdef int64_t wanted_copies
-    cdef int workers
 
-    def __cinit__(self, Measure measure, Sink sink, *_):
-        self.measure, self.sink, self.wanted_copies = measure, sink, sink.wanted_copies
+    def __cinit__(self, Measure measure, *_):
         self.x, self.y = codes_of(measure.x_source), codes_of(measure.y_source)
-
-    cdef int reserve(self, double cost, int workers) except -1:
-        self.workers = threads_for(cost, workers)
-        self.measure.reserve(self.workers, False)
-        return self.sink.reserve(self.workers)
 
     @cython.final
     cdef void check(self, int worker, int64_t table, Pending* pairs) noexcept nogil:
@@ -76,34 +66,6 @@ cdef class Meeting(Work):
                 if first_agree(self.covering, table, row_of(&self.x, i), row_of(&self.y, j)):
                     self.report(worker, i, j, pairs.distances[k])
         pairs.count = 0
-
-    @cython.final
-    cdef inline void report(self, int worker, int64_t i, int64_t first_j, double distance) noexcept nogil:
-        cdef int64_t rank = 0
-        while True:
-            self.report_row(worker, i, first_j, distance, self.sink.triangle and rank < self.wanted_copies)
-            if self.x_copies == NULL or self.x_copies[i] == 0 or self.given_up(worker, rank):
-                return
-            i, rank = self.x_copies[i], rank + 1
-
-    @cython.final
-    cdef inline void report_row(self, int worker, int64_t i, int64_t j, double distance, bint to_all) noexcept nogil:
-        cdef int64_t rank = 0
-        while to_all or rank < self.wanted_copies:
-            self.sink.offer(worker, i, j, distance)
-            if self.y_copies == NULL or self.y_copies[j] == 0 or self.given_up(worker, rank):
-                return
-            j, rank = self.y_copies[j], rank + 1
-
-    @cython.final
-    cdef inline bint given_up(self, int worker, int64_t step) noexcept nogil:
-        if self.sink.full:
-            self.stop()
-        return self.stopped(worker) if step & 0xFF == 0xFF else self.halted
-
-
-cdef const uint32_t* copies_in(Groups groups) except? NULL:
-    return groups.next_copy if len(groups) < groups.codes.count else NULL
 
 
 @cython.final
@@ -343,13 +305,6 @@ cdef class Join(Meeting):
                 place = places + partition_of(hashing, side.words[k])
                 place[0] += 1
                 side.entries[place[0] - 1] = Entry(side.words[k], side.rows[k])
-
-    cdef void report_copies(self, int worker, int64_t i) noexcept nogil:
-        """The pairs within the group that row i leads."""
-        cdef int64_t rank = 0
-        while rank < self.wanted_copies and self.x_copies[i] and not self.given_up(worker, rank):
-            self.report_row(worker, i, self.x_copies[i], 0, True)
-            i, rank = self.x_copies[i], rank + 1
 
     cdef void meet(self, int64_t partition, int worker) noexcept nogil:
         """Each vector of Y's rows meets the rows of X in the buckets that it spans."""

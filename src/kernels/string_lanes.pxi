@@ -9,9 +9,8 @@ cdef enum:
     TILE_BYTES = TILE_VECTORS * VECTOR_BYTES
     SHORT_LANES = TILE_BYTES // 2
     MOST_TILES = RUN * 8 // TILE_BYTES + 4 + RUN // SHORT_LANES
-    LONGEST_IN_LANE = 4096
-    MOST_WORDS = LONGEST_IN_LANE // 64
-    ROW_BYTES = TILE_BYTES * MOST_WORDS  # of the table, at most
+    LONGEST_IN_LANE = 16384
+    ROW_BYTES = TILE_BYTES * (LONGEST_IN_LANE // 64)  # of the table, at most
     TEXT_STEP = 32  # columns that one word crosses before the next follows, so that their edges stay in cache
 
 
@@ -29,6 +28,7 @@ cdef struct Layout:
     # Strings that are not in place, shortest first. Those from `in_lanes` on are measured pair by pair.
     uint32_t columns[RUN]
     int32_t column_count, in_lanes
+    vu32* saved  # room for the rises and then the falls of one tile
     # Rows of the table are given out as they are needed. The first is clear, and stands for all the others.
     char* table
     int64_t stride, used
@@ -161,7 +161,7 @@ cdef inline void count_tile(
 cdef inline void count_long_tile(
     const Layout* layout, const char* masks, Text text, int64_t words, bint wide, int32_t* out
 ) noexcept nogil:
-    cdef vu32 saved[MOST_WORDS][2][TILE_VECTORS]
+    cdef vu32* saved = layout.saved
     cdef vu32 edges[TEXT_STEP * TILE_VECTORS * 2]
     cdef vu32 rises[TILE_VECTORS]
     cdef vu32 falls[TILE_VECTORS]
@@ -170,22 +170,21 @@ cdef inline void count_long_tile(
     cdef Text part
     for word in range(words):
         for v in range(TILE_VECTORS):
-            saved[word][0][v], saved[word][1][v] = ~splat32(0), splat32(0)
+            saved[word * TILE_VECTORS + v], saved[(words + word) * TILE_VECTORS + v] = ~splat32(0), splat32(0)
     for k from 0 <= k < text.length by TEXT_STEP:
         part = Text(&text.codes[k], min(TEXT_STEP, text.length - k))
         memset(edges, 0, part.length * 2 * TILE_BYTES)
         for word in range(words):
             for v in range(TILE_VECTORS):
-                rises[v], falls[v] = saved[word][0][v], saved[word][1][v]
+                rises[v], falls[v] = saved[word * TILE_VECTORS + v], saved[(words + word) * TILE_VECTORS + v]
             cross(layout, masks + word * TILE_BYTES, part, rises, falls, edges, 64, wide)
             for v in range(TILE_VECTORS):
-                saved[word][0][v], saved[word][1][v] = rises[v], falls[v]
+                saved[word * TILE_VECTORS + v], saved[(words + word) * TILE_VECTORS + v] = rises[v], falls[v]
     for v in range(TILE_VECTORS):
         counts = splat32(-32 * words)
         for word in range(words):
-            counts += tally_total(
-                byte_rises(layout, masks + word * TILE_BYTES + v * VECTOR_BYTES, saved[word][0][v], saved[word][1][v])
-            )
+            rises[v], falls[v] = saved[word * TILE_VECTORS + v], saved[(words + word) * TILE_VECTORS + v]
+            counts += tally_total(byte_rises(layout, masks + word * TILE_BYTES + v * VECTOR_BYTES, rises[v], falls[v]))
         store32(out + v * LANES32, counts)
 
 

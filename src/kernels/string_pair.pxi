@@ -203,14 +203,6 @@ cdef int64_t edit_distance(Pad* pad, Text a, Text b, int64_t limit, bint wide, W
         trial = max(distance + distance // 8, 2 * trial)
 
 
-cdef inline int64_t mismatches(Text a, Text b) noexcept nogil:
-    cdef int64_t k
-    cdef int32_t count = 0
-    for k in range(a.length):
-        count += a.codes[k] != b.codes[k]
-    return count
-
-
 cdef enum:
     QUICK_LENGTH = 2048  # a pair this long takes under 0.1 ms, and keeps the GIL
 

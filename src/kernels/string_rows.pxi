@@ -1,7 +1,7 @@
 # Collections of strings, as one array of code points and one of where each string starts.
 
 cdef enum:
-    MOST_CODE_POINTS = 1_000_000  # two unrelated strings of this length take about ten seconds
+    MOST_CODE_POINTS = 1_000_000  # two unrelated strings of this length take about twenty seconds
     SIGNAL_STEP = 1 << 22  # code points copied between looks at Ctrl-C
 
 
@@ -10,19 +10,29 @@ cdef struct Text:
     int64_t length
 
 
+cdef inline void* data(cnp.ndarray array) noexcept:
+    return cnp.PyArray_DATA(array)
+
+
 cdef inline uint32_t widen(object string, uint32_t* codes) noexcept:
     """Copies the code points, and returns how many bytes Python spends on each."""
-    cdef const void* data = PyUnicode_DATA(string)
-    cdef int64_t k, length = PyUnicode_GET_LENGTH(string)
+    cdef const void* source = PyUnicode_DATA(string)
+    cdef int64_t k, at, length = PyUnicode_GET_LENGTH(string)
     cdef int size = PyUnicode_KIND(string)
-    if size == 1:
+    cdef uint8_t four[4]
+    if size == 1 and 4 <= length <= 16:  # overlapping copies, as the end of a loop over a word is mispredicted
+        for k in range(4):
+            at = min(4 * k, length - 4)
+            memcpy(four, <const uint8_t*>source + at, 4)
+            codes[at], codes[at + 1], codes[at + 2], codes[at + 3] = four[0], four[1], four[2], four[3]
+    elif size == 1:
         for k in range(length):
-            codes[k] = (<const uint8_t*>data)[k]
+            codes[k] = (<const uint8_t*>source)[k]
     elif size == 2:
         for k in range(length):
-            codes[k] = (<const uint16_t*>data)[k]
+            codes[k] = (<const uint16_t*>source)[k]
     else:
-        memcpy(codes, data, 4 * length)
+        memcpy(codes, source, 4 * length)
     return size
 
 
@@ -51,7 +61,7 @@ cdef class Texts:
     def __cinit__(self, cnp.ndarray codes, cnp.ndarray starts, bint wide):
         cdef int64_t i, shortest = MOST_CODE_POINTS, longest = 0
         self.codes, self.starts, self.wide, self.count = codes, starts, wide, cnp.PyArray_DIM(starts, 0) - 1
-        self.code_data, self.start_data = <uint32_t*>cnp.PyArray_DATA(codes), <int64_t*>cnp.PyArray_DATA(starts)
+        self.code_data, self.start_data = <uint32_t*>data(codes), <int64_t*>data(starts)
         for i in range(self.count):
             shortest, longest = min(shortest, self.length(i)), max(longest, self.length(i))
         self.shortest, self.longest = min(shortest, longest), longest
@@ -70,15 +80,15 @@ cdef class Texts:
 
     def take(self, cnp.ndarray indices):
         """The strings that a contiguous int64 array lists."""
-        cdef const int64_t* rows = <int64_t*>cnp.PyArray_DATA(indices)
+        cdef const int64_t* rows = <int64_t*>data(indices)
         cdef int64_t k, count = len(indices)
         cdef cnp.ndarray start_array = new_array(count + 1, cnp.NPY_INT64)
-        cdef int64_t* starts = <int64_t*>cnp.PyArray_DATA(start_array)
+        cdef int64_t* starts = <int64_t*>data(start_array)
         starts[0] = 0
         for k in range(count):
             starts[k + 1] = starts[k] + self.length(rows[k])
         cdef cnp.ndarray code_array = new_array(starts[count], cnp.NPY_UINT32)
-        cdef uint32_t* codes = <uint32_t*>cnp.PyArray_DATA(code_array)
+        cdef uint32_t* codes = <uint32_t*>data(code_array)
         for k in range(count):
             memcpy(codes + starts[k], self.text(rows[k]).codes, 4 * (starts[k + 1] - starts[k]))
             if starts[k] ^ starts[k + 1] >= SIGNAL_STEP:
@@ -90,14 +100,14 @@ def encode(list strings, str name):
     """`name` is what the user calls the collection."""
     cdef int64_t i, count = len(strings)
     cdef cnp.ndarray start_array = new_array(count + 1, cnp.NPY_INT64)
-    cdef int64_t* starts = <int64_t*>cnp.PyArray_DATA(start_array)
+    cdef int64_t* starts = <int64_t*>data(start_array)
     starts[0] = 0
     for i in range(count):
         if not acceptable(strings[i]):
             raise refusal(strings[i], f"row {i} of {name}")
         starts[i + 1] = starts[i] + PyUnicode_GET_LENGTH(strings[i])
     cdef cnp.ndarray code_array = new_array(starts[count], cnp.NPY_UINT32)
-    cdef uint32_t* codes = <uint32_t*>cnp.PyArray_DATA(code_array)
+    cdef uint32_t* codes = <uint32_t*>data(code_array)
     cdef uint32_t sizes = 0
     for i in range(count):
         # Signal handlers, and the threads they let run, can reach the list.

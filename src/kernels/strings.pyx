@@ -4,20 +4,25 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport qsort
+from libc.stdlib cimport abs, qsort
 from libc.string cimport memcpy, memset
 
+from .covering cimport Groups, bucket_of, scrambled
 from .deliver cimport deliver
-from .engine cimport Measure, Sink, aligned, ceil_div, column_bounds, new_array, round_up, row_bound, scratch_of
+from .engine cimport Measure, Scratch, Sink, aligned, ceil_div, column_bounds, new_array, row_bound, scratch_of
 from .simd cimport (
     LANES,
     LANES32,
     VECTOR_BYTES,
+    lanes_less32,
     load,
     load32,
     load_int32,
+    lowest_bit,
     popcount,
+    prefetch,
     real,
     splat,
     splat32,
@@ -29,8 +34,10 @@ from .simd cimport (
     vmax,
     vu32,
 )
-from .simd_strings cimport add_lanes, equal32, top_bits
-from .threads cimport Work
+from .simd_strings cimport add_lanes, top_bits
+from .threads cimport Work, run_tasks, threads_for
+
+import numpy as np
 
 from .scan import paired
 
@@ -39,4 +46,7 @@ cnp.import_array()
 include "string_rows.pxi"
 include "string_pair.pxi"
 include "string_lanes.pxi"
-include "string_measures.pxi"
+include "string_measure.pxi"
+include "reporting.pxi"
+include "string_catalog.pxi"
+include "string_search.pxi"
