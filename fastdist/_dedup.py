@@ -142,7 +142,7 @@ def _greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress
         plan.run(progress)
         if sink.full:
             return None
-        chosen = rows[sink.representatives()]
+        chosen = rows[sink.representatives(join.workers)]
         representative[rows] = chosen
         return rows.compress(chosen == rows)
 

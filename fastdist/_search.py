@@ -138,7 +138,7 @@ def find_pairs(
     n, m = _shape(parts)
     # One query's pairs take no more than a few times the memory of the rows.
     small = n == 1 or n * m * BYTES_PER_PAIR < ALWAYS_FREE
-    sink = sinks.Pairs(n, n * m if small else free_memory() // BYTES_PER_PAIR)
+    sink = sinks.Pairs(n, n * m if small else free_memory() // BYTES_PER_PAIR, m)
     with Bar(progress, "pairs") as report:
         search(parts, within_x, limit, sink, report)
         if sink.full:

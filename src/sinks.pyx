@@ -3,8 +3,9 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t, uint32_t
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 from .atomics cimport atomic_add, atomic_load, atomic_replace, atomic_store, atomic_swap
 from .engine cimport Measure, Scratch, Sink, ceil_div, new_array, scratch_of
@@ -240,9 +241,13 @@ cdef class HeapSort(Work):
 
 cdef enum:
     CHUNK_PAIRS = 2048
+    PARTITION_PAIRS = 8192  # so that a partition is sorted in cache
+    PARTITION_BITS = 11
+    DIGIT_BITS = 11
+    FEW_PAIRS = 32  # are sorted by insertion
 
 cdef struct Pair:
-    int64_t i, j
+    uint64_t key  # i, and below it j
     double distance
 
 cdef struct Chunk:
@@ -252,22 +257,28 @@ cdef struct Chunk:
 
 
 cdef class Pairs(Search):
-    """Collects pairs in chunks, one open for each worker. It is full at about `capacity` pairs."""
+    """Collects pairs in chunks, one open for each worker. It is full at about `capacity` pairs. Without `columns`,
+    Y has as many rows as X."""
     cdef Scratch open_chunks
     cdef Chunk* chunks
     cdef int64_t rows, capacity, closed_pairs
+    cdef int column_bits, key_bits
 
-    def __cinit__(self, int64_t rows, int64_t capacity):
+    def __cinit__(self, rows, int64_t capacity, columns=None):
         self.rows, self.capacity = rows, capacity
+        self.column_bits = ((rows if columns is None else columns) - 1).bit_length()
+        self.key_bits = self.column_bits + (rows - 1).bit_length()
+        if self.key_bits > 63:
+            raise ValueError(f"a search among {rows:,} x {columns or rows:,} rows is past the limit of 2**61 pairs")
 
     def __dealloc__(self):
-        while self.chunks != NULL:
-            self.free_last()
+        self.clear()
 
-    cdef void free_last(self) noexcept nogil:
-        cdef Chunk* chunk = self.chunks
-        self.chunks = chunk.previous
-        free(chunk)
+    cdef void clear(self) noexcept nogil:
+        cdef Chunk* chunk
+        while self.chunks != NULL:
+            chunk, self.chunks = self.chunks, self.chunks.previous
+            free(chunk)
 
     def __len__(self):
         cdef int64_t count = 0
@@ -296,7 +307,7 @@ cdef class Pairs(Search):
                 return
             chunk.count, place[0] = 0, chunk
             chunk.previous = <Chunk*>atomic_swap(<int64_t*>&self.chunks, <int64_t>chunk)
-        chunk.pairs[chunk.count] = Pair(i, j, distance)
+        chunk.pairs[chunk.count] = Pair(i << self.column_bits | j, distance)
         chunk.count += 1
 
     def holds(self, double pairs):
@@ -306,15 +317,8 @@ cdef class Pairs(Search):
         return atomic_add(&self.closed_pairs, CHUNK_PAIRS) < self.capacity
 
     def result(self, int workers):
-        """i, j and distance, ordered by (i, j)."""
-        cdef int64_t count = len(self)
-        cdef Ordering work = Ordering.__new__(Ordering)
-        arrays = new_array(count, cnp.NPY_INT64), new_array(count, cnp.NPY_INT64), np.empty(count)
-        work.i, work.j, work.distances = integers(arrays[0]), integers(arrays[1]), doubles(arrays[2])
-        work.gather(self)
-        work.stage, work.step = SORT, 1 + <int64_t>(4096.0 * self.rows / (count + 1))
-        run_tasks(work, ceil_div(self.rows, work.step), threads_for(5.0 * count, workers), None)
-        return arrays
+        """i, j and distance, ordered by (i, j). The sink cannot be used after this."""
+        return Ordering.__new__(Ordering, self).sorted(workers)
 
 
 @cython.final
@@ -326,20 +330,20 @@ cdef class Greedy(Pairs):
         self.following = following
         return True
 
-    def representatives(self):
+    def representatives(self, int workers):
         """For each row: the earliest kept row that it is paired with, or else itself, and so kept."""
-        cdef cnp.ndarray result = np.arange(self.rows, dtype=np.int64), seconds = new_array(len(self), cnp.NPY_INT64)
+        firsts, seconds = self.result(workers)[:2]
+        cdef cnp.ndarray result = np.arange(self.rows, dtype=np.int64)
         cdef int64_t* representative = integers(result)
+        cdef const int64_t* first = integers(firsts)
+        cdef const int64_t* second = integers(seconds)
         cdef const uint32_t* next_copy = NULL if self.following is None else <uint32_t*>cnp.PyArray_DATA(self.following)
-        cdef Ordering work = Ordering.__new__(Ordering)
         cdef int64_t i, at
-        work.j = integers(seconds)
-        work.gather(self)
-        for i in range(self.rows):
-            if representative[i] == i:
-                for at in range(work.starts[i], work.starts[i + 1]):
-                    representative[work.j[at]] = min(representative[work.j[at]], i)
-            if next_copy != NULL and next_copy[i]:
+        for at in range(len(firsts)):
+            if representative[first[at]] == first[at]:
+                representative[second[at]] = min(representative[second[at]], first[at])
+        for i in range(0 if next_copy == NULL else self.rows):
+            if next_copy[i]:
                 representative[next_copy[i]] = representative[i]
         return result
 
@@ -347,74 +351,144 @@ cdef class Greedy(Pairs):
 cdef enum Stage:
     COUNT, SCATTER, SORT
 
+cdef struct Columns:
+    uint64_t* keys
+    double* distances
+
 
 @cython.final
 cdef class Ordering(Work):
-    """A counting sort by i, then a sort by j within each row."""
+    """Sorts pairs by key. Each share of the chunks is scattered into partitions, by the keys' highest bits. Each
+    partition is then sorted by the other bits, lowest digit first."""
+    cdef Pairs pairs
     cdef Stage stage
     cdef Chunk** chunks
-    cdef int64_t* starts
+    cdef int64_t* places  # for each share and partition, where its next pair goes
+    cdef int64_t* starts  # of the partitions
     cdef int64_t* i
     cdef int64_t* j
     cdef double* distances
-    cdef int64_t rows, step
-    cdef object arrays
+    cdef int64_t chunk_count, shares, partitions
+    cdef int low_bits
+    cdef Scratch spare
 
-    cdef int gather(self, Pairs pairs) except -1:
-        """Puts j, and the distances unless they are NULL, in order of i."""
-        cdef int64_t row, chunk_count = 0
-        cdef Chunk* chunk = pairs.chunks
-        # No chunk is empty, and unused pages cost nothing.
-        self.arrays = np.zeros(pairs.rows + 1, np.int64), new_array(len(pairs), cnp.NPY_INT64)
-        self.starts, self.chunks, self.rows = integers(self.arrays[0]), <Chunk**>integers(self.arrays[1]), pairs.rows
+    def __cinit__(self, Pairs pairs):
+        self.pairs = pairs
+
+    def sorted(self, int workers):
+        cdef int64_t largest, count = len(self.pairs)
+        cdef int high_bits = min((<object>(count // PARTITION_PAIRS)).bit_length(), <int>PARTITION_BITS)
+        self.low_bits, self.partitions = max(self.pairs.key_bits - high_bits, 0), 1 << high_bits
+        arrays = new_array(count, cnp.NPY_INT64), new_array(count, cnp.NPY_INT64), new_array(count, cnp.NPY_FLOAT64)
+        self.i, self.j, self.distances = integers(arrays[0]), integers(arrays[1]), doubles(arrays[2])
+        if count == 0:
+            return arrays
+        cdef Chunk* chunk = self.pairs.chunks
+        self.chunks = <Chunk**>self.i  # which is unused so far, and long enough: no chunk is empty
         while chunk != NULL:
-            self.chunks[chunk_count] = chunk
-            chunk_count, chunk = chunk_count + 1, chunk.previous
-        self.stage = COUNT
-        run_tasks(self, chunk_count, 1, None)
-        for row in range(self.rows):
-            self.starts[row + 1] += self.starts[row]
-        self.stage = SCATTER
-        return run_tasks(self, chunk_count, 1, None)
+            self.chunks[self.chunk_count] = chunk
+            self.chunk_count, chunk = self.chunk_count + 1, chunk.previous
+        workers = threads_for(8.0 * count, workers)
+        self.shares = workers
+        table = np.zeros((self.shares + 2) * self.partitions, np.int64)
+        self.places, self.starts = integers(table), integers(table) + self.shares * self.partitions
+
+        self.run_stage(COUNT, self.shares, workers)
+        largest = self.lay_out()
+        self.run_stage(SCATTER, self.shares, workers)
+        self.pairs.clear()
+        workers = min(workers, count // largest + 1)
+        self.spare = Scratch.__new__(Scratch, workers, 8 * largest)
+        self.run_stage(SORT, self.partitions, workers)
+        return arrays
+
+    cdef int run_stage(self, Stage stage, int64_t tasks, int workers) except -1:
+        self.stage = stage
+        return run_tasks(self, tasks, workers, None)
+
+    cdef int64_t lay_out(self) noexcept:
+        """Turns counts into places, and returns the size of the largest partition."""
+        cdef int64_t partition, share, at = 0, largest = 0
+        cdef int64_t* place
+        for partition in range(self.partitions):
+            for share in range(self.shares):
+                place = self.places + share * self.partitions + partition
+                place[0], at = at, at + place[0]
+            self.starts[partition + 1] = at
+            largest = max(largest, at - self.starts[partition])
+        return largest
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
-        cdef int64_t k, at, row
-        cdef Pair* pair
-        if self.stage == COUNT:
-            for k in range(self.chunks[task].count):
-                self.starts[self.chunks[task].pairs[k].i] += 1
-        elif self.stage == SCATTER:
-            # Last found first, from each row's end: a scan's pairs stay in order, and ends become starts.
-            for k in range(self.chunks[task].count - 1, -1, -1):
-                pair = &self.chunks[task].pairs[k]
-                at = self.starts[pair.i] = self.starts[pair.i] - 1
-                self.j[at] = pair.j
-                if self.distances != NULL:
-                    self.distances[at] = pair.distance
-        else:
-            for row in range(task * self.step, min((task + 1) * self.step, self.rows)):
-                self.sort_row(worker, row, self.starts[row], self.starts[row + 1])
+        if self.stage == SORT:
+            self.sort(worker, self.starts[task], self.starts[task + 1] - self.starts[task])
+            return
+        cdef int64_t* places = self.places + task * self.partitions
+        cdef int64_t number, k, at
+        cdef int shift = self.low_bits
+        cdef const Chunk* chunk
+        for number in range(task * self.chunk_count // self.shares, (task + 1) * self.chunk_count // self.shares):
+            chunk = self.chunks[number]
+            for k in range(chunk.count):
+                at = places[chunk.pairs[k].key >> shift]
+                places[chunk.pairs[k].key >> shift] = at + 1
+                if self.stage == SCATTER:
+                    self.j[at], self.distances[at] = chunk.pairs[k].key, chunk.pairs[k].distance
+            if number & 0xF == 0xF and self.stopped(worker):
+                return
 
-    cdef void sort_row(self, int worker, int64_t row, int64_t start, int64_t end) noexcept nogil:
-        """Shell sort, which is quick on the short or nearly ordered rows that searches give."""
-        cdef int64_t* j = self.j
-        cdef double* distances = self.distances
-        cdef int64_t k, at, index, gap = 1
-        cdef double distance
-        cdef bint ordered = True
-        for k in range(start, end):
-            self.i[k] = row
-            ordered &= k == start or j[k - 1] < j[k]
-        while 8 * gap < end - start:
-            gap = 3 * gap + 1
-        while gap and not ordered and not (end - start > 0xFFFF and self.stopped(worker)):
-            for k in range(start + gap, end):
-                index, distance, at = j[k], distances[k], k
-                while at - gap >= start and j[at - gap] > index:
-                    j[at], distances[at] = j[at - gap], distances[at - gap]
-                    at -= gap
-                j[at], distances[at] = index, distance
-            gap //= 3
+    cdef void sort(self, int worker, int64_t start, int64_t count) noexcept nogil:
+        """The keys wait in j. The passes go back and forth between there and i."""
+        cdef int64_t* i = self.i + start
+        cdef int64_t* j = self.j + start
+        cdef double* distances = self.distances + start
+        cdef Columns source = Columns(<uint64_t*>j, distances)
+        cdef Columns target = Columns(<uint64_t*>i, <double*>scratch_of(self.spare, worker))
+        cdef int shift, column_bits = self.pairs.column_bits, bits = DIGIT_BITS if count > 4096 else 8
+        cdef int64_t k
+        cdef uint64_t key
+        if count <= FEW_PAIRS:
+            sort_by_insertion(source, count)
+        else:
+            bits = ceil_div(self.low_bits, ceil_div(self.low_bits, bits))  # as many passes, with even digits
+            for shift from 0 <= shift < self.low_bits by bits:
+                if not self.sort_by_digit(worker, source, target, count, shift, (1 << bits) - 1):
+                    return
+                source, target = target, source
+        for k in range(count):
+            key, distances[k] = source.keys[k], source.distances[k]
+            i[k], j[k] = key >> column_bits, key & ((<uint64_t>1 << column_bits) - 1)
+
+    cdef bint sort_by_digit(
+        self, int worker, Columns source, Columns target, int64_t count, int shift, uint64_t mask
+    ) noexcept nogil:
+        """Returns whether it was left to finish."""
+        cdef int64_t places[1 << DIGIT_BITS]
+        cdef int64_t k, at = 0
+        cdef uint64_t key
+        memset(places, 0, 8 * (mask + 1))
+        for k in range(count):
+            places[source.keys[k] >> shift & mask] += 1
+        for key in range(mask + 1):
+            places[key], at = at, at + places[key]
+        for k in range(count):
+            key = source.keys[k]
+            at = places[key >> shift & mask]
+            places[key >> shift & mask] = at + 1
+            target.keys[at], target.distances[at] = key, source.distances[k]
+            if k & 0xFFFFF == 0xFFFFF and self.stopped(worker):
+                return False
+        return True
+
+
+cdef void sort_by_insertion(Columns pairs, int64_t count) noexcept nogil:
+    cdef int64_t k, at
+    cdef Pair pair
+    for k in range(1, count):
+        pair, at = Pair(pairs.keys[k], pairs.distances[k]), k
+        while at > 0 and pairs.keys[at - 1] > pair.key:
+            pairs.keys[at], pairs.distances[at] = pairs.keys[at - 1], pairs.distances[at - 1]
+            at -= 1
+        pairs.keys[at], pairs.distances[at] = pair.key, pair.distance
 
 
 @cython.final
