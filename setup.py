@@ -32,7 +32,12 @@ LEVELS = {
     "avx512_popcnt": [*AVX512, "-mavx512vpopcntdq"],
 }
 # Levels above plain AVX-512 are built only for the kernels that use their instructions.
-EXTRA_LEVELS = {"bits": ["avx512_popcnt"], "pigeonhole": ["avx512_popcnt"], "screen": ["avx512_vnni"]}
+EXTRA_LEVELS = {
+    "bits": ["avx512_popcnt"],
+    "folded": ["avx512_popcnt"],
+    "pigeonhole": ["avx512_popcnt"],
+    "screen": ["avx512_vnni"],
+}
 
 # Fused multiply-adds are written out, never left to the compiler, so that every path rounds alike.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]

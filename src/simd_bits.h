@@ -34,10 +34,31 @@ PRIMITIVE vu32 byte_total(vu32 v) {
 #endif
 }
 
-/* Each bit of `yes` where `test` has a one, and of `no` elsewhere. */
-PRIMITIVE vu32 select_bits(vu32 test, vu32 yes, vu32 no) { return no ^ (test & (yes ^ no)); }
+/* Where bits are counted by table look-up, a word is packed as SPREAD = 2 words, its low and its high nibbles, so
+ * that the tile need not part them. Up to SPREAD_STEPS results of `tally_spread` may be added together. */
+#if VECTOR_BYTES > 16 && !defined(__AVX512VPOPCNTDQ__)
+#define SPREAD 2
+#define SPREAD_STEPS 62
+PRIMITIVE vu32 tally_spread(vu32 v) {
+    const vu64 table = EACH_LANE(VECTOR_BYTES / 8, vu64, lane & 1 ? 0x0403030203020201 : 0x0302020102010100);
+    return (vu32)X86(shuffle_epi8)(NATIVE(table), NATIVE(v));
+}
+#else
+#define SPREAD 1
+#define SPREAD_STEPS TALLY_STEPS
+#define tally_spread tally
+#endif
 
-/* The sums of neighbouring lanes: those of `a`, then those of `b`. */
+/* Takes values below 2^31. */
+PRIMITIVE vu32 max32(vu32 a, vu32 b) {
+#if VECTOR_BYTES > 16
+    return (vu32)X86(max_epi32)(NATIVE(a), NATIVE(b));
+#else
+    return a ^ b ^ min32(a, b);
+#endif
+}
+
+/* Transposes a square of LANES32 vectors in place. Each round parts the even lanes from the odd ones. */
 #define EVEN_(lane, odd) (2 * (lane) + (odd))
 #if VECTOR_BYTES == 64
 #define LIST32 LIST16
@@ -51,7 +72,16 @@ PRIMITIVE vu32 select_bits(vu32 test, vu32 yes, vu32 no) { return no ^ (test & (
 #else
 #define EVERY_OTHER(a, b, odd) __builtin_shuffle(a, b, (vu32){LIST32(EVEN_, 0, odd)})
 #endif
-PRIMITIVE vu32 add_neighbours(vu32 a, vu32 b) { return EVERY_OTHER(a, b, 0) + EVERY_OTHER(a, b, 1); }
+PRIMITIVE void transpose32(vu32 *rows) {
+    _Pragma("GCC unroll 4") for (int round = 1; round < LANES32; round *= 2) {
+        vu32 parted[LANES32];
+        _Pragma("GCC unroll 8") for (int k = 0; k < LANES32 / 2; k++) {
+            parted[k] = EVERY_OTHER(rows[2 * k], rows[2 * k + 1], 0);
+            parted[k + LANES32 / 2] = EVERY_OTHER(rows[2 * k], rows[2 * k + 1], 1);
+        }
+        _Pragma("GCC unroll 16") for (int k = 0; k < LANES32; k++) rows[k] = parted[k];
+    }
+}
 
 /* Each lane combined by `or` with the other half of its 64 bits, in the low half; the high half is cleared. */
 PRIMITIVE vu32 merge_halves(vu32 v) { return (vu32)(((vu64)v | (vu64)v >> 32) & 0xffffffff); }

@@ -3,10 +3,11 @@
 import numpy as np
 import oracle
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
 from fastdist import _dedup, _methods
+from fastdist._methods import folded
 
 SHAPES = ["random", "skewed", "clustered", "tied"]
 
@@ -100,6 +101,80 @@ def test_pigeonhole_on_signatures(shape, dtype, columns, rng, force):
     signatures = (rows << rng.integers(0, 8 * np.dtype(dtype).itemsize - 3, columns)).astype(dtype)
     threshold = {"min_similarity": (columns - radius) / columns} if columns % 2 else {"max_distance": radius / columns}
     assert_searches(signatures, counts / columns, counts <= radius, 2, metric="hamming", **threshold)
+
+
+def counted(rows):
+    """The bits that each pair shares, and the sizes of its two rows."""
+    both = (rows @ rows.T).astype(float)
+    return both, both.diagonal()[:, None], both.diagonal()
+
+
+SIMILARITIES = {
+    "jaccard": lambda both, a, b: np.where(a + b == 0, 1, both / (a + b - both)),
+    "dice": lambda both, a, b: 2 * both / (a + b),
+    "sokalsneath": lambda both, a, b: both / (2 * (a + b) - 3 * both),
+    "cosine": lambda both, a, b: both / np.sqrt(a * b),
+}
+
+
+def nested_rows(rng, count, nbits):
+    """Runs of set bits, so that many rows lie within others: the size bound is then met exactly. Some are empty."""
+    starts, lengths = rng.integers(0, 3, (count, 1)) * (nbits // 4), rng.integers(0, min(nbits, 51), (count, 1))
+    places = rng.permutation(nbits)
+    return ((starts <= places) & (places < starts + lengths)).astype(int)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, "nested"])
+@pytest.mark.parametrize(
+    ("metric", "nbits", "least"),
+    [
+        *[("jaccard", *each) for each in [(7, 0.5), (64, 1), (166, 0.28), (1021, 0.8), (2048, 0.9)]],
+        ("dice", 300, 0.8),
+        ("sokalsneath", 520, 0.6),
+        ("cosine", 256, 0.8),
+    ],
+)
+def test_folded_on_similarities(shape, metric, nbits, least, rng, force):
+    force("folded")
+    rows = nested_rows(rng, 330, nbits) if shape == "nested" else rows_of(shape, rng, 330, nbits, nbits // 18)
+    codes = fd.Bits.from_bool(rows)
+    with np.errstate(invalid="ignore"):
+        S = SIMILARITIES[metric](*counted(rows))
+    D = fd.cdist(codes, codes, metric)
+    assert_allclose(D, 1 - S, atol=3e-16)
+    assert_searches(codes, D, least <= S, 1 + nbits % 3, metric=metric, min_similarity=least)
+    bound = np.nanmax(np.where(least <= S, D, 0))
+    found = fd.pairs(codes, metric=metric, max_distance=bound)
+    assert_array_equal([found.i, found.j], oracle.pairs(bound >= D, True))
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, "nested"])
+@pytest.mark.parametrize(("nbits", "radius"), [(65, 0), (256, 31), (1100, 100)])
+def test_folded_on_hamming(shape, nbits, radius, rng, force):
+    force("folded")
+    rows = nested_rows(rng, 330, nbits) if shape == "nested" else rows_of(shape, rng, 330, nbits, radius)
+    D = differing(rows)
+    assert_searches(fd.Bits.from_bool(rows), D, radius >= D, 2, max_distance=radius)
+
+
+@pytest.mark.parametrize("words", [2, 3, 7, 16, 32])
+def test_every_fold_finds_every_pair_in_long_collections(words, rng, force, monkeypatch):
+    force("folded")
+    monkeypatch.setattr(folded, "_choose", lambda *_: folded.Choice(words, 1, 0))
+    Y = np.bitwise_and.reduce(rng.integers(0, 256, (3, 40_000, 128), np.uint8))
+    X = Y[rng.integers(0, len(Y), 70)] | (rng.random((70, 128)) < 0.25)
+    X, Y = fd.Bits(X), fd.Bits(Y)
+    found = fd.pairs(X, Y, metric="jaccard", min_similarity=0.8, workers=2)
+    assert 10 < len(found) < 70
+    assert_array_equal([found.i, found.j], oracle.pairs(fd.similarity(X, Y) >= 0.8))
+
+
+@pytest.mark.parametrize("metric", ["jaccard", "hamming"])
+def test_folded_on_boolean_vectors(metric, rng, force):
+    force("folded")
+    rows = rows_of("clustered", rng, 300, 200, 10).astype(bool)
+    D, S = fd.cdist(rows, rows, metric), fd.similarity(rows, metric=metric)
+    assert_searches(rows, D, S >= 0.9, 2, metric=metric, min_similarity=0.9)
 
 
 def test_one_large_bucket_and_one_large_group(rng, force):

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from .._comparison import Comparison
 
 METHODS: dict[str, tuple[str, ...]] = {  # by kind of rows
-    "bits": ("pigeonhole",),
+    "bits": ("pigeonhole", "folded"),
     "strings": ("pigeonhole", "segments"),
-    "vectors": ("pigeonhole", "boxes", "screen"),
+    "vectors": ("pigeonhole", "folded", "boxes", "screen"),
 }
 
 WORTH_PLANNING = 100e3  # nanoseconds: a shorter scan is over before another method is chosen

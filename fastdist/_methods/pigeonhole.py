@@ -16,6 +16,7 @@ from .._native.pigeonhole import PAIR_COST, Join, Lookup
 from .._progress import part
 from .._types import Floats, Indices, Progress
 from . import Plan
+from .sampling import sample
 
 if TYPE_CHECKING:
     from .._comparison import Comparison
@@ -118,14 +119,14 @@ def _store(measure: BitsMeasure, radius: int, workers: int) -> Stored | None:
     if radius >= most_tables:
         return None
     groups = Groups(measure.y_source)
-    sample = _sample(groups, 0)
-    chances = agreement(measure.y_source, sample[:128], measure.field)
+    picks = _sample(groups, 0)
+    chances = agreement(measure.y_source, picks[:128], measure.field)
     within = BitsMeasure(array, array, 0, "hamming", False, False, measure.field > 1, selection, selection)
     best, budget = None, max(measure.m * size / 40, TABLE_COST)  # what it takes to read the rows
     for ranks in _splits(radius, size):
         if _table_count(ranks) <= most_tables:
             covering = Covering(chances, measure.field, ranks)
-            met = len(groups) * covering.trial(within, radius, sample, None)[0]
+            met = len(groups) * covering.trial(within, radius, picks, None)[0]
             cost = (met + 8 * covering.tables) * _check_cost(size)  # a bucket holds some rows of other keys
             if cost < budget:
                 best, budget = covering, cost
@@ -160,10 +161,6 @@ def _row_bytes(measure: BitsMeasure) -> int:
 def _sample(groups: Groups, seed: int) -> Indices:
     """Distinct rows, at random and in random order. Their pairs outnumber the rows, so any rate of meeting that
     costs as much as the sort shows among them."""
-    picks = np.arange(seed << 32, (seed << 32) + 128 + 4 * math.isqrt(len(groups)), dtype=np.uint64)
-    for _ in range(2):
-        picks *= np.uint64(0x9E3779B97F4A7C15)
-        picks ^= picks >> np.uint64(32)
-    picks %= np.uint64(len(groups))
+    picks = sample(len(groups), 128 + 4 * math.isqrt(len(groups)), seed)
     first = np.sort(np.unique(picks, return_index=True)[1])
     return groups.leaders[picks[first]].astype(np.int64)

@@ -4,74 +4,57 @@ Every metric on bits follows from that count and the two rows' own counts."""
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
 
 from .booleans cimport HAMMING, JACCARD, Formula, boolean_value, formula_named
+from .code_tiles cimport (
+    TILE_COLUMNS,
+    TILE_PANELS,
+    TILE_ROWS,
+    TILE_VECTORS,
+    count_differing,
+    count_tile,
+    depth_of,
+    pack_panel,
+    packed_row,
+    tile_cost,
+    total_of,
+)
 from .codes cimport Codes, codes_of, row_of, word_of
-from .deliver cimport deliver
+from .deliver cimport deliver, matrix_position
 from .engine cimport Measure, Sink, aligned, ceil_div, column_bounds, round_up, row_bound, scratch_of
 from .simd cimport (
     LANES,
     LANES32,
-    REGISTERS,
-    TALLY_STEPS,
     VECTOR_BYTES,
     lanes_less32,
     load,
     load32,
     load_int32,
+    lowest_bit,
     min32,
     popcount,
+    prefetch,
     real,
     splat,
     splat32,
     store,
     store32,
     sum32,
-    tally,
-    tally_total,
     vec,
     vu32,
 )
-from .simd_bits cimport add_unequal, byte_total, merge_halves
+from .simd_bits cimport SPREAD, add_unequal, max32, merge_halves
 
 cnp.import_array()
 
 cdef enum:
-    TILE_ROWS = 4
-    TILE_PANELS = REGISTERS // 8
-    TILE_COLUMNS = TILE_PANELS * LANES32
-    RUN = 1024  # columns at most in a block: a strip's counts stay in the first cache
-    BLOCK_BYTES = 1 << 17
+    BLOCK = 4096  # columns at most in a block
+    RUN = 512     # and in a strip, whose counts then stay in the first cache
+    STRIDE = BLOCK + 80  # between rows of counts; no power of two, so that they fall in different sets of the cache
+    BAND = 1024
+    BLOCK_BYTES = 3 << 17
     FEW_ROWS = 4  # fewer than this do not repay packing
-
-
-cdef inline uint32_t count_differing(const uint8_t* x, const uint8_t* y, int64_t size) noexcept nogil:
-    """Over `size` bytes. With y = NULL, the bits set in x."""
-    cdef int64_t at = 0
-    cdef uint32_t count = 0
-    cdef uint64_t a, b = 0
-    cdef vu32 totals = splat32(0)
-    if size >= 64:
-        while at + VECTOR_BYTES <= size:
-            totals += tally_total(tally(load32(x + at) ^ (splat32(0) if y == NULL else load32(y + at))))
-            at += VECTOR_BYTES
-        count = sum32(totals)
-    while at + 8 <= size:
-        memcpy(&a, x + at, 8)
-        if y != NULL:
-            memcpy(&b, y + at, 8)
-        count += popcount(a ^ b)
-        at += 8
-    if at < size and size > 8:  # the last eight bytes, less those already counted
-        memcpy(&a, x + size - 8, 8)
-        if y != NULL:
-            memcpy(&b, y + size - 8, 8)
-        return count + popcount((a ^ b) >> 8 * (8 - (size - at)))
-    while at < size:
-        count += popcount(x[at] ^ (0 if y == NULL else y[at]))
-        at += 1
-    return count
+    MOST_GROUPS = 1024
 
 
 cdef inline uint32_t count_unequal(const uint8_t* x, const uint8_t* y, int64_t size, int field) noexcept nogil:
@@ -129,107 +112,93 @@ cdef inline uint32_t count_pair(const uint8_t* x, const uint8_t* y, int64_t size
     return count_differing(y, x, size) if field == 1 else count_fields(x, y, size, field)
 
 
-cdef inline void pack(const Codes* codes, int64_t first, int64_t end, int64_t height, uint32_t* panels) noexcept nogil:
-    """Panels of `height` rows, word by word. The last row is repeated to fill its panel."""
-    cdef int64_t k, word, size = codes.size, words = ceil_div(size, 4)
-    cdef const uint8_t* row
-    cdef uint32_t* lane
-    for k in range(round_up(end - first, height)):
-        row = row_of(codes, min(first + k, end - 1))
-        lane = panels + k // height * height * words + k % height
-        for word in range(size // 4):
-            memcpy(lane + word * height, row + 4 * word, 4)
-        if size % 4:
-            lane[(words - 1) * height] = <uint32_t>(word_of(row, size, size // 8) >> 8 * (size & 4))
+cdef void pack(const Codes* codes, int64_t first, int64_t end, int64_t unit, int field, uint32_t* out) noexcept nogil:
+    """Panels for a multiple of `unit` rows."""
+    cdef int64_t k, depth = depth_of(codes.size, field)
+    for k from 0 <= k < round_up(end - first, unit) by LANES32:
+        pack_panel(codes, first + k, end, field, out + k * depth)
 
 
-cdef inline vu32 total_of(vu32 tallies, int field) noexcept nogil:
-    if field == 1:
-        return tally_total(tallies)
-    return byte_total(tallies) if field < 32 else tallies
+cdef struct Strip:
+    const uint32_t* x       # TILE_ROWS rows of the band
+    const uint32_t* panels  # of the block
+    int64_t first, end      # columns of the block
+    int32_t* counts
+    const char* destinations[TILE_ROWS]  # where a matrix takes each row's first column
+    int item_size                        # in that matrix, or 0 if there is none to fetch ahead
+    vu32 least[TILE_ROWS]
 
 
-cdef inline vu32 tallied(vu32 tallies, const uint32_t* x, const uint32_t* y, int field) noexcept nogil:
-    """Adds one word of a row of the band against a panel, or two if a field takes two."""
-    cdef vu32 a = splat32(x[0]), b = load32(y)
-    if field == 1:
-        return tallies + tally(a ^ b)
-    if field == 64:
-        return add_unequal(tallies, (a ^ b) | (splat32(x[TILE_ROWS]) ^ load32(y + TILE_COLUMNS)), splat32(0), 32)
-    return add_unequal(tallies, a, b, field)
-
-
-cdef inline void tile(
-    const uint32_t* x, const uint32_t* y, int64_t words, int field, int32_t* counts, vu32* least
-) noexcept nogil:
-    """Counts into rows of `counts` that are RUN apart, and lowers each row's `least`."""
-    cdef vu32 tallies[TILE_ROWS][TILE_PANELS]
-    cdef vu32 count
-    cdef int64_t word, end, first = 0, step = 1 + (field == 64)
-    cdef int64_t steps = TALLY_STEPS if field == 1 else 255 if field < 32 else INT32_MAX  # before a tally overflows
-    cdef int r, p
-    while True:
-        end = min(first + steps, words)
-        for r in range(TILE_ROWS):
-            for p in range(TILE_PANELS):
-                tallies[r][p] = splat32(0)
-        for word from first <= word < end by step:
-            for r in range(TILE_ROWS):
-                for p in range(TILE_PANELS):
-                    tallies[r][p] = tallied(
-                        tallies[r][p], x + word * TILE_ROWS + r, y + word * TILE_COLUMNS + p * LANES32, field
-                    )
-        for r in range(TILE_ROWS):
-            for p in range(TILE_PANELS):
-                count = total_of(tallies[r][p], field)
-                if first > 0:
-                    count += load32(counts + r * RUN + p * LANES32)
-                store32(counts + r * RUN + p * LANES32, count)
-                if end == words:
-                    least[r] = min32(least[r], count)
-        if end == words:
-            return
-        first = end
-
-
-cdef inline void tiles(
-    const uint32_t* x, const uint32_t* panels, int64_t words, int field, int64_t first, int64_t count,
-    int32_t* counts, vu32* out,
-) noexcept nogil:
+cdef inline void tiles(Strip* strip, int64_t depth, int field) noexcept nogil:
+    cdef vu32 counts[TILE_VECTORS]
     cdef vu32 least[TILE_ROWS]
-    cdef int64_t k
-    for k in range(TILE_ROWS):
-        least[k] = splat32(INT32_MAX)
-    for k from first <= k < count by TILE_COLUMNS:
-        tile(x, panels + k * words, words, field, counts + k, least)
-    for k in range(TILE_ROWS):
-        out[k] = least[k]
+    cdef int32_t* out = strip.counts
+    cdef int64_t k, at
+    cdef int r, p
+    for r in range(TILE_ROWS):
+        least[r] = splat32(INT32_MAX)
+    for k from strip.first <= k < strip.end by TILE_COLUMNS:
+        for at from 0 <= at < TILE_COLUMNS * strip.item_size by 64:
+            for r in range(TILE_ROWS):
+                prefetch(strip.destinations[r] + (k - strip.first) * strip.item_size + at)
+        count_tile(strip.x, strip.panels + k * depth, depth, field, counts)
+        for r in range(TILE_ROWS):
+            for p in range(TILE_PANELS):
+                store32(out + r * STRIDE + k - strip.first + p * LANES32, counts[r * TILE_PANELS + p])
+                least[r] = min32(least[r], counts[r * TILE_PANELS + p])
+    for r in range(TILE_ROWS):
+        strip.least[r] = least[r]
 
 
-cdef void strip(
-    const uint32_t* x, const uint32_t* panels, int64_t words, int field, int64_t first, int64_t count,
-    int32_t* counts, vu32* least,
-) noexcept nogil:
-    """TILE_ROWS rows of the band against columns `first` .. `count` - 1 of the block."""
-    if field == 1 and words == 2:
-        tiles(x, panels, 2, 1, first, count, counts, least)
+cdef void count_strip(Strip* strip, int64_t depth, int field) noexcept nogil:
+    """Fills rows of `counts`, from their start, and each row's `least`."""
+    if field == 1 and depth == 2 * SPREAD:
+        tiles(strip, 2 * SPREAD, 1)
     elif field == 1:
-        tiles(x, panels, words, 1, first, count, counts, least)
+        tiles(strip, depth, 1)
     elif field == 8:
-        tiles(x, panels, words, 8, first, count, counts, least)
+        tiles(strip, depth, 8)
     elif field == 16:
-        tiles(x, panels, words, 16, first, count, counts, least)
+        tiles(strip, depth, 16)
     elif field == 32:
-        tiles(x, panels, words, 32, first, count, counts, least)
+        tiles(strip, depth, 32)
     else:
-        tiles(x, panels, words, 64, first, count, counts, least)
+        tiles(strip, depth, 64)
+
+
+cdef uint32_t first_limit(const int32_t* counts, int64_t count, int64_t wanted, uint32_t most) noexcept nogil:
+    """As `first_bound` in deliver.pxd: at least `wanted` counts are below the result. The result is at most `most`."""
+    cdef uint32_t minima[MOST_GROUPS]
+    cdef int64_t g, k, rank, groups = round_up(3 * wanted, LANES32)
+    cdef uint32_t middle, low = 0
+    cdef vu32 least
+    if groups > MOST_GROUPS or count < groups:
+        return most
+    for g from 0 <= g < groups by LANES32:
+        least = splat32(INT32_MAX)
+        for k from g <= k <= count - LANES32 by groups:
+            least = min32(least, load32(counts + k))
+        store32(minima + g, least)
+    while most - low > 1:
+        middle, rank = (low + most) // 2, 0
+        for g from 0 <= g < groups by LANES32:
+            rank += popcount(lanes_less32(load32(minima + g), splat32(middle)))
+        low, most = (low, middle) if rank >= wanted else (middle, most)
+    return most
+
+
+cdef inline int item_size(Sink sink) noexcept nogil:
+    if sink.type == cnp.NPY_INT8 or sink.type == cnp.NPY_INT16:
+        return 1 if sink.type == cnp.NPY_INT8 else 2
+    return 4 if sink.type == cnp.NPY_INT32 or sink.type == cnp.NPY_FLOAT32 else 8
 
 
 cdef struct Workspace:
-    int32_t counts[TILE_ROWS * RUN + 16]
-    double values[RUN + 8]
-    double column_sizes[RUN + 8]
-    int32_t column_counts[RUN + 16]
+    int32_t counts[TILE_ROWS * STRIDE]
+    double values[BLOCK + 8]
+    double column_sizes[BLOCK + 8]
+    uint32_t column_limits[BLOCK + 16]  # a count below its column's limit may be wanted
+    uint32_t hits[BLOCK + 16]
 
 
 @cython.final
@@ -240,7 +209,7 @@ cdef class BitsMeasure(Measure):
     cdef readonly int field  # bits in each
     cdef readonly double scale  # what hamming divides its count by
     cdef Codes x, y
-    cdef int64_t size, words, columns
+    cdef int64_t size, depth, columns
     cdef Formula formula
     cdef bint similarity, counts
 
@@ -251,89 +220,135 @@ cdef class BitsMeasure(Measure):
         """With `share`, hamming is divided by the number of columns."""
         self.x_source, self.y_source = (X, x_selection), (Y, y_selection)
         self.x, self.y = codes_of(self.x_source), codes_of(self.y_source)
-        self.n, self.m, self.size = self.x.count, self.y.count, self.x.size
-        self.words, self.columns = ceil_div(self.size, 4), columns
+        self.n, self.m, self.size, self.columns = self.x.count, self.y.count, self.x.size, columns
         self.field, self.scale = 8 * cnp.PyArray_ITEMSIZE(X) if integers else 1, columns if share else 1
+        self.depth = depth_of(self.size, self.field)
         self.formula, self.similarity = formula_named(name), similarity
         self.counts = self.formula == HAMMING and not share
 
-        cdef int64_t row_bytes = 4 * max(self.words, 1)
+        cdef int64_t row_bytes = 4 * max(self.depth, 1)
         self.unit = TILE_COLUMNS
-        self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), RUN)
-        self.band_rows = min(round_up(ceil_div(2 * BLOCK_BYTES, row_bytes), TILE_COLUMNS), RUN)
+        self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), BLOCK)
+        self.band_rows = min(round_up(ceil_div(BLOCK_BYTES // 2, row_bytes), TILE_COLUMNS), BAND)
+        if self.m <= BLOCK:
+            self.band_rows = min(self.band_rows, 256)  # fills a matrix's fresh pages while they are in cache
         self.scan_bytes = aligned(sizeof(Workspace))
         if self.n >= FEW_ROWS:
             self.scan_bytes += self.band_bytes() + row_bytes * min(self.block_columns, round_up(self.m, self.unit))
-            self.pair_cost = 0.01 + self.words * (0.25 if TALLY_STEPS > 31 or integers else 0.7) / LANES32
+            self.pair_cost = tile_cost(self.depth) + self.size / 40.0 / self.n
         else:
-            self.pair_cost = 0.5 + self.size / 20.0
+            self.pair_cost = 0.1 + self.size / 20.0
+        if self.formula != HAMMING:
+            self.pair_cost += 1.5 / LANES
 
     cdef inline size_t band_bytes(self) noexcept nogil:
-        return aligned(4 * self.words * min(self.band_rows, round_up(self.n, TILE_ROWS)))
+        return aligned(4 * self.depth * min(self.band_rows, round_up(self.n, LANES32)))
+
+    cdef inline Workspace* workspace(self, int worker) noexcept nogil:
+        return <Workspace*>scratch_of(self.scratch, worker)
 
     cdef inline uint32_t* packed_band(self, int worker) noexcept nogil:
         return <uint32_t*>(scratch_of(self.scratch, worker) + aligned(sizeof(Workspace)))
 
     cdef void band(self, int worker, int64_t i0, int64_t i1) noexcept nogil:
         if self.n >= FEW_ROWS:
-            pack(&self.x, i0, i1, TILE_ROWS, self.packed_band(worker))
+            pack(&self.x, i0, i1, LANES32, self.field, self.packed_band(worker))
 
     cdef void block(
         self, int worker, Sink sink, int64_t i0, int64_t i1, int64_t j0, int64_t j1
     ) noexcept nogil:
-        cdef Workspace* space = <Workspace*>scratch_of(self.scratch, worker)
-        cdef int64_t i, k, first, words = self.words, count = j1 - j0
-        cdef int r
-        if self.formula != HAMMING:
-            count_rows(NULL, &self.y, j0, j1, 1, space.column_counts)
-            for k in range(count):
-                space.column_sizes[k] = space.column_counts[k]
-        if self.n < FEW_ROWS:
-            for i in range(i0, i1):
-                count_rows(row_of(&self.x, i), &self.y, j0, j1, self.field, space.counts)
-                self.finish(worker, sink, i, j0, 0, count, space.counts)
-            return
-
-        cdef uint32_t* band = self.packed_band(worker)
-        cdef uint32_t* panels = band + self.band_bytes() // 4
-        cdef vu32 least[TILE_ROWS]
-        cdef double loosest = -1
+        cdef Workspace* space = self.workspace(worker)
         cdef const double* bounds = column_bounds(sink)
-        pack(&self.y, j0, j1, TILE_COLUMNS, panels)
-        if bounds != NULL:
-            for k in range(j0, j1):
-                loosest = max(loosest, bounds[k])
-        if sink.triangle:
-            i1 = min(i1, j1)
-        for i from i0 <= i < i1 by TILE_ROWS:
-            first = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if sink.triangle else 0
-            strip(band + (i - i0) * words, panels, words, self.field, first, count, space.counts, least)
-            for r in range(min(TILE_ROWS, i1 - i)):
-                if sink.data != NULL or self.may_match(least[r], max(row_bound(sink, i + r), loosest)):
-                    self.finish(worker, sink, i + r, j0, first, count, space.counts + r * RUN)
+        cdef int64_t i, k
+        if self.formula != HAMMING:
+            count_rows(NULL, &self.y, j0, j1, 1, space.counts)
+            for k in range(j1 - j0):
+                space.column_sizes[k] = space.counts[k]
+        elif bounds != NULL:
+            for k in range(j1 - j0):
+                space.column_limits[k] = self.limit(bounds[j0 + k])
+        if self.n >= FEW_ROWS:
+            self.strips(worker, sink, i0, min(i1, j1) if sink.triangle else i1, j0, j1)
+            return
+        for i in range(i0, i1):
+            count_rows(row_of(&self.x, i), &self.y, j0, j1, self.field, space.counts)
+            self.finish(worker, sink, i, j0, 0, j1 - j0, space.counts)
 
-    cdef inline bint may_match(self, vu32 least, double bound) noexcept nogil:
-        if self.formula != HAMMING or bound * self.scale >= self.columns:
-            return True
-        return lanes_less32(least, splat32(<uint32_t>(bound * self.scale + 1.001))) != 0
+    cdef void strips(self, int worker, Sink sink, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil:
+        cdef Strip strip
+        cdef uint32_t* band = self.packed_band(worker)
+        cdef bint by_rows_alone = sink.data == NULL and self.formula == HAMMING and column_bounds(sink) == NULL
+        cdef int64_t i, r, run
+        strip.panels, strip.counts = band + self.band_bytes() // 4, self.workspace(worker).counts
+        strip.item_size = item_size(sink) if sink.data != NULL and sink.column_step == 1 else 0
+        pack(&self.y, j0, j1, TILE_COLUMNS, self.field, <uint32_t*>strip.panels)
+        for i from i0 <= i < i1 by TILE_ROWS:
+            strip.x = packed_row(band, self.depth, i - i0)
+            strip.end = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if sink.triangle else 0
+            # A top-k draws its first bound from as many columns as it can.
+            run = BLOCK if sink.bounds != NULL and row_bound(sink, i) == sink.bound else RUN
+            while strip.end < j1 - j0:
+                strip.first, strip.end = strip.end, min(strip.end + run, j1 - j0)
+                for r in range(TILE_ROWS if strip.item_size else 0):
+                    strip.destinations[r] = sink.data + matrix_position(sink, i + r, j0 + strip.first) * strip.item_size
+                count_strip(&strip, self.depth, self.field)
+                for r in range(min(TILE_ROWS, i1 - i)):
+                    if not by_rows_alone or lanes_less32(strip.least[r], splat32(self.limit(row_bound(sink, i + r)))):
+                        self.finish(worker, sink, i + r, j0, strip.first, strip.end, strip.counts + r * STRIDE)
+
+    cdef inline uint32_t limit(self, double bound) noexcept nogil:
+        """The least count that is surely beyond a bound on hamming."""
+        return <uint32_t>(min(max(bound * self.scale, -1.0), <double>self.columns) + 1.001)
 
     cdef void finish(
+        self, int worker, Sink sink, int64_t i, int64_t j0, int64_t first, int64_t end, const int32_t* counts
+    ) noexcept nogil:
+        """Turns the counts of row i, for columns `first` .. `end` - 1 of the block, into distances for the sink."""
+        cdef int64_t k, count = end - first
+        if self.formula == HAMMING and sink.data == NULL:
+            self.search(worker, sink, i, j0, first, count, counts)
+            return
+        if self.counts:
+            deliver(sink, worker, i, j0 + first, counts, count)
+            return
+        cdef double* values = self.workspace(worker).values
+        cdef const double* sizes = self.workspace(worker).column_sizes + first
+        cdef vec in_x = splat(0 if self.formula == HAMMING else count_differing(row_of(&self.x, i), NULL, self.size))
+        if self.formula == JACCARD:
+            for k from 0 <= k < count by LANES:
+                store(values + k, self.value(JACCARD, counts + k, in_x, load(sizes + k)))
+        else:
+            for k from 0 <= k < count by LANES:
+                store(values + k, self.value(self.formula, counts + k, in_x, load(sizes + k)))
+        deliver(sink, worker, i, j0 + first, <const real*>values, count)
+
+    cdef inline void search(
         self, int worker, Sink sink, int64_t i, int64_t j0, int64_t first, int64_t count, const int32_t* counts
     ) noexcept nogil:
-        """Turns counts `first` .. `count` - 1 of row i into distances, and delivers them."""
-        if self.counts:
-            deliver(sink, worker, i, j0 + first, counts + first, count - first)
-            return
-        cdef Workspace* space = <Workspace*>scratch_of(self.scratch, worker)
-        cdef vec in_x = splat(0 if self.formula == HAMMING else count_differing(row_of(&self.x, i), NULL, self.size))
-        cdef int64_t k
-        if self.formula == JACCARD:
-            for k from first <= k < count by LANES:
-                store(space.values + k, self.value(JACCARD, counts + k, in_x, load(space.column_sizes + k)))
-        else:
-            for k from first <= k < count by LANES:
-                store(space.values + k, self.value(self.formula, counts + k, in_x, load(space.column_sizes + k)))
-        deliver(sink, worker, i, j0 + first, <const real*>space.values + first, count - first)
+        """Hamming is searched among the counts. The vectors with hits are listed first, which takes no branch."""
+        cdef uint32_t* hits = self.workspace(worker).hits
+        cdef uint32_t* limits = self.workspace(worker).column_limits + first
+        cdef const double* bounds = column_bounds(sink)
+        cdef uint32_t lanes, limit = self.limit(row_bound(sink, i))
+        cdef int64_t k, column, found = 0, j = j0 + first, skipped = max(i + 1 - j, 0) if sink.triangle else 0
+        if sink.bounds != NULL and row_bound(sink, i) == sink.bound:
+            limit = first_limit(counts + skipped, count - skipped, sink.wanted + sink.skips_diagonal, limit)
+        for k from skipped <= k < count by LANES32:
+            if bounds == NULL:
+                lanes = lanes_less32(load32(counts + k), splat32(limit))
+            else:
+                lanes = lanes_less32(load32(counts + k), max32(splat32(limit), load32(limits + k)))
+            hits[found] = <uint32_t>k << 16 | lanes
+            found += lanes != 0
+        for k in range(found):
+            lanes = hits[k] & 0xFFFF
+            while lanes:
+                column = (hits[k] >> 16) + lowest_bit(lanes)
+                lanes &= lanes - 1
+                if column < count:
+                    sink.offer(worker, i, j + column, counts[column] if self.counts else counts[column] / self.scale)
+                    if bounds != NULL:
+                        limits[column] = self.limit(bounds[j + column])
 
     cdef inline vec value(self, Formula formula, const int32_t* counts, vec in_x, vec in_y) noexcept nogil:
         cdef vec differ = load_int32(counts), columns = splat(self.columns)
