@@ -91,7 +91,7 @@ def compare(
     """Checks a bulk call's arguments. Y is None for a collection against itself."""
     transform = None
     if hasattr(metric, "_as_metric"):
-        metric, own, transform = metric._as_metric()
+        metric, own, transform = metric._as_metric(worker_count(workers))
         params = {**params, **own}
         if transform is not None:
             X, Y = transform(X), None if Y is None else transform(Y)

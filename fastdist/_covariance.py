@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from numpy.typing import ArrayLike, NDArray
 
 # Rounding leaves exactly dependent columns a ratio of eigenvalues near 1e-16 in float64 and 1e-14 in float32.
@@ -19,15 +21,20 @@ def row_blocks(X: NDArray[np.generic]) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(X), step)]
 
 
-def mean_and_scatter(*arrays: NDArray[np.generic]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The mean of all the rows, and the sum of the outer products of their deviations from it."""
-    blocks = [X[rows] for X in arrays for rows in row_blocks(X)]
+def in_blocks(*arrays: NDArray[np.generic]) -> list[NDArray[np.generic]]:
+    return [X[rows] for X in arrays for rows in row_blocks(X)]
+
+
+def mean_and_scatter(
+    blocks: Iterable[NDArray[np.generic]], count: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The mean of `count` rows, and the sum of the outer products of their deviations from it. Makes two passes."""
     # Measuring from the first row loses nothing to a large offset and makes a constant column exactly zero.
-    first = blocks[0][0].astype(np.float64)
+    first = next(iter(blocks))[0].astype(np.float64)
     scatter = np.zeros((len(first), len(first)))
     with np.errstate(invalid="ignore", over="ignore"):
         offset = sum(np.subtract(block, first, dtype=np.float64, order="C").sum(axis=0) for block in blocks)
-        offset /= sum(map(len, blocks))
+        offset /= count
         for block in blocks:
             deviations = np.subtract(block, first, dtype=np.float64, order="C")
             deviations -= offset

@@ -79,14 +79,8 @@ def dedup(
     >>> fd.dedup(codes, max_distance=1, method="components").keep
     array([ True, False, False])
     """
-    if method not in ("greedy", "components"):
-        raise ValueError(f"method must be 'greedy' or 'components', not {method!r}")
     comparison = compare(X, against, metric, params, workers, ("X", "against"))
-    if not comparison.symmetric:
-        raise ValueError(
-            f"dedup needs a symmetric metric, and {comparison.metric.name} is not: try jensenshannon or hellinger"
-        )
-    limit = threshold(comparison, max_distance, min_similarity, must_separate=True)
+    limit = check_dedup(comparison, method, max_distance, min_similarity)
     n = len(comparison.x)
     order = None if priority is None else visiting_order(priority, n)
     x = comparison.x if order is None else comparison.x._take(order)
@@ -101,6 +95,18 @@ def dedup(
         representative[inside] = order[representative[inside]]
         representative[order], distance[order] = representative.copy(), distance.copy()
     return Duplicates(representative, distance)
+
+
+def check_dedup(
+    comparison: Comparison, method: str, max_distance: float | None, min_similarity: float | None
+) -> Threshold:
+    if method not in ("greedy", "components"):
+        raise ValueError(f"method must be 'greedy' or 'components', not {method!r}")
+    if not comparison.symmetric:
+        raise ValueError(
+            f"dedup needs a symmetric metric, and {comparison.metric.name} is not: try jensenshannon or hellinger"
+        )
+    return threshold(comparison, max_distance, min_similarity, must_separate=True)
 
 
 def visiting_order(priority: Any, n: int) -> Indices:

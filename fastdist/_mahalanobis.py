@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ._covariance import as_covariance, as_mean, mean_and_scatter, row_blocks, shrink, whitening
+from ._covariance import as_covariance, as_mean, in_blocks, mean_and_scatter, row_blocks, shrink, whitening
 from ._matrix import inner
 
 if TYPE_CHECKING:
@@ -109,10 +110,13 @@ class Mahalanobis(_Estimator):
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
         """Centre and whiten the rows, so that Euclidean distance between them is the model's distance."""
+        return self._transformed(X, 0)
+
+    def _transformed(self, X: ArrayLike, workers: int) -> NDArray[np.float64]:
         X = self._fitted_rows(X)
         whitened = np.empty((len(X), len(self.components_)))
         for rows in row_blocks(X):
-            whitened[rows] = self._whiten(X[rows], self.mean_)
+            whitened[rows] = self._whiten(X[rows], self.mean_, workers)
         return whitened
 
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> NDArray[np.float64]:
@@ -146,8 +150,8 @@ class Mahalanobis(_Estimator):
 
         return Tags(None, TargetTags(required=False), transformer_tags=TransformerTags())
 
-    def _as_metric(self) -> tuple[str, dict[str, Any], Callable[[ArrayLike], NDArray[np.float64]]]:
-        return "euclidean", {}, self.transform
+    def _as_metric(self, workers: int) -> tuple[str, dict[str, Any], Callable[[ArrayLike], NDArray[np.float64]]]:
+        return "euclidean", {}, partial(self._transformed, workers=workers)
 
     def _fit_groups(self, X: NDArray[Any], groups: list[Any], name: str) -> Self:
         """Pool the scatter of each group of rows about its own mean."""
@@ -160,7 +164,7 @@ class Mahalanobis(_Estimator):
         centres, sizes, pooled = [], [], np.zeros((X.shape[1], X.shape[1]))
         for group in groups:
             members = X[group]
-            centre, scatter = mean_and_scatter(members)
+            centre, scatter = mean_and_scatter(in_blocks(members), len(members))
             centres.append(centre)
             sizes.append(len(members))
             pooled += scatter
@@ -175,9 +179,9 @@ class Mahalanobis(_Estimator):
         self.components_, self.n_features_in_, self._centres = components, columns, [self.mean_]
         return self
 
-    def _whiten(self, X: NDArray[Any], centre: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _whiten(self, X: NDArray[Any], centre: NDArray[np.float64], workers: int = 0) -> NDArray[np.float64]:
         # BLAS rounds a row differently at the edge of a matrix, which would part equal rows.
-        return inner(np.subtract(X, centre, dtype=np.float64), self.components_)
+        return inner(np.subtract(X, centre, dtype=np.float64), self.components_, workers)
 
     def _distance_to(self, X: NDArray[Any], centre: NDArray[np.float64]) -> NDArray[np.float64]:
         squares = np.empty(len(X))

@@ -123,10 +123,10 @@ def paired(
         return comparison.paired(report).astype(comparison.dtype, copy=False)
 
 
-def inner(A: Any, B: Any) -> Floats:
+def inner(A: Any, B: Any, workers: int = 0) -> Floats:
     """A @ B.T, with each entry depending on its two rows alone."""
     b = Vectors.of(B, "B")
-    comparison = Comparison(Vectors.of(A, "A")._aligned_to(b), b, Metric("inner"), {}, 0)
+    comparison = Comparison(Vectors.of(A, "A")._aligned_to(b), b, Metric("inner"), {}, workers)
     return _filled(comparison, (len(comparison.x), len(b)), None, None, False, None)
 
 
@@ -144,20 +144,23 @@ def _filled(
     similarities: bool,
     progress: Progress,
 ) -> Array:
-    result_type = np.dtype(comparison.dtype) if dtype is None else _checked_type(comparison, np.dtype(dtype))
+    dtype = result_type(comparison, dtype)
     if out is None:
         advice = "use topk or pairs, which never form the matrix, or pass a memory-mapped out="
-        require_memory(math.prod(shape) * result_type.itemsize, f"a result of shape {shape}", advice)
-        out = np.empty(shape, result_type)
+        require_memory(math.prod(shape) * dtype.itemsize, f"a result of shape {shape}", advice)
+        out = np.empty(shape, dtype)
     else:
-        _check_out(out, shape, result_type)
+        check_out(out, shape, dtype)
         if comparison.x._overlaps(out) or comparison.y._overlaps(out):
             comparison = comparison.between(comparison.x._joined([]), comparison.y._joined([]))
     comparison.fill(out, similarities, progress)
     return out
 
 
-def _checked_type(comparison: Comparison, dtype: "np.dtype[Any]") -> "np.dtype[Any]":
+def result_type(comparison: Comparison, wanted: Any) -> "np.dtype[Any]":
+    if wanted is None:
+        return np.dtype(comparison.dtype)
+    dtype: np.dtype[Any] = np.dtype(wanted)
     if dtype in (np.float64, np.float32, comparison.dtype):
         return dtype
     name = comparison.metric.name
@@ -170,7 +173,7 @@ def _checked_type(comparison: Comparison, dtype: "np.dtype[Any]") -> "np.dtype[A
     return dtype
 
 
-def _check_out(out: Array, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> None:
+def check_out(out: Array, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> None:
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
     if out.shape != shape:

@@ -115,16 +115,20 @@ def find_topk(
     progress: bool,
 ) -> tuple[Indices, Floats]:
     """`parts` compare the same X with consecutive stretches of Y."""
-    if operator.index(k) < 1:
-        raise ValueError(f"k must be at least 1, not {k}")
-    unbounded = max_distance is None and min_similarity is None
-    limit = NONE if unbounded else threshold(parts[0], max_distance, min_similarity)
+    limit = topk_limit(parts[0], k, max_distance, min_similarity)
     n, m = _shape(parts)
     require_memory(16 * n * int(k), f"a result of {n:,} x {k:,} neighbours", "lower k, or query in batches")
     sink = sinks.TopK(n, k, m)
     with Bar(progress, "topk") as report:
         search(parts, within_x, limit, sink, report)
         return sink.result(parts[0].workers)
+
+
+def topk_limit(comparison: Comparison, k: int, max_distance: float | None, min_similarity: float | None) -> Threshold:
+    if operator.index(k) < 1:
+        raise ValueError(f"k must be at least 1, not {k}")
+    unbounded = max_distance is None and min_similarity is None
+    return NONE if unbounded else threshold(comparison, max_distance, min_similarity)
 
 
 def find_pairs(

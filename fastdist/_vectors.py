@@ -1,12 +1,12 @@
 """Rows of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from ._bits import Bits
-from ._covariance import mean_and_scatter
+from ._covariance import in_blocks, mean_and_scatter
 from ._metrics import BOOLEAN, VECTORS, Metric
 from ._native import vectors32, vectors64
 from ._native.bits import BitsMeasure
@@ -91,17 +91,9 @@ class Vectors(Rows):
                 )
 
     def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
-        if metric.name == "seuclidean" and params.get("V") is None:
-            return {"V": vectors64.variances(*_real_arrays(self, other))}
-        if metric.name == "mahalanobis" and params.get("VI") is None:
-            rows = len(self) + len(other or ())
-            if rows <= self.columns:
-                raise ValueError(
-                    f"The number of observations ({rows}) is too small; the covariance matrix is singular. "
-                    f"For {self.columns} columns, give at least {self.columns + 1} rows or pass VI"
-                )
-            return {"VI": np.linalg.inv(mean_and_scatter(*_real_arrays(self, other))[1] / (rows - 1)).T}
-        return params
+        if not lacks_statistics(metric, params):
+            return params
+        return statistics(metric, in_blocks(*_real_arrays(self, other)), len(self) + len(other or ()), self.columns)
 
     def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
         codes = self.array.dtype.char + other.array.dtype.char
@@ -142,6 +134,22 @@ class Vectors(Rows):
         if metric.name == "hamming":
             return bool(booleans)
         return metric.name != "dice" or (_is_crisp(self.array) and _is_crisp(other.array))
+
+
+def lacks_statistics(metric: Metric, params: Params) -> bool:
+    return metric.name in ("seuclidean", "mahalanobis") and params.get(metric.parameters[0]) is None
+
+
+def statistics(metric: Metric, blocks: Iterable[Array], rows: int, columns: int) -> Params:
+    """The default V or VI."""
+    if metric.name == "seuclidean":
+        return {"V": vectors64.variances(blocks, columns)}
+    if rows <= columns:
+        raise ValueError(
+            f"The number of observations ({rows}) is too small; the covariance matrix is singular. "
+            f"For {columns} columns, give at least {columns + 1} rows or pass VI"
+        )
+    return {"VI": np.linalg.inv(mean_and_scatter(blocks, rows)[1] / (rows - 1)).T}
 
 
 def _is_crisp(array: Array) -> bool:

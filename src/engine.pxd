@@ -49,6 +49,8 @@ cdef class Sink:
     cdef double bound
     cdef double* bounds
     cdef int64_t wanted
+    # Set where the rows of Y gather neighbours too, though X is not Y: one bound for each of them.
+    cdef double* y_bounds
     # The sink can take no more, and the work should stop.
     cdef readonly bint full
 
@@ -70,7 +72,7 @@ cdef inline double row_bound(Sink sink, int64_t i) noexcept nogil:
 
 cdef inline const double* column_bounds(Sink sink) noexcept nogil:
     """The bounds that the measure's columns set, or NULL. A pair counts if it is within either of its two."""
-    return sink.bounds if sink.swapped or sink.triangle else NULL
+    return sink.bounds if sink.swapped or sink.triangle else sink.y_bounds
 
 
 cdef class Measure:

@@ -163,6 +163,7 @@ cdef class TopK(Search):
     cdef int64_t* locks
     cdef int64_t rows
     cdef bint shared, started
+    cdef TopK y_side
 
     def __cinit__(self, int64_t rows, int64_t k, int64_t missing):
         cdef int64_t at
@@ -180,11 +181,22 @@ cdef class TopK(Search):
         for at in range(rows + 8):
             self.bounds[at] = INFINITY
 
+    def resume(self, indices, distances):
+        """Starts from the result of an earlier search."""
+        order = slice(None, None, -1 if self.wanted > LONGEST_LIST else 1)  # falling order is a heap
+        self.index_array[:, order], self.distance_array[:, order] = indices, distances
+
+    def share_with(self, TopK y_side not None):
+        """Also gives each pair to the top-k of Y's rows among X's. The search must be neither swapped nor offset."""
+        self.y_side, self.y_bounds, y_side.bound = y_side, y_side.bounds, self.bound
+
     cdef int reserve(self, int workers) except -1:
-        cdef int64_t i
+        cdef int64_t i, worst = 0 if self.wanted > LONGEST_LIST else self.wanted - 1
+        if self.y_side is not None:
+            self.y_side.reserve(workers)
         if not self.started:
             for i in range(self.rows):
-                self.bounds[i] = self.bound
+                self.bounds[i] = min(self.distances[i * self.wanted + worst], self.bound)
         self.started = True
         self.shared = workers > 1
         return Search.reserve(self, workers)
@@ -193,6 +205,8 @@ cdef class TopK(Search):
         self.insert(i, j, distance)
         if self.triangle:
             self.insert(j, i, distance)
+        elif self.y_side is not None:
+            self.y_side.insert(j, i, distance)
 
     cdef inline void insert(self, int64_t i, int64_t j, double distance) noexcept nogil:
         if distance > self.bounds[i]:

@@ -85,7 +85,7 @@ def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, ou
     elif not (cnp.PyArray_CheckExact(out) and can_take(out, 2 - condensed, shape) and apart(out, x) and apart(out, y)):
         return None
     if not params and name == "seuclidean":
-        params = {"V": variances(x) if condensed else variances(x, y)}
+        params = {"V": variances((x,) if condensed else (x, y), cnp.PyArray_DIM(x, 1))}
 
     cdef bint swapped = better_swapped(n, m)
     cdef VectorMeasure measure = VectorMeasure.__new__(VectorMeasure)
@@ -135,11 +135,11 @@ def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
     return PyArray_Scalar(&distance, FLOAT64, None)
 
 
-def variances(*arrays):
+def variances(arrays, int64_t columns):
     """Of each column over the rows of all these readable arrays, with ddof=1."""
     cdef Recipe recipe
-    recipe.transform, recipe.columns = AS_IS, cnp.PyArray_DIM(<cnp.ndarray?>arrays[0], 1)
-    cdef int64_t i, k, count = 0, columns = recipe.columns
+    recipe.transform, recipe.columns = AS_IS, columns
+    cdef int64_t i, k, count = 0
     cdef cnp.ndarray array, room = new_array(3 * columns + LANES, cnp.NPY_FLOAT64)
     cdef cnp.ndarray result = new_array(columns, cnp.NPY_FLOAT64)
     cdef double* squares = <double*>cnp.PyArray_DATA(result)

@@ -1,0 +1,111 @@
+"""The input of a search: Dask arrays that are cut between rows only."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import dask.array as da
+import numpy as np
+
+from .. import _bits
+from .._bits import BitOrder
+from .._covariance import in_blocks, row_blocks
+from .._inputs import as_rows
+from .._plain import as_floats
+from .._types import Array
+from .._vectors import READABLE, Vectors
+
+LEAST_ROWS = 4096  # a smaller cell is over before the scheduler has dealt with it
+
+
+class Bits:
+    """Packed bits in a Dask array of bytes. The arguments are those of `fastdist.Bits`, and nothing is computed.
+
+    >>> import dask.array as da
+    >>> import fastdist.dask as fdd
+    >>> fdd.Bits(da.zeros((10**9, 8), dtype="uint8"))
+    <Bits: 1,000,000,000 rows of 64 bits, in a Dask array>
+    """
+
+    def __init__(self, packed: Any, nbits: int | None = None, bitorder: BitOrder = "big") -> None:
+        self.packed, self.bitorder = as_dask_array(packed, "packed"), bitorder
+        self.nbits = _bits.Bits(no_rows(self.packed), nbits, bitorder).nbits
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __repr__(self) -> str:
+        return f"<Bits: {len(self):,} rows of {self.nbits:,} bits, in a Dask array>"
+
+
+class Chunked(NamedTuple):
+    array: Any
+    form: Callable[[Array], Any]  # turns a chunk into what the local calls take
+    name: str
+
+    @classmethod
+    def of(cls, value: Any, name: str) -> Self:
+        if isinstance(value, Bits | _bits.Bits):
+            form = partial(_bits.Bits, nbits=value.nbits, bitorder=value.bitorder)
+            return cls(as_dask_array(value.packed, name), form, name)
+        return cls(as_dask_array(value, name), np.asarray, name)
+
+    @property
+    def rows(self) -> int:
+        return len(self.array)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(self.array.chunks[0])
+
+    def sample(self) -> Any:
+        """No rows, of the right kind and width."""
+        return self.form(no_rows(self.array))
+
+    def at_most(self, rows: int) -> Self:
+        """With each chunk of more rows than this cut evenly."""
+        counts = [math.ceil(size / rows) or 1 for size in self.sizes]
+        sizes = [(size + k) // count for size, count in zip(self.sizes, counts, strict=True) for k in range(count)]
+        return type(self)(self.array.rechunk({0: tuple(sizes)}), self.form, self.name)
+
+    def at_least(self, count: int) -> Self:
+        """In about `count` chunks or more, unless they would be very small."""
+        return self.at_most(max(math.ceil(self.rows / count), LEAST_ROWS))
+
+
+def as_dask_array(value: Any, name: str) -> Any:
+    if hasattr(value, "to_dask_array"):
+        value = value.to_dask_array(lengths=True)
+    elif hasattr(value, "chunks") and not isinstance(value, da.Array):  # Zarr, HDF5 and xarray read lazily
+        value = da.asarray(value)
+    if not isinstance(value, da.Array):
+        rows = as_rows(value, name)
+        if not isinstance(rows, Vectors):
+            raise TypeError(f"fastdist.dask takes dense vectors and bits; for {name}, use the local function")
+        return da.from_array(rows.array, (max(2**27 // (rows.array[:1].nbytes or 1), 1), -1), name=False)
+    if value.ndim != 2:
+        raise ValueError(f"{name} must be a 2-dimensional array, got shape {value.shape}")
+    if not isinstance(value._meta, np.ndarray):
+        raise TypeError(f"the chunks of {name} must be NumPy arrays, not {type(value._meta).__name__}")
+    if math.isnan(value.size):
+        value = value.copy().compute_chunk_sizes()
+    return value.rechunk({0: tuple(filter(None, value.chunks[0])) or (0,), 1: -1})
+
+
+def no_rows(array: Any) -> Array:
+    return np.empty((0, array.shape[1]), array.dtype)
+
+
+class Stream:
+    """The rows of Dask arrays, fetched a chunk at a time, in the blocks that local statistics are summed by."""
+
+    def __init__(self, *arrays: Any) -> None:
+        self.arrays = [array for array in arrays if len(array)]
+
+    def __iter__(self) -> Iterator[Array]:
+        for array in self.arrays:
+            step = row_blocks(array)[0].stop
+            for chunk in array.rechunk({0: math.ceil(array.chunksize[0] / step) * step}).blocks:
+                rows = Vectors.of(chunk.compute(), "the input").array
+                yield from in_blocks(rows if rows.dtype.char in READABLE else as_floats(rows, "the input"))
