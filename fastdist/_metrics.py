@@ -1,7 +1,7 @@
 """The metric table: what each kind of rows can be measured by."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Metric(NamedTuple):
@@ -11,6 +11,7 @@ class Metric(NamedTuple):
     largest: float = math.inf
     complement: bool = False  # it is one minus a similarity
     counts: bool = False  # its values are whole numbers
+    domain: Literal["distributions", "places", None] = None  # what its rows must be, if not just any numbers
 
 
 def by_spelling(*metrics: Metric) -> dict[str, Metric]:
@@ -43,12 +44,12 @@ VECTORS = by_spelling(
     Metric("canberra", "", W),
     Metric("hamming", HAMMING_ALIASES, W, 1, complement=True),
     Metric("jensenshannon", "js", (), math.sqrt(math.log(2))),
-    Metric("bhattacharyya", "", W),
-    Metric("hellinger", "", W, 1),
-    Metric("kl", "", W),
-    Metric("alpha", "", ("alpha", "w")),
+    Metric("bhattacharyya", "", W, domain="distributions"),
+    Metric("hellinger", "", W, 1, domain="distributions"),
+    Metric("kl", "", W, domain="distributions"),
+    Metric("alpha", "", ("alpha", "w"), domain="distributions"),
     Metric("tanimoto", "", W, 4 / 3, complement=True),
-    Metric("haversine", "", (), math.pi),
+    Metric("haversine", "", (), math.pi, domain="places"),
     Metric("nan_euclidean"),
     *BOOLEAN,
 )

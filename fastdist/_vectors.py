@@ -16,7 +16,6 @@ from ._types import Array, Indices, Params
 
 MOST_COLUMNS = 2**24
 READABLE = "?bBhHiIlLqQefd"  # NumPy's codes for the types that the kernels read
-DISTRIBUTIONS = frozenset({"bhattacharyya", "hellinger", "kl", "alpha"})
 PACKABLE = frozenset({"hamming", *(metric.name for metric in BOOLEAN)})
 
 
@@ -78,9 +77,9 @@ class Vectors(Rows):
     def _check(self, metric: Metric, name: str) -> None:
         if self.array.dtype.kind not in "biuf":
             return
-        if metric.name in DISTRIBUTIONS and (row := _first_row_below(self.array, 0)) is not None:
+        if metric.domain == "distributions" and (row := _first_row_below(self.array, 0)) is not None:
             raise ValueError(f"row {row} of {name} has a negative entry, so it is no distribution for {metric.name}")
-        if metric.name == "haversine":
+        if metric.domain == "places":
             if self.columns != 2:
                 raise ValueError(f"haversine needs two columns, latitude and longitude; {name} has {self.columns}")
             wrong = np.flatnonzero(np.abs(self.array[:, 0], dtype=float) > np.pi / 2 + 1e-3)  # float16 rounding

@@ -1,11 +1,10 @@
 """Seeded inputs that suit each metric, shared by the tests."""
 
 import numpy as np
+from oracle import BOOLEAN
 
 from fastdist._metrics import VECTORS
 
-BOOLEAN = ["jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule"]
-DISTRIBUTIONS = ["jensenshannon", "hellinger", "bhattacharyya", "kl", "alpha"]
 METRICS = sorted({metric.name for metric in VECTORS.values()})
 
 
@@ -14,7 +13,7 @@ def rows_for(metric, rng, count, columns):
         return rng.uniform(-1, 1, (count, 2)) * [np.pi / 2, np.pi]
     if metric in BOOLEAN or metric == "hamming":
         return (rng.random((count, columns)) < 0.4).astype(float)
-    if metric in DISTRIBUTIONS:
+    if metric == "jensenshannon" or VECTORS[metric].domain == "distributions":
         return rng.random((count, columns)) ** 3
     rows = rng.standard_normal((count, columns))
     if metric == "nan_euclidean":

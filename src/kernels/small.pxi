@@ -8,7 +8,6 @@ cdef enum:
     SMALL_TERMS = 1 << 20  # more than this may be better served by other kernels
     SMALL_LIST = 1 << 10
 
-cdef frozenset CHECKED_IN_PYTHON = frozenset({"bhattacharyya", "hellinger", "kl", "alpha", "haversine"})
 cdef dict NO_PARAMS = {}
 # Setting up is most of a two-vector call, and such calls come in loops. The GIL is held while these are in use.
 cdef VectorMeasure last_measure = None
@@ -49,7 +48,7 @@ cdef object plain_metric(dict metrics, spelling, dict params):
     for key, value in params.items():
         if key not in metric.parameters or value is None or is_long(value):
             return None
-    return None if name in CHECKED_IN_PYTHON or (name == "mahalanobis" and not params) else metric
+    return None if metric.domain or (name == "mahalanobis" and not params) else metric
 
 
 cdef inline bint can_take(cnp.ndarray out, int dimensions, const cnp.npy_intp* shape) noexcept:
