@@ -111,9 +111,22 @@ class Vectors(Rows):
         if self._are_signatures(other, metric, params):
             selections = self.selection, other.selection
             return BitsMeasure(self.array, other.array, self.columns, "hamming", similarity, True, True, *selections)
-        narrow = single and vectors32.suits(self.array, other.array, metric.name, params)
+        integers = self._are_bytes(other, metric, params)
+        narrow = single and not integers and vectors32.suits(self.array, other.array, metric.name, params)
         measure = vectors32.VectorMeasure if narrow else vectors64.VectorMeasure
-        return measure(self.array, self.selection, other.array, other.selection, metric.name, params, similarity)
+        general = measure(self.array, self.selection, other.array, other.selection, metric.name, params, similarity)
+        if integers and self.columns >= 16 and len(other) >= 8 and len(self) * len(other) >= 256:
+            from ._native import screen
+
+            if self.columns <= screen.MOST_COLUMNS:
+                return screen.ByteMeasure(self, other, general, metric.name, similarity)
+        return general
+
+    def _are_bytes(self, other: Self, metric: Metric, params: Params) -> bool:
+        """Whether products of 8-bit integers give the distances."""
+        if self.array.dtype.char not in "bB" or other.array.dtype.char not in "bB" or params.get("w") is not None:
+            return False
+        return metric.name in ("euclidean", "sqeuclidean", "cosine")
 
     def _are_signatures(self, other: Self, metric: Metric, params: Params) -> bool:
         """Whether hamming can compare the rows at their own width, where they lie."""

@@ -68,12 +68,29 @@ PRIMITIVE void store_low_bytes(int8_t *place, vec v) {
 PRIMITIVE vf32 splat_float(float value) { return value - (vf32){0}; }
 PRIMITIVE vf32 load_floats(const float *place) { return LOAD(vf32, place); }
 PRIMITIVE vf32 floats_of(vu32 totals) { return __builtin_convertvector((vi32)totals, vf32); }
+PRIMITIVE vu32 float_bits(vf32 v) { return (vu32)v; }
+PRIMITIVE vu32 counting_from(uint32_t first) { return first + EACH_LANE(LANES32, vu32, lane); }
 
+/* min_floats(NaN, b) is b, and max_floats(a, NaN) is NaN. */
 #ifdef X86
+PRIMITIVE vf32 min_floats(vf32 a, vf32 b) { return X86(min_ps)(a, b); }
 PRIMITIVE vf32 max_floats(vf32 a, vf32 b) { return X86(max_ps)(a, b); }
+PRIMITIVE vf32 sqrt_floats(vf32 v) { return X86(sqrt_ps)(v); }
 #else
+PRIMITIVE vf32 min_floats(vf32 a, vf32 b) { return vminnmq_f32(a, b); }
 PRIMITIVE vf32 max_floats(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
+PRIMITIVE vf32 sqrt_floats(vf32 v) { return vsqrtq_f32(v); }
 #endif
+
+/* Stores the chosen lanes side by side. Up to a whole vector is overwritten. */
+PRIMITIVE void store_chosen(void *place, vu32 v, unsigned lanes) {
+#if VECTOR_BYTES == 64
+    store32(place, (vu32)_mm512_mask_compress_epi32(NATIVE(v), lanes, NATIVE(v)));
+#else
+    uint32_t *next = place;
+    _Pragma("GCC unroll 8") for (int lane = 0; lane < LANES32; lane++) *next = v[lane], next += lanes >> lane & 1;
+#endif
+}
 
 PRIMITIVE vf32 fmadd_floats(vf32 a, vf32 b, vf32 c) {
 #if defined(__FMA__)

@@ -10,6 +10,7 @@ from test_search import assert_pairs, assert_topk
 
 import fastdist as fd
 from fastdist import _dedup, _methods
+from fastdist._comparison import compare
 from fastdist._methods import screen
 from fastdist._native import screen as kernel
 
@@ -128,9 +129,38 @@ def test_weights(rng):
 def test_parts_and_giving_way_to_the_scan(patience, part_bytes, rng, monkeypatch):
     monkeypatch.setattr(screen, "PATIENCE", patience)
     monkeypatch.setattr(screen, "PART_BYTES", part_bytes)
-    X = rng.normal(size=(1300, 24))
+    X = rng.normal(size=(1100, 24))
     X[300:800] = 9 + 1e-5 * X[300:800]
     assert_searches_match(X, "euclidean", queries=600)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", ["normal", "skewed", "clustered", "spoiled", "on the grid"])
+def test_screening_by_some_of_the_columns(kind, metric, rng, monkeypatch):
+    chosen = np.sort(rng.permutation(70)[:21])
+    monkeypatch.setattr(screen, "WORTH_A_TRIAL", 0)
+    monkeypatch.setattr(screen, "_trial", lambda *_: (chosen, 0))
+    X = DATA[kind](rng, (200, 70))
+    X[:, np.setdiff1d(np.arange(70), chosen)] *= 1e-9  # the columns left out then leave the bound no room to spare
+    assert_searches_match(X, metric)
+
+
+def test_a_tight_threshold_is_screened_by_few_columns_that_vary(rng):
+    X = rng.normal(size=(500, 256)) * (np.arange(256) % 2)
+    comparison = compare(X, None, "cosine", {}, None)
+    tight, passing = screen._trial(comparison, np.ones(256), 0.01, 1e8)
+    assert len(tight) <= 32
+    assert np.all(tight % 2)
+    assert passing < 0.01
+    assert screen._trial(comparison, np.ones(256), 1.5, 1e8)[1] == 1
+
+
+@pytest.mark.parametrize("patience", [1e-9, 1e9])
+def test_more_tied_candidates_than_a_row_can_hold(patience, rng, monkeypatch):
+    monkeypatch.setattr(screen, "PATIENCE", patience)
+    Y = rng.normal(size=(4000, 8))
+    Y[rng.random(4000) < 0.6] = Y[0] + 1e-9 * rng.integers(0, 2, 8)
+    assert_topk(fd.topk(Y[:40], Y, k=2), fd.cdist(Y[:40], Y), 2)
 
 
 @pytest.mark.parametrize("k", [40, 299, 400])

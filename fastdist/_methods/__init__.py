@@ -7,6 +7,7 @@ offers the sink each pair that may count, once, with the distance that `comparis
 queries and threads, so its cost does not count.
 """
 
+import math
 from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 METHODS: dict[str, tuple[str, ...]] = {  # by kind of rows
     "bits": ("pigeonhole", "folded"),
     "strings": ("pigeonhole", "segments"),
-    "vectors": ("pigeonhole", "folded", "boxes", "screen"),
+    "vectors": ("pigeonhole", "folded", "screen", "boxes"),
 }
 
 WORTH_PLANNING = 100e3  # nanoseconds: a shorter scan is over before another method is chosen
@@ -45,6 +46,15 @@ def plan_scan(comparison: "Comparison", sink: sinks.Search) -> Plan:
         sink.swapped = False
 
     return Plan("scan", measure.pair_cost * measure.n * measure.m / (1 + sink.triangle), run)
+
+
+def churn(comparison: "Comparison", sink: sinks.Search) -> float:
+    """The time for the neighbours that a scan takes in and drops again. Costs leave it out, so a method that does
+    not offer those neighbours subtracts it from its own."""
+    if not sink.k or sink.max_distance < math.inf:
+        return 0
+    m = len(comparison.y)
+    return 50 * len(comparison.x) * min(sink.k, m) * math.log1p(m / sink.k)
 
 
 def cheapest(comparison: "Comparison", sink: sinks.Search) -> Plan:

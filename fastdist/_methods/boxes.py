@@ -10,7 +10,7 @@ from .._machine import ALWAYS_FREE, free_memory
 from .._native import boxes, sinks
 from .._types import Floats, Progress
 from .._vectors import Vectors
-from . import Plan
+from . import Plan, churn
 
 POWERS = {"euclidean": 2, "sqeuclidean": 2, "seuclidean": 2, "haversine": 2, "cityblock": 1, "chebyshev": math.inf}
 FORMS = {"sqeuclidean": "square", "haversine": "arc"}
@@ -28,8 +28,7 @@ def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | No
     size = (len(x) * (not within_x) + len(y) * (tree is None)) * (16 * y.columns + 24)
     if size > ALWAYS_FREE and 2 * size > free_memory():
         return None
-    # The budget leaves out the neighbours that a scan takes in and drops again, which boxes never offer.
-    spared = 0 if sink.max_distance < math.inf else 30 * len(x) * min(sink.k, len(y)) * math.log1p(len(y) / sink.k)
+    spared = churn(comparison, sink)
     budget += spared
     # Only a trial on the tree tells what boxes save. It may cost more where they hardly ever fail.
     building = 0 if prepared is not None else SETTING_UP + boxes.ordering_cost(len(y), y.columns)
@@ -59,7 +58,7 @@ def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | No
         search.offer(comparison.measure(), cost, comparison.workers, progress)
         sink.triangle, sink.skips_diagonal = mirrored, within_x and not mirrored
 
-    return Plan("boxes", max(cost - spared, 0), run, indexed=True)
+    return Plan("boxes", cost - spared, run, indexed=True)
 
 
 def _points(comparison: Comparison, rows: Vectors) -> Floats:

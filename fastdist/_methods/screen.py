@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
 
 from .._comparison import Comparison
+from .._metrics import VECTORS
 from .._native import screen, sinks
 from .._progress import part
-from .._types import Floats, Progress
+from .._types import Floats, Indices, Progress
 from .._vectors import Vectors
-from . import Plan
+from . import Plan, churn
 
 ANGULAR = ("cosine", "correlation")
 EUCLIDEAN = ("euclidean", "sqeuclidean", "seuclidean")
 PART_BYTES = 2**26  # Y is coded a part at a time, so that the working memory is bounded
 PATIENCE = 0.04  # the share of the scan's time that a failing filter may waste
+WORTH_A_TRIAL = 8e6  # nanoseconds of screening, above which it pays to look for fewer columns that will do
 SAMPLE_ROWS = 32
 
 
@@ -27,51 +30,128 @@ def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | No
     if scales is None or not 0 < columns <= screen.MOST_COLUMNS:
         return None
 
-    # Nanoseconds for a pair, a survivor and a row.
-    screening, exact, coding = 0.1 + screen.product_cost(columns), 25 + 0.25 * columns, 30 + 0.3 * columns
-    k = min(sink.k, m)
-    opening = k * (exact + 40) * (3 + columns / 100)
-    cost = (screening * m / (1 + sink.triangle) + coding + opening * (1 + math.log(m / max(k, 1)) / 10)) * n
-    cost += 0.03 * columns * m if comparison.prepared is not None else coding * m + 60e3 + 300 * columns
+    k, pairs, exact = min(sink.k, m), n * m / (1 + sink.triangle), _exact_cost(columns)
+    chosen, passing = np.arange(columns), 0.0
+    tried = not k and comparison.prepared is None and columns >= 32 and pairs * _screen_cost(columns) > WORTH_A_TRIAL
+    if tried:
+        with np.errstate(all="ignore"):
+            chosen, passing = _trial(comparison, scales, sink.max_distance, pairs)
+    screening = _screen_cost(len(chosen))
+    # Wider rows have more candidates for each neighbour: their errors add up faster than their distances spread.
+    opening = k * (60 + (1 + columns / 800) * exact) + 20 * (k + 4) * math.log1p(m / k) if k else 0
+    parts = math.ceil(m * (len(chosen) + 20) / PART_BYTES)
+    if k and sink.triangle:
+        # Within a part both orders of a pair are screened, and between parts more pairs are measured.
+        parts = min(max(parts, round(n * screening / (2 * opening))), n)
+        pairs, opening = pairs * (1 + 1 / parts), opening * (1 + math.log(parts))
+    cost = pairs * (screening + passing * exact) + n * (opening + screen.coding_cost(columns))
+    cost += 0.03 * columns * m if comparison.prepared is not None else screen.coding_cost(columns) * m
+    cost += 20e3 if comparison.prepared is not None else 60e3 + 300 * columns
+    dropped = churn(comparison, sink)
+    allowed = 3 * opening + dropped / n
+
+    def pays_twice_over(codes: screen.Codes) -> bool:
+        """Whether a few of the part's rows find their neighbours in it in half the time of a scan."""
+        rows, trial = x._take(codes.start + _places(codes.end - codes.start, 12)), sinks.TopK(12, k + 1, m)
+        trial.within(sink.max_distance)
+        measure = comparison.between(rows, y).measure()
+        handicap = measure.pair_cost - comparison.measure().pair_cost / 2
+        search = screen.Screen(rows, y, measure, trial, screening + handicap, exact, allowed, PATIENCE)
+        search.search(0, len(rows), codes, 1, None)
+        return not search.gave_way
 
     def run(progress: Progress) -> None:
-        search = screen.Screen(x, y, comparison.measure(), sink, screening, exact, opening, PATIENCE)
-        step = _part_rows(columns)
-        for start, codes in zip(range(0, m, step), _parts(comparison, scales), strict=True):
-            shares = [1 - max(1 - row / m, 0) ** (1 + sink.triangle) for row in (start, start + step)]
-            search.search(codes, comparison.workers, part(progress, *shares))
+        search = screen.Screen(x, y, comparison.measure(), sink, screening, exact, allowed, PATIENCE)
+        for codes in _coded(comparison, chosen, scales, parts):
+            start, end = ((row / m) ** (1 + sink.triangle) for row in (codes.start, codes.end))
+            rows = codes.end if sink.triangle else n
+            if k and sink.triangle and pays_twice_over(codes):
+                # The part first meets itself in both orders, which gives its rows their bounds.
+                middle = start + (end - start) * (codes.end - codes.start) / codes.end
+                sink.triangle, sink.skips_diagonal = False, True
+                search.search(codes.start, codes.end, codes, comparison.workers, part(progress, start, middle))
+                sink.triangle, sink.skips_diagonal = True, False
+                rows, start = codes.start, middle
+            search.search(0, rows, codes, comparison.workers, part(progress, start, end))
             if sink.full:
                 return
 
-    return Plan("screen", cost, run)
+    # A short search that finds little is not worth cutting into batches, each with a trial and codes of its own.
+    return Plan("screen", cost - dropped, run, indexed=tried and cost < 1e8 and passing * pairs < 1e5)
 
 
-def _column_scales(comparison: Comparison) -> Floats | float | None:
+def _screen_cost(columns: int) -> float:
+    """Nanoseconds for a pair that is ruled out."""
+    return 0.08 + screen.product_cost(columns)
+
+
+def _exact_cost(columns: int) -> float:
+    """Nanoseconds for one that is not."""
+    return 30 + 0.3 * columns
+
+
+def _column_scales(comparison: Comparison) -> Floats | None:
     """What makes the metric a plain Euclidean or angular one, or None if nothing does."""
     name, params = comparison.metric.name, comparison.params
     if name not in ANGULAR + EUCLIDEAN and not (name == "minkowski" and params.get("p", 2) == 2):
         return None
     weights = params.get("V" if name == "seuclidean" else "w")
     if weights is None:
-        return 1.0
+        return np.ones(cast(Vectors, comparison.y).columns)
     weights = np.asarray(weights, float)
     if name in ANGULAR or not np.all((weights > 1e-30) & (weights < 1e30)):
         return None
     return cast(Floats, weights ** (-0.5 if name == "seuclidean" else 0.5))
 
 
-def _part_rows(columns: int) -> int:
-    return max(PART_BYTES // (columns + 12), 1)
+def _places(rows: int, count: int, skipped: int = 0) -> Indices:
+    """Row numbers from all over. Steps of the golden ratio fall in with no period of the data."""
+    return (np.arange(skipped, skipped + min(count, rows)) * (5**0.5 - 1) / 2 % 1 * rows).astype(np.int64)
 
 
-def _parts(comparison: Comparison, scales: Floats | float) -> Iterator[screen.Codes]:
+def _sample(rows: Vectors, count: int, metric: str, skipped: int = 0) -> Floats:
+    """Some of the rows, as points."""
+    sample = rows._take(_places(len(rows), count, skipped)).gathered().astype(float)
+    if metric == "correlation":
+        sample -= sample.mean(1, keepdims=True)
+    if metric in ANGULAR:
+        sample /= np.sqrt(np.einsum("ij,ij->i", sample, sample))[:, None]
+    sample[~np.isfinite(sample)] = 0
+    return sample
+
+
+def _trial(comparison: Comparison, scales: Floats, max_distance: float, pairs: float) -> tuple[Indices, float]:
+    """The columns to screen by, and the share of pairs that pass. Most pairs are so far beyond a tight threshold
+    that a few of the columns show it."""
+    name, count = comparison.metric.name, int(np.clip(math.sqrt(pairs) / 80, 48, 512))
+    x = _sample(cast(Vectors, comparison.x), count, name) * scales
+    y = _sample(cast(Vectors, comparison.y), count, name, count) * scales
+    reach = 2 * max_distance if name in ANGULAR else max_distance if name == "sqeuclidean" else np.square(max_distance)
+    order = np.argsort(-y.var(0))
+    x, y, columns = x[:, order], y[:, order], len(order)
+    widths = {16 * round(columns * 0.8**power / 16) for power in range(1, 20)}
+    squares, more = np.zeros((2, len(x), len(y)))
+    best = math.inf, columns, 0.0
+    for start, end in pairwise(sorted({0, columns} | {width for width in widths if width < columns})):
+        if _screen_cost(end) > best[0]:
+            break
+        some = Comparison(Vectors(x[:, start:end]), Vectors(y[:, start:end]), VECTORS["sqeuclidean"], {}, 1)
+        some.fill(more, False, None)
+        squares += more
+        passing = np.count_nonzero(squares <= 1.04 * reach) / squares.size
+        best = min(best, (_screen_cost(end) + passing * _exact_cost(columns), end, passing))
+    return np.sort(order[: best[1]]), best[2]
+
+
+def _coded(comparison: Comparison, chosen: Indices, scales: Floats, parts: int) -> Iterator[screen.Codes]:
     """Y's codes, made as they are needed unless an Index keeps them."""
     y, prepared = cast(Vectors, comparison.y), comparison.prepared
 
     def coded() -> Iterator[screen.Codes]:
-        frame, step = _frame(y, comparison.metric.name, scales), _part_rows(y.columns)
-        for start in range(0, len(y), step):
-            yield screen.Codes(frame, y, start, min(step, len(y) - start), comparison.workers)
+        with np.errstate(all="ignore"):
+            frame = _frame(y, comparison.metric.name, chosen, scales[chosen])
+        for start, end in pairwise(len(y) * number // parts for number in range(parts + 1)):
+            yield screen.Codes(frame, y, start, end, comparison.workers)
 
     if prepared is None:
         return coded()
@@ -80,19 +160,13 @@ def _parts(comparison: Comparison, scales: Floats | float) -> Iterator[screen.Co
     return iter(cast(list[screen.Codes], prepared[__name__]))
 
 
-def _frame(y: Vectors, metric: str, scales: Floats | float) -> screen.Frame:
+def _frame(y: Vectors, metric: str, chosen: Indices, scales: Floats) -> screen.Frame:
     """Any centre and scale give the right answer. Those of the typical rows make the codes most precise."""
-    count = min(len(y), SAMPLE_ROWS)
-    with np.errstate(all="ignore"):
-        sample = y._take(np.arange(count) * len(y) // count).gathered().astype(float)
-        if metric == "correlation":
-            sample -= sample.mean(1, keepdims=True)
-        if metric in ANGULAR:
-            sample /= np.sqrt(np.einsum("ij,ij->i", sample, sample))[:, None]
-        sample[~np.isfinite(sample)] = 0
-        middle = np.sort(sample, axis=0)[count // 4 : count - count // 4]
-        centre = (middle / len(middle)).sum(0)
-        spread = np.sort(np.abs((sample - centre) * scales).max(1))[count * 3 // 4]
+    sample = _sample(y, SAMPLE_ROWS, metric)[:, chosen]
+    count = len(sample)
+    middle = np.sort(sample, axis=0)[count // 4 : count - count // 4]
+    centre = (middle / len(middle)).sum(0)
+    spread = np.sort(np.abs((sample - centre) * scales).max(1))[count * 3 // 4]
     # Within these limits no square of a distance that the codes can show underflows or overflows.
     scale = 1 if metric in ANGULAR or spread == 0 else 1 / min(max(spread, 1e-100), 1e100)
-    return screen.Frame(metric, centre, scale, scales)
+    return screen.Frame(metric, y.columns, chosen, centre, scale, scales)

@@ -1,18 +1,24 @@
-from .._types import Floats, Progress
+from .._types import Floats, Indices, Progress
 from .._vectors import Vectors
 from .engine import Measure, Sink
 
 MOST_COLUMNS: int
 
 def product_cost(columns: int) -> float: ...
+def coding_cost(columns: int) -> float: ...
 
 class Frame:
-    def __init__(self, metric: str, centre: Floats, scale: float, column_scales: Floats | float) -> None: ...
+    def __init__(
+        self, metric: str, columns: int, chosen: Indices, centre: Floats, scale: float, column_scales: Floats
+    ) -> None: ...
 
 class Codes:
-    def __init__(self, frame: Frame, rows: Vectors, start: int, count: int, workers: int) -> None: ...
+    start: int
+    end: int
+    def __init__(self, frame: Frame, rows: Vectors, start: int, end: int, workers: int) -> None: ...
 
 class Screen:
+    gave_way: bool
     def __init__(
         self,
         x: Vectors,
@@ -24,4 +30,7 @@ class Screen:
         opening_cost: float,
         patience: float,
     ) -> None: ...
-    def search(self, codes: Codes, workers: int, progress: Progress) -> None: ...
+    def search(self, first_row: int, end_row: int, codes: Codes, workers: int, progress: Progress) -> None: ...
+
+class ByteMeasure(Measure):
+    def __init__(self, x: Vectors, y: Vectors, general: Measure, name: str, similarity: bool) -> None: ...

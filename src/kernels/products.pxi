@@ -9,6 +9,7 @@ cdef enum:
     STRIP_ROWS = TILE_ROWS
     UNIT = 64
     RUN = 512              # the most columns in a block
+    PITCH = RUN + 16       # between the rows of a strip's totals, which so fall in different sets of the cache
     BLOCK_BYTES = 1 << 18  # a block of Y and a band of X share the second cache
     BAND_BYTES = 1 << 19
     BAND = 960
@@ -33,26 +34,34 @@ cdef inline void tile(int rows, const quad* x, const uint32_t* y, int64_t words,
             break
     for r in range(rows):
         for p in range(TILE_PANELS):
-            store32(out + r * RUN + p * LANES32, totals[r][p])
+            store32(out + r * PITCH + p * LANES32, totals[r][p])
 
 
 cdef void strip_products(
     const quad* x, int64_t height, const uint32_t* y, int64_t count, int64_t words, int32_t* out
 ) noexcept nogil:
-    """The products of up to STRIP_ROWS rows of X with `count` rows of Y, into rows that are RUN apart."""
+    """The products of up to STRIP_ROWS rows of X with `count` rows of Y, into rows that are PITCH apart."""
     cdef int64_t r, j, width = TILE_PANELS * LANES32
     for j from 0 <= j < count by width:
         r = 0
         while height - r > TILE_ROWS // 2:
-            tile(TILE_ROWS, x + r * words, y + j * words, words, out + r * RUN + j)
+            tile(TILE_ROWS, x + r * words, y + j * words, words, out + r * PITCH + j)
             r += TILE_ROWS
         while r < height:
-            tile(1, x + r * words, y + j * words, words, out + r * RUN + j)
+            tile(1, x + r * words, y + j * words, words, out + r * PITCH + j)
             r += 1
 
 
+cdef inline int64_t words_of(int64_t columns) noexcept nogil:
+    return ceil_div(columns, 4)
+
+
+cdef inline int64_t rows_in_strip() noexcept nogil:
+    return STRIP_ROWS
+
+
 cdef inline size_t strip_bytes() noexcept nogil:
-    return aligned((STRIP_ROWS + TILE_ROWS) * RUN * sizeof(int32_t))
+    return aligned((STRIP_ROWS + TILE_ROWS) * PITCH * sizeof(int32_t))
 
 
 cdef inline size_t band_bytes(int64_t rows, int64_t words) noexcept nogil:
@@ -69,7 +78,7 @@ cdef inline int64_t rows_in_block(int64_t words) noexcept nogil:
 
 cpdef double product_cost(int64_t columns) noexcept:
     """About how many nanoseconds the product of two rows takes."""
-    return columns * (0.05 if BYTE_PRODUCTS else 0.11) / LANES32
+    return columns * (0.042 if BYTE_PRODUCTS else 0.11) / LANES32
 
 
 cdef void put_in_band(const uint32_t* codes, int64_t words, quad* band, int64_t row) noexcept nogil:
@@ -83,3 +92,14 @@ cdef void put_in_panel(const uint32_t* codes, int64_t words, uint32_t* panels, i
     cdef int64_t k
     for k in range(words):
         lane[k * LANES32] = codes[k] ^ (<uint32_t>CODE_BIAS * 0x01010101u)
+
+
+cdef inline int32_t code_sums(const int8_t* codes, int64_t count, int32_t* total) noexcept nogil:
+    """Returns the sum of squares."""
+    cdef int32_t plain = 0, squares = 0
+    cdef int64_t k
+    for k in range(count):
+        plain += codes[k]
+        squares += codes[k] * codes[k]
+    total[0] = plain
+    return squares

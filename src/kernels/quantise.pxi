@@ -1,245 +1,174 @@
 # Turns rows into 8-bit codes, with a bound on what that loses.
 #
-# A frame maps each row to a point, such that the metric grows with the Euclidean distance between points. A point
-# p is rounded to p' = step * codes, and `error` is at least |p - p'|. By the triangle inequality, p and q can be
-# within a radius only if
+# A frame maps each row to a point, such that the metric grows with the Euclidean distance d between points. A point
+# p is rounded to p' = step * codes, and its error e is at least |p - p'|. The product p'.q' is exact, and gives two
+# ranges for d.
 #
-#     |p'|^2 + |q'|^2 - 2 p'.q' <= (radius + error of p + error of q)^2.
+# First, p.q - p'.q' = (p - p').q + p'.(q - q'). By Cauchy-Schwarz, and as 2ab <= a^2 / r + r b^2 for any r > 0,
 #
-# The product is exact. The rest takes a dozen roundings in float32, each of at most 6e-8 of the squared norms or of
-# the right side, so norms are lowered and errors and radii raised by SLACK. That also covers the rounding of the
-# points and the measure's own relative error.
+#     d^2 is within s(p) + s(q) of |p|^2 + |q|^2 - 2 p'.q',    where s(p) = e^2 / r + r max(|p|, |p'|)^2.
+#
+# This is cheap to test, and the tighter of the two for rows that are as far from each other as from the centre.
+# Second, for rows that are close together, the triangle inequality:
+#
+#     d is within e(p) + e(q) of |p' - q'|.
+#
+# Either takes a few roundings in float32, each of at most 6e-8 of the squared norms or of the result, so the ranges
+# are widened by SLACK of those. That also covers the rounding of the points and the measure's own relative error.
 
 cdef double SLACK = 3e-6
+# The r above, which is best where it equals e / |p|. This is that ratio for a few hundred normal values.
+cdef double USUAL_ERROR = 0.0075
 # Points are coded only within this factor of 1, so that no square leaves the range of float32.
 cdef double RANGE = 1e15
 # Twice this, squared and halved, is well above the absolute error of a cosine, 1e-12.
 cdef double ANGLE_ERROR = 3e-6
 
-cdef struct Source:
-    const char* data
-    const int64_t* selection
-    int64_t columns, row_step, column_step  # steps in bytes
-    char kind
-    int size
-
 cdef struct Coded:
     float step
-    float norm   # |p'|^2, or NaN for a row whose every distance is NaN
-    float error  # infinite for a row that cannot be coded
-    int32_t sum  # of the codes
-
-ctypedef fused element_t:
-    float
-    double
-    int8_t
-    uint8_t
-    int16_t
-    uint16_t
-    int32_t
-    uint32_t
-    int64_t
-    uint64_t
-
-
-cdef Source source_of(rows) except *:
-    """Of `Vectors`, which the caller keeps alive."""
-    cdef cnp.ndarray array = rows.array, selection = rows.selection
-    cdef Source source
-    source.data, source.columns = cnp.PyArray_BYTES(array), cnp.PyArray_DIM(array, 1)
-    source.selection = NULL if selection is None else <int64_t*>cnp.PyArray_DATA(selection)
-    source.row_step, source.column_step = cnp.PyArray_STRIDE(array, 0), cnp.PyArray_STRIDE(array, 1)
-    source.kind, source.size = ord(array.dtype.kind), cnp.PyArray_ITEMSIZE(array)
-    return source
-
-
-cdef inline const char* row_address(const Source* source, int64_t row) noexcept nogil:
-    return source.data + (row if source.selection == NULL else source.selection[row]) * source.row_step
-
-
-cdef inline void widen(const element_t* row, int64_t step, int64_t count, double* out) noexcept nogil:
-    cdef element_t value
-    cdef int64_t k
-    for k in range(count):
-        memcpy(&value, <const char*>row + k * step, sizeof(element_t))
-        out[k] = <double>value
-
-
-cdef inline void read_as(const element_t* row, const Source* source, double* out) noexcept nogil:
-    if source.column_step == sizeof(element_t):
-        widen(row, sizeof(element_t), source.columns, out)
-    else:
-        widen(row, source.column_step, source.columns, out)
-
-
-cdef void read_halves(const char* row, const Source* source, double* out) noexcept nogil:
-    cdef uint16_t halves[LANES]
-    cdef int64_t k, lane, count = source.columns, step = source.column_step
-    for k from 0 <= k < count by LANES:
-        if step == 2 and k + LANES <= count:
-            store(out + k, load_half(<const uint16_t*>(row + 2 * k)))
-            continue
-        for lane in range(LANES):
-            memcpy(halves + lane, row + min(k + lane, count - 1) * step, 2)
-        store(out + k, load_half(halves))
-
-
-cdef void read_row(const Source* source, int64_t index, double* out) noexcept nogil:
-    cdef const char* row = row_address(source, index)
-    cdef int64_t k
-    if source.kind == b"f":
-        if source.size == 2:
-            read_halves(row, source, out)
-        elif source.size == 4:
-            read_as(<const float*>row, source, out)
-        else:
-            read_as(<const double*>row, source, out)
-    elif source.kind == b"b":
-        for k in range(source.columns):
-            out[k] = row[k * source.column_step] != 0
-    elif source.kind == b"i":
-        if source.size == 1:
-            read_as(<const int8_t*>row, source, out)
-        elif source.size == 2:
-            widen(<const int16_t*>row, source.column_step, source.columns, out)
-        elif source.size == 4:
-            widen(<const int32_t*>row, source.column_step, source.columns, out)
-        else:
-            widen(<const int64_t*>row, source.column_step, source.columns, out)
-    elif source.size == 1:
-        read_as(<const uint8_t*>row, source, out)
-    elif source.size == 2:
-        widen(<const uint16_t*>row, source.column_step, source.columns, out)
-    elif source.size == 4:
-        widen(<const uint32_t*>row, source.column_step, source.columns, out)
-    else:
-        widen(<const uint64_t*>row, source.column_step, source.columns, out)
-
-
-cdef inline void fetch_row(const Source* source, int64_t index) noexcept nogil:
-    cdef const char* row = row_address(source, index)
-    cdef int64_t k
-    if source.column_step == source.size:
-        for k from 0 <= k < min(source.columns * source.size, 4096) by 64:
-            prefetch(row + k)
-
-
-cdef inline double lane_sum(vec v) noexcept nogil:
-    cdef double total = lane_of(v, 0)
-    cdef int lane
-    for lane in range(1, LANES):
-        total += lane_of(v, lane)
-    return total
-
-
-cdef inline double greatest_lane(vec v) noexcept nogil:
-    cdef double greatest = lane_of(v, 0)
-    cdef int lane
-    for lane in range(1, LANES):
-        greatest = max(greatest, lane_of(v, lane))
-    return greatest
-
+    float low, high  # |p|^2 less and plus s(p). For a row whose every distance is NaN, `low` is NaN.
+    float norm       # |p'|^2
+    float error
+    int32_t sum      # of the codes
 
 cdef enum:
     STRIDE_UNIT = 16  # a row in working memory is padded with zeros to a multiple of this
     STRANDS = 2       # sums are split, so that an addition need not wait for the last
 
 
+cdef inline Source source_of_rows(rows) except *:
+    """Of `Vectors`, which the caller keeps alive."""
+    return source_of(rows.array, rows.selection)
+
+
+cdef inline void fetch_row(const Source* source, int64_t index, int64_t columns) noexcept nogil:
+    cdef const char* row = row_address(source, index)
+    cdef int64_t k
+    if source.column_step <= 8:
+        for k from 0 <= k < min(columns * source.column_step, 4096) by 64:
+            prefetch(row + k)
+
+
+cdef inline double squared_length(const double* row, int64_t stride) noexcept nogil:
+    cdef vec even = splat(0), odd = splat(0)
+    cdef int64_t k
+    for k from 0 <= k < stride by 2 * LANES:
+        even = fmadd(load(row + k), load(row + k), even)
+        odd = fmadd(load(row + k + LANES), load(row + k + LANES), odd)
+    return lane_sum(even + odd)
+
+
 @cython.final
 cdef class Frame:
-    """The point of a row is (row - centre) * scales. For an angle the row first gets unit length, and for a
-    correlation mean zero before that. The square root of `factor` times the metric's square, or of the metric if
-    it is `squared` already, is the distance between points."""
-    cdef cnp.ndarray values
+    """The point of a row is (row[chosen] - centre) * scale * column_scales. For an angle the row first gets unit
+    length, and for a correlation mean zero before that. `chosen` is ascending. If it leaves columns out, points are
+    nearer than their rows, and only the lower ends of the ranges hold."""
+    cdef object arrays
     cdef const double* centre
     cdef const double* scales
-    cdef int64_t columns, stride, words
+    cdef const int64_t* chosen
+    cdef int64_t columns, width, stride, words
     cdef bint angular, correlation, squared
     cdef double factor, least_error
 
-    def __init__(self, str metric, centre, double scale, column_scales):
-        self.columns = len(centre)
-        self.stride, self.words = round_up(self.columns, STRIDE_UNIT), ceil_div(self.columns, 4)
-        self.values = np.zeros((2, self.stride))
-        self.values[0, : self.columns], self.values[1, : self.columns] = centre, scale * column_scales
-        self.centre = <double*>cnp.PyArray_DATA(self.values)
+    def __init__(self, str metric, int64_t columns, chosen, centre, double scale, column_scales):
+        self.columns, self.width = columns, len(chosen)
+        self.stride, self.words = round_up(self.width, STRIDE_UNIT), words_of(self.width)
+        values = np.zeros((2, self.stride))
+        values[0, : self.width], values[1, : self.width] = centre, scale * column_scales
+        self.arrays = values, np.array(chosen, np.int64)
+        self.centre, self.chosen = <double*>cnp.PyArray_DATA(values), <int64_t*>cnp.PyArray_DATA(self.arrays[1])
         self.scales = self.centre + self.stride
         self.correlation, self.angular = metric == "correlation", metric in ("cosine", "correlation")
         self.squared = self.angular or metric == "sqeuclidean"
-        self.factor = scale * (1 + SLACK) * sqrt(1 + self.angular)
+        self.factor = scale * scale * (1 + SLACK) * (1 + self.angular)
         self.least_error = scale * ANGLE_ERROR * self.angular + 1 / RANGE
 
-    cdef inline float radius(self, double distance) noexcept nogil:
-        """No less than the distance between the points of any two rows that are within `distance`."""
-        return <float>(self.factor * (sqrt(max(distance, 0)) if self.squared else distance))
+    cdef inline float reach(self, double distance) noexcept nogil:
+        """No less than the squared distance between the points of any two rows that are within `distance`."""
+        return <float>(self.factor * max(distance, 0) * (1 if self.squared else distance))
 
     cdef inline size_t room_bytes(self) noexcept nogil:
-        return aligned(self.stride * (sizeof(double) + 1))
+        return aligned(round_up(self.columns, 64) * (sizeof(double) + 1))
 
     cdef inline uint32_t* codes_in(self, char* room) noexcept nogil:
-        return <uint32_t*>(room + self.stride * sizeof(double))
+        return <uint32_t*>(room + round_up(self.columns, 64) * sizeof(double))
+
+    cdef double* read(self, const Source* source, int64_t index, char* room) noexcept nogil:
+        cdef double* row = <double*>room
+        cdef const double* values = read_values(source, row_address(source, index), self.columns, False, row)
+        cdef int64_t k
+        if values != row:
+            memcpy(row, values, self.columns * sizeof(double))
+        for k in range(self.columns, round_up(self.columns, STRIDE_UNIT)):
+            row[k] = 0
+        return row
 
     cdef Coded code(self, const Source* source, int64_t index, char* room) noexcept nogil:
         """Leaves the codes at `codes_in(room)`."""
-        cdef double* row = <double*>room
+        cdef double* row = self.read(source, index, room)
         cdef int64_t k, strand
         cdef double length = 1
-        read_row(source, index, row)
-        for k in range(self.columns, self.stride):
-            row[k] = 0
         if self.correlation:
             self.subtract_mean(row)
         if self.angular:
-            length = self.length(row)
+            length = sqrt(squared_length(row, round_up(self.columns, STRIDE_UNIT)))
             if not 1e-100 < length < 1e100:
                 return self.uncoded(source, index, room)
+        if self.width < self.columns:
+            for k in range(self.stride):
+                row[k] = row[self.chosen[k]] if k < self.width else 0
 
+        cdef const double* centre = self.centre
+        cdef const double* scales = self.scales
+        cdef int64_t stride = self.stride
         cdef vec v, inverse = splat(1 / length)
         cdef vec largest[STRANDS]
+        cdef vec squares[STRANDS]
         largest[0] = largest[1] = splat(1 / RANGE)
-        for k from 0 <= k < self.stride by STRANDS * LANES:
+        squares[0] = squares[1] = splat(0)
+        for k from 0 <= k < stride by STRANDS * LANES:
             for strand in range(STRANDS):
-                v = fmadd(load(row + k + strand * LANES), inverse, -load(self.centre + k + strand * LANES))
-                v *= load(self.scales + k + strand * LANES)
+                v = fmadd(load(row + k + strand * LANES), inverse, -load(centre + k + strand * LANES))
+                v *= load(scales + k + strand * LANES)
                 store(row + k + strand * LANES, v)
-                largest[strand] = vmax(vabs(v), largest[strand])
-        cdef double top = greatest_lane(vmax(largest[0], largest[1]))
-        if top > RANGE:
+                largest[strand], squares[strand] = vmax(vabs(v), largest[strand]), fmadd(v, v, squares[strand])
+        cdef double top = greatest_lane(vmax(largest[0], largest[1])), square = lane_sum(squares[0] + squares[1])
+        if top > RANGE or square != square:
             return self.uncoded(source, index, room)
 
         # Adding `shift` rounds to an integer, and leaves that in the lowest bits.
+        cdef int8_t* codes = <int8_t*>self.codes_in(room)
         cdef float step = <float>(top * (1 / 127.0))
         cdef vec shift = splat(6755399441055744.0), steps = splat(-step), shifted, gap
-        cdef vec errors[STRANDS]
-        errors[0] = errors[1] = splat(0)
+        squares[0] = squares[1] = splat(0)
         inverse = splat(127 / top)
-        for k from 0 <= k < self.stride by STRANDS * LANES:
+        for k from 0 <= k < stride by STRANDS * LANES:
             for strand in range(STRANDS):
                 v = load(row + k + strand * LANES)
                 shifted = fmadd(v, inverse, shift)
                 gap = fmadd(shifted - shift, steps, v)
-                errors[strand] = fmadd(gap, gap, errors[strand])
-                store_low_bytes(<int8_t*>self.codes_in(room) + k + strand * LANES, shifted)
-        cdef double error = sqrt(lane_sum(errors[0] + errors[1]))
-        if error != error:
-            return self.uncoded(source, index, room)
-        cdef int32_t total, squares = code_sums(<int8_t*>self.codes_in(room), self.stride, &total)
-        return Coded(
-            step, <float>(<double>step * step * squares * (1 - SLACK)),
-            <float>((error + self.least_error) * (1 + SLACK)), total,
-        )
+                squares[strand] = fmadd(gap, gap, squares[strand])
+                store_low_bytes(codes + k + strand * LANES, shifted)
+        for k in range(stride, 4 * self.words):
+            codes[k] = 0
+        cdef int32_t total
+        cdef double norm = <double>step * step * code_sums(codes, stride, &total)
+        cdef double error = (sqrt(lane_sum(squares[0] + squares[1])) + self.least_error) * (1 + SLACK)
+        cdef double margin = error * error / USUAL_ERROR + (USUAL_ERROR + SLACK) * max(square, norm)
+        return Coded(step, <float>(square - margin), <float>(square + margin), <float>norm, <float>error, total)
 
     cdef Coded uncoded(self, const Source* source, int64_t index, char* room) noexcept nogil:
-        """A row that is ruled out against all others if its distances are NaN, and else against none."""
-        cdef double* row = <double*>room
+        """A row that is ruled out against all others if its distances are NaN, and else against none. Its error
+        is finite, so that zero times it is zero, but the square of it is not."""
+        cdef double* row = self.read(source, index, room)
         cdef bint missing = False, flat = self.angular
         cdef int64_t k
-        read_row(source, index, row)
         for k in range(self.columns):
             missing |= row[k] != row[k]
             flat &= row[k] == (row[0] if self.correlation else 0)
-        memset(self.codes_in(room), 0, self.stride)
-        return Coded(0, NAN if missing or flat else 0, INFINITY, 0)
+        memset(self.codes_in(room), 0, 4 * self.words)
+        return Coded(0, NAN if missing or flat else -INFINITY, INFINITY, 0, 1e30, 0)
 
     cdef void subtract_mean(self, double* row) noexcept nogil:
         """Measuring from the first value keeps the rounding small beside the spread, whatever the offset."""
@@ -248,65 +177,56 @@ cdef class Frame:
         cdef int64_t k
         for k in range(self.columns):
             row[k] -= origin
-        for k from 0 <= k < self.stride by LANES:
+        for k from 0 <= k < self.columns by LANES:
             total += load(row + k)
         origin = lane_sum(total) / self.columns
         for k in range(self.columns):
             row[k] -= origin
 
-    cdef inline double length(self, const double* row) noexcept nogil:
-        cdef vec even = splat(0), odd = splat(0)
-        cdef int64_t k
-        for k from 0 <= k < self.stride by 2 * LANES:
-            even = fmadd(load(row + k), load(row + k), even)
-            odd = fmadd(load(row + k + LANES), load(row + k + LANES), odd)
-        return sqrt(lane_sum(even + odd))
 
-
-cdef inline int32_t code_sums(const int8_t* codes, int64_t count, int32_t* total) noexcept nogil:
-    """Returns the sum of squares."""
-    cdef int32_t plain = 0, squares = 0
-    cdef int64_t k
-    for k in range(count):
-        plain += codes[k]
-        squares += codes[k] * codes[k]
-    total[0] = plain
-    return squares
+cpdef double coding_cost(int64_t columns) noexcept:
+    """About how many nanoseconds it takes to code a row."""
+    return 40 + columns * (0.1 + 1.2 / LANES)
 
 
 @cython.final
 cdef class Codes(Work):
-    """Rows `start` .. `start + count - 1` of Y as panels, with what the bound needs to know about each."""
+    """Rows `start` .. `end - 1` of Y as panels, with an array for each float of their `Coded`."""
     cdef Frame frame
     cdef cnp.ndarray memory
     cdef uint32_t* panels
     cdef float* steps
+    cdef float* lows
+    cdef float* highs
     cdef float* norms
     cdef float* errors
-    cdef int64_t start, count
+    cdef readonly int64_t start, end
     cdef Source source
     cdef Scratch scratch
 
-    def __init__(self, Frame frame, rows, int64_t start, int64_t count, int workers):
-        cdef int64_t j, room = round_up(count, UNIT)
-        self.frame, self.start, self.count, self.source = frame, start, count, source_of(rows)
-        self.memory = new_array(room * (frame.words + 3) + 16, cnp.NPY_UINT32)
+    def __init__(self, Frame frame, rows, int64_t start, int64_t end, int workers):
+        cdef int64_t j, count = end - start, room = round_up(count, UNIT)
+        self.frame, self.start, self.end, self.source = frame, start, end, source_of_rows(rows)
+        self.memory = new_array(room * (frame.words + 5) + 16, cnp.NPY_UINT32)
         self.panels = <uint32_t*>aligned(<size_t>cnp.PyArray_DATA(self.memory))
         self.steps = <float*>(self.panels + room * frame.words)
-        self.norms, self.errors = self.steps + room, self.steps + 2 * room
+        self.lows, self.highs = self.steps + room, self.steps + 2 * room
+        self.norms, self.errors = self.steps + 3 * room, self.steps + 4 * room
         for j in range(count, room):
-            self.steps[j], self.norms[j], self.errors[j] = 0, NAN, 0
-        workers = threads_for(count * (30 + 0.3 * frame.columns), workers)
+            self.put(j, Coded(0, NAN, 0, 0, 0, 0))
+        workers = threads_for(count * coding_cost(frame.columns), workers)
         self.scratch = Scratch.__new__(Scratch, workers, frame.room_bytes())
         run_tasks(self, ceil_div(count, 4 * UNIT), workers, None)
         self.scratch = None
 
+    cdef inline void put(self, int64_t j, Coded coded) noexcept nogil:
+        self.steps[j], self.lows[j], self.highs[j] = coded.step, coded.low, coded.high
+        self.norms[j], self.errors[j] = coded.norm, coded.error
+
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef char* room = scratch_of(self.scratch, worker)
-        cdef int64_t j, end = min((task + 1) * 4 * UNIT, self.count)
-        cdef Coded coded
+        cdef int64_t j, end = min((task + 1) * 4 * UNIT, self.end - self.start)
         for j in range(task * 4 * UNIT, end):
-            fetch_row(&self.source, self.start + min(j + 2, end - 1))
-            coded = self.frame.code(&self.source, self.start + j, room)
-            self.steps[j], self.norms[j], self.errors[j] = coded.step, coded.norm, coded.error
+            fetch_row(&self.source, self.start + min(j + 2, end - 1), self.frame.columns)
+            self.put(j, self.frame.code(&self.source, self.start + j, room))
             put_in_panel(self.frame.codes_in(room), self.frame.words, self.panels, j)

@@ -2,10 +2,12 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, sqrt, sqrtf
-from libc.stdint cimport UINT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, NAN, sqrt
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from .deliver cimport deliver
+from .elementary cimport over_root
 from .engine cimport (
     Measure,
     Scratch,
@@ -26,6 +28,9 @@ import numpy as np
 
 cnp.import_array()
 
+include "source.pxi"
 include "products.pxi"
 include "quantise.pxi"
+include "candidates.pxi"
 include "screening.pxi"
+include "bytes.pxi"

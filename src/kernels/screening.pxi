@@ -1,74 +1,56 @@
 # A search that rules pairs out by their codes, and has the exact measure compute the rest.
 #
-# In a top-k a row's bound falls as neighbours are found, so most early candidates are not wanted in the end. They
-# wait in a list. Whenever that has grown enough, the k most promising are computed, and the new bound drops most
-# of the others unseen.
+# Under a threshold, survivors are measured at once. So they are in the triangle of a top-k, which suits rows that
+# know good bounds already. In any other top-k they wait as candidates until the row has met all of its columns.
 #
-# In a triangle each row meets the rows before it. Those have had their turn and know their bounds, so the few
-# pairs that they want can be computed at once.
+# A task keeps account of the time that it has saved over the scan, and gives way to the scan when that runs out.
 
 cdef enum:
-    QUEUE = 128
+    QUEUE = 256
+    MARKS = RUN // LANES32 + 1
     WAITING_BYTES = 1 << 24  # for each worker
 
-cdef double HIT_COST = 6  # nanoseconds to look at a pair that was not ruled out
+cdef double HIT_COST = 5  # nanoseconds for a vector of pairs that the first test did not rule out
 
 cdef struct Row:
     Coded coded
-    int32_t waiting  # candidates in the list,
-    int32_t kept     # of which so many outlasted the last thinning
+    float reach  # no pair with a greater squared distance is wanted
+    Candidates found
+    int64_t due     # the count of candidates at which they are thinned next
+    int64_t likely  # how many of them have been charged for
 
 cdef struct Desk:
     # One worker's state and memory, for one task.
     int worker
     int64_t first_row
-    double credit  # nanoseconds saved over the scan
+    double credit  # in nanoseconds
+    bint offered   # whether the sink has had any pair
     int64_t queued
     int64_t i[QUEUE]
     int64_t j[QUEUE]
     double distances[QUEUE]
-    float column_radii[RUN]
+    float column_reaches[RUN]
     Row rows[BAND]
     int32_t* totals
     quad* band
-    char* room
-    uint64_t* lists  # a candidate is the bits of its least possible radius, and below them its column
 
 
-cdef inline uint64_t candidate(float radius, uint32_t column) noexcept nogil:
-    cdef uint32_t bits
-    memcpy(&bits, &radius, 4)
-    return <uint64_t>bits << 32 | column
-
-
-cdef void least_last(uint64_t* values, int64_t count, int64_t wanted) noexcept nogil:
-    """Moves the `wanted` least of some distinct values to the end, by a quickselect that does not branch on them."""
-    cdef int64_t k, split, low = 0, high = count, border = count - wanted
-    cdef uint64_t value, pivot, a, b
-    while low < border < high:
-        a, b = values[low], values[high - 1]
-        pivot = max(min(a, b), min(max(a, b), values[(low + high) // 2])) if high - low > 2 else min(a, b)
-        split = low
-        for k in range(low, high):
-            value = values[k]
-            values[k] = values[split]
-            values[split] = value
-            split += value > pivot
-        if split <= border:
-            low = split
-        else:
-            high = split
+cdef inline vf32 lower_end(
+    const int32_t* totals, const float* steps, const float* lows, int64_t k, vu32 bias, vf32 step
+) noexcept nogil:
+    """Of the first range, without the share of the row of X."""
+    return fmadd_floats(floats_of(load32(totals + k) - bias) * load_floats(steps + k), step, load_floats(lows + k))
 
 
 @cython.final
 @cython.no_gc
 cdef class Screen(Work):
-    """Gives a sink the pairs of X with one part of Y after another. A task is a band of X against a stretch of it.
+    """Gives a sink the pairs of some rows of X with a part of Y. A task is a band against a stretch of that part.
 
-    `exact_cost` is the time to compute one survivor, and `opening_cost` what a row of a top-k is expected to spend
-    on them before it has a useful bound. Where the screen has cost more than the scan would have, by the share
-    `patience`, the scan takes over for a while.
+    The costs are the nanoseconds to screen a pair, to measure one, and that a row of a top-k is expected to spend on
+    its candidates. The scan takes over for a while where the screen has cost more than it, by the share `patience`.
     """
+    cdef readonly bint gave_way
     cdef Measure exact
     cdef Sink sink
     cdef Frame frame
@@ -77,38 +59,42 @@ cdef class Screen(Work):
     cdef Source x, y
     cdef Scratch scratch
     cdef double screen_cost, exact_cost, opening_cost, patience
-    cdef int64_t first_row, band_rows, block_columns, stretch, stretches, capacity
+    cdef int64_t first_row, end_row, band_rows, block_columns, stretch, stretches
+    cdef int64_t capacity  # of a row's candidates, or 0 if none wait
 
     def __init__(
         self, x, y, Measure exact, Sink sink, double screen_cost, double exact_cost, double opening_cost,
         double patience,
     ):
-        self.kept, self.x, self.y, self.exact, self.sink = (x, y), source_of(x), source_of(y), exact, sink
+        self.kept, self.x, self.y, self.exact, self.sink = (x, y), source_of_rows(x), source_of_rows(y), exact, sink
         self.screen_cost, self.exact_cost, self.opening_cost = screen_cost, exact_cost, opening_cost
         self.patience = patience
 
-    def search(self, Codes codes, int workers, progress):
-        self.codes, self.frame = codes, codes.frame
-        self.first_row = codes.start if self.sink.triangle else 0
-        cdef int64_t n = self.exact.n - self.first_row, m = codes.count, words = self.frame.words
+    def search(self, int64_t first_row, int64_t end_row, Codes codes, int workers, progress):
+        cdef int64_t n = end_row - first_row, m = codes.end - codes.start, words = codes.frame.words
+        if n == 0:
+            return
+        self.first_row, self.end_row, self.codes, self.frame = first_row, end_row, codes, codes.frame
         workers = threads_for((self.screen_cost + words / 8.0 / n) * n * m + self.opening_cost * n, workers)
         self.exact.reserve(workers, True)
         self.sink.reserve(workers)
 
+        self.capacity = 0
+        if self.sink.bounds != NULL and not self.sink.triangle:
+            self.capacity = round_up(min((32 + words // 4) * self.sink.wanted + 512, m + 1) + 2 * LANES32, 32) + 16
         cdef int64_t tasks = 1 if workers == 1 else workers * (16 if self.sink.triangle else 4)
-        self.capacity = min(24 * self.sink.wanted + 128, m + 1) if self.sink.bounds != NULL else 0
-        cdef int64_t tallest = min(rows_in_band(words), 1 + WAITING_BYTES // (8 * self.capacity + 1))
+        cdef int64_t tallest = min(rows_in_band(words), 1 + WAITING_BYTES // (12 * self.capacity + 1))
         cdef int64_t bands = max(ceil_div(n, tallest), min(tasks, ceil_div(n, 192)))
         if bands > 1 or n >= 64 * workers:
             bands = round_up(bands, workers)
-        self.band_rows = min(round_up(ceil_div(n, bands), STRIP_ROWS), tallest, n)
+        self.band_rows = min(round_up(ceil_div(n, bands), rows_in_strip()), tallest, n)
         bands = ceil_div(n, self.band_rows)
         self.stretch = round_up(ceil_div(m, 1 if bands >= workers else ceil_div(tasks, bands)), UNIT)
         self.stretches, self.block_columns = ceil_div(m, self.stretch), rows_in_block(words)
         self.scratch = Scratch.__new__(
             Scratch, workers,
             aligned(sizeof(Desk)) + strip_bytes() + band_bytes(self.band_rows, words) + self.frame.room_bytes()
-            + self.band_rows * self.capacity * sizeof(uint64_t),
+            + self.band_rows * self.capacity * 12,
         )
         self.exact.work = self
         try:
@@ -118,52 +104,61 @@ cdef class Screen(Work):
 
     cdef Desk* open_desk(self, int worker, int64_t i0, int64_t i1) noexcept nogil:
         cdef Desk* desk = <Desk*>scratch_of(self.scratch, worker)
-        cdef int64_t i
-        desk.worker, desk.first_row, desk.queued = worker, i0, 0
+        desk.worker, desk.first_row, desk.queued, desk.offered = worker, i0, 0, False
         desk.totals = <int32_t*>(<char*>desk + aligned(sizeof(Desk)))
         desk.band = <quad*>(<char*>desk.totals + strip_bytes())
-        desk.room = <char*>desk.band + band_bytes(self.band_rows, self.frame.words)
-        desk.lists = <uint64_t*>(desk.room + self.frame.room_bytes())
+        cdef char* room = <char*>desk.band + band_bytes(self.band_rows, self.frame.words)
+        cdef float* lists = <float*>(room + self.frame.room_bytes())
+        cdef Candidates found
+        cdef Coded coded
+        cdef int64_t i
         for i in range(i0, i1):
-            fetch_row(&self.x, min(i + 2, i1 - 1))
-            desk.rows[i - i0].coded = self.frame.code(&self.x, i, desk.room)
-            desk.rows[i - i0].waiting = desk.rows[i - i0].kept = 0
-            put_in_band(self.frame.codes_in(desk.room), self.frame.words, desk.band, i - i0)
+            fetch_row(&self.x, min(i + 2, i1 - 1), self.frame.columns)
+            coded = self.frame.code(&self.x, i, room)
+            put_in_band(self.frame.codes_in(room), self.frame.words, desk.band, i - i0)
+            found = Candidates(lists, lists + self.capacity, <uint32_t*>lists + 2 * self.capacity, 0)
+            desk.rows[i - i0] = Row(coded, INFINITY, found, self.next_due(0), 0)
+            lists += 3 * self.capacity
         return desk
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef int64_t i0 = self.first_row + task // self.stretches * self.band_rows
-        cdef int64_t i, i1 = min(i0 + self.band_rows, self.exact.n)
+        cdef int64_t i, i1 = min(i0 + self.band_rows, self.end_row)
         cdef int64_t start = self.codes.start + task % self.stretches * self.stretch
-        cdef int64_t end = min(start + self.stretch, self.codes.start + self.codes.count)
+        cdef int64_t end = min(start + self.stretch, self.codes.end)
         if self.sink.triangle:
-            end = min(end, i1 - 1)
+            start += max(i0 - start, 0) // UNIT * UNIT
         if start >= end or self.sink.settled(i0, i1, start, end):
             return
         cdef Desk* desk = self.open_desk(worker, i0, i1)
         cdef double column_cost = self.exact.pair_cost * (i1 - i0)
         cdef double allowance = self.patience * min(column_cost * (end - start), 2e8)
         cdef int64_t j1, j0 = start
+        cdef bint opening = True
         desk.credit = allowance
         while j0 < end:
             j1 = min(j0 + self.block_columns, end)
-            if desk.credit < 0:
-                # The filter is failing. Scan for so long that the loss is a small share of the time.
-                j1 = min(j1 + round_up(<int64_t>(-desk.credit / (self.patience * column_cost)), UNIT), end)
-                self.scan(worker, i0, i1, j0, j1)
-                desk.credit = 0
-            elif not self.sink.settled(i0, i1, j0, j1):
-                self.block(desk, i0, i1, j0, j1, self.opening_cost if j0 == start else 0)
-                desk.credit = min(desk.credit, allowance)
+            if not self.sink.settled(i0, i1, j0, j1):
+                i = self.block(desk, i0, i1, j0, j1, self.opening_cost if opening and self.capacity else 0)
+                opening = False
+                if desk.credit < 0:
+                    if self.capacity and not desk.offered:  # the candidates need not be measured one by one
+                        i, j0 = i0, start
+                        self.forget(desk, i1 - i0)
+                    self.scan(worker, i, i1, j0, j1)
+                    # Scan for so long that the loss is a small share of the time.
+                    j0 = j1
+                    j1 += round_up(<int64_t>min((allowance - desk.credit) / (self.patience * column_cost), end), UNIT)
+                    self.scan(worker, i0, i1, j0, min(j1, end))
+                    desk.credit, desk.offered, self.gave_way = allowance / 4, True, True
+                elif not self.capacity:
+                    desk.credit = min(desk.credit, allowance)
             if self.halting(worker):
                 return
             j0 = j1
         for i in range(i0, i1):
-            if desk.rows[i - i0].waiting:
-                self.thin(desk, i, True)
-                if self.halting(worker):
-                    return
-        self.flush(desk)
+            if desk.rows[i - i0].found.count:
+                self.measure_candidates(desk, i)
 
     cdef bint halting(self, int worker) noexcept nogil:
         if self.sink.full:
@@ -173,9 +168,7 @@ cdef class Screen(Work):
     cdef void scan(self, int worker, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil:
         """Measures every pair of these rows and columns."""
         cdef int64_t i, j, band_end, block_end
-        if self.sink.triangle:  # a measure gives the pairs above the diagonal
-            i0, i1, j0, j1 = j0, j1, i0, i1
-        for i from i0 <= i < i1 by self.exact.band_rows:
+        for i from i0 <= i < (i1 if j0 < j1 else i0) by self.exact.band_rows:
             band_end = min(i + self.exact.band_rows, i1)
             self.exact.band(worker, i, band_end)
             for j from (max(j0, i) if self.sink.triangle else j0) <= j < j1 by self.exact.block_columns:
@@ -185,128 +178,157 @@ cdef class Screen(Work):
                 if self.halting(worker):
                     return
 
-    cdef void block(self, Desk* desk, int64_t i0, int64_t i1, int64_t j0, int64_t j1, double opening) noexcept nogil:
+    cdef int64_t block(self, Desk* desk, int64_t i0, int64_t i1, int64_t j0, int64_t j1, double opening) noexcept nogil:
+        """Returns the row where it stopped, which is i1 unless the credit ran out."""
         cdef const double* bounds = column_bounds(self.sink)
-        cdef int64_t i, j, r, height, count, words = self.frame.words
+        cdef int64_t j, r, height, skipped, i = i0, words = self.frame.words
         cdef const uint32_t* panels = self.codes.panels + (j0 - self.codes.start) * words
         if bounds != NULL:
             for j in range(j0, j0 + round_up(j1 - j0, UNIT)):
-                desk.column_radii[j - j0] = self.frame.radius(bounds[min(j, j1 - 1)])
-        for i from (max(i0, j0) if self.sink.triangle else i0) <= i < i1 by STRIP_ROWS:
-            if desk.credit < 0:
-                self.scan(desk.worker, i, i1, j0, j1)
-                return
-            height = min(STRIP_ROWS, i1 - i)
-            count = min(j1, i + height) - j0 if self.sink.triangle else j1 - j0
-            strip_products(desk.band + (i - i0) * words, height, panels, count, words, desk.totals)
+                desk.column_reaches[j - j0] = self.frame.reach(bounds[min(j, j1 - 1)])
+        while i < i1 and desk.credit >= 0:
+            if self.sink.triangle and i >= j1:
+                i = i1
+                break
+            height = min(rows_in_strip(), i1 - i)
+            skipped = max(i - j0, 0) // UNIT * UNIT if self.sink.triangle else 0
+            strip_products(
+                desk.band + (i - i0) * words, height, panels + skipped * words, j1 - j0 - skipped, words,
+                desk.totals + skipped,
+            )
             for r in range(height):
                 if bounds == NULL:
-                    self.sift(desk, i + r, j0, count, desk.totals + r * RUN, False)
+                    self.sift(desk, i + r, j0, skipped, j1 - j0, desk.totals + r * PITCH, False)
                 else:
-                    self.sift(desk, i + r, j0, count, desk.totals + r * RUN, True)
-            if desk.queued:
-                self.flush(desk)
-            desk.credit += height * (opening + count * (self.exact.pair_cost - self.screen_cost))
+                    self.sift(desk, i + r, j0, skipped, j1 - j0, desk.totals + r * PITCH, True)
+            desk.credit += height * (opening + (j1 - j0 - skipped) * (self.exact.pair_cost - self.screen_cost))
+            i += height
+        self.flush(desk)
+        return i
 
     cdef inline void sift(
-        self, Desk* desk, int64_t i, int64_t j0, int64_t count, const int32_t* totals, bint by_columns
+        self, Desk* desk, int64_t i, int64_t j0, int64_t skipped, int64_t count, const int32_t* totals, bint by_columns
     ) noexcept nogil:
-        """Tests row i against the block, with the columns' bounds too if `by_columns`."""
-        cdef Coded x = desk.rows[i - desk.first_row].coded
-        cdef int64_t k, at, first = j0 - self.codes.start
-        cdef const float* steps = self.codes.steps + first
-        cdef const float* norms = self.codes.norms + first
-        cdef const float* errors = self.codes.errors + first
-        cdef vu32 bias = splat32(CODE_BIAS * x.sum)
-        cdef vf32 step = splat_float(2 * x.step), norm = splat_float(x.norm), error = splat_float(x.error)
-        cdef vf32 reach, room, radius = splat_float(self.frame.radius(row_bound(self.sink, i)))
-        cdef uint64_t hits
-        cdef int v
-        if self.sink.triangle:
-            count = min(count, i - j0)
-        for k from 0 <= k < count by TILE_PANELS * LANES32:
-            hits = 0
-            for v in range(TILE_PANELS):
-                at = k + v * LANES32
-                reach = (max_floats(radius, load_floats(desk.column_radii + at)) if by_columns else radius) + error
-                reach += load_floats(errors + at)
-                room = fmadd_floats(reach, reach, -load_floats(norms + at))
-                room = fmadd_floats(floats_of(load32(totals + at) - bias) * load_floats(steps + at), step, room)
-                hits |= <uint64_t>floats_at_most(norm, room) << (v * LANES32)
-            if hits:
-                radius = splat_float(self.examine(desk, i, j0, k, count, hits, totals))
-
-    cdef float examine(
-        self, Desk* desk, int64_t i, int64_t j0, int64_t first, int64_t count, uint64_t hits, const int32_t* totals
-    ) noexcept nogil:
-        """Takes up the columns of the block that `hits` marks, from `first` on. Returns the row's radius."""
+        """The first test of row i against the block, with the columns' bounds too if `by_columns`. It marks the
+        vectors that pass, as a branch on each would often be mispredicted."""
         cdef Row* row = desk.rows + (i - desk.first_row)
-        cdef uint64_t* waiting = desk.lists + (i - desk.first_row) * self.capacity
-        cdef const double* bounds = column_bounds(self.sink)
+        cdef const float* steps = self.codes.steps + (j0 - self.codes.start)
+        cdef const float* lows = self.codes.lows + (j0 - self.codes.start)
+        cdef vu32 bias = splat32(CODE_BIAS * row.coded.sum)
+        cdef vf32 step = splat_float(-2 * row.coded.step), lower, least, other
+        cdef int32_t marks[MARKS]
+        cdef int64_t k, marked = 0
+        row.reach = min(row.reach, self.frame.reach(row_bound(self.sink, i)))
+        cdef vf32 low = splat_float(row.coded.low), room = splat_float(row.reach) - low
+        if not (by_columns or self.capacity):  # mostly none passes, which this finds in half the time
+            least = other = splat_float(INFINITY)
+            for k from skipped <= k < count by 2 * LANES32:
+                least = min_floats(lower_end(totals, steps, lows, k, bias, step), least)
+                other = min_floats(lower_end(totals, steps, lows, k + LANES32, bias, step), other)
+            if not floats_at_most(min_floats(least, other), room):
+                return
+        for k from skipped <= k < count by LANES32:
+            marks[marked], lower = <int32_t>k, lower_end(totals, steps, lows, k, bias, step)
+            marked += 0 != floats_at_most(
+                lower, max_floats(room, load_floats(desk.column_reaches + k) - low) if by_columns else room
+            )
+        if marked:
+            self.examine(desk, i, j0, marks, marked, totals)
+
+    cdef void examine(
+        self, Desk* desk, int64_t i, int64_t j0, const int32_t* marks, int64_t marked, const int32_t* totals
+    ) noexcept nogil:
+        """Finds both ranges for the vectors of the block that begin at `marks`, and takes up what is in reach."""
+        cdef Row* row = desk.rows + (i - desk.first_row)
         cdef Coded x = row.coded
-        cdef float square, least
-        cdef int64_t k, at
-        desk.credit -= HIT_COST * popcount(hits)
-        while hits:
-            k, hits = first + lowest_bit(hits), hits & (hits - 1)
-            if k >= count:
-                break
-            if self.capacity == 0:
-                if not self.sink.settled(i, i + 1, j0 + k, j0 + k + 1):
-                    self.enqueue(desk, i, j0 + k)
-                continue
+        cdef int64_t mark, k, at, j
+        cdef vf32 product, norms, error, square, doubt, gap, lower, upper, reach
+        cdef unsigned lanes
+        desk.credit -= HIT_COST * marked
+        for mark in range(marked):
+            k = marks[mark]
             at = j0 + k - self.codes.start
-            square = <float>(totals[k] - CODE_BIAS * x.sum) * self.codes.steps[at]
-            square = x.norm + self.codes.norms[at] - 2 * x.step * square
-            least = max(sqrtf(max(square, <float>0)) - x.error - self.codes.errors[at], <float>0)
-            if bounds != NULL and least <= desk.column_radii[k]:
-                desk.column_radii[k] = self.frame.radius(bounds[j0 + k])
-                if least <= desk.column_radii[k]:
-                    self.enqueue(desk, i, j0 + k)
-                    continue
-            waiting[row.waiting] = candidate(least, <uint32_t>at)
-            row.waiting += 1
-            if row.waiting == min(4 * (row.kept + self.sink.wanted) + 16, self.capacity):
-                self.thin(desk, i, False)
-        return self.frame.radius(row_bound(self.sink, i))
+            product = floats_of(load32(totals + k) - splat32(CODE_BIAS * x.sum)) * load_floats(self.codes.steps + at)
+            product *= splat_float(2 * x.step)
+            norms = splat_float(x.norm) + load_floats(self.codes.norms + at)
+            error = splat_float(x.error) + load_floats(self.codes.errors + at)
+            square, doubt = norms - product, norms * splat_float(<float>SLACK)
+            gap = sqrt_floats(square + doubt)
+            lower = max_floats(
+                square - doubt - (gap + gap) * error, splat_float(x.low) + load_floats(self.codes.lows + at) - product
+            )
+            reach = splat_float(row.reach)
+            if column_bounds(self.sink) != NULL:
+                reach = max_floats(reach, load_floats(desk.column_reaches + k))
+            lanes = floats_at_most(lower, reach)
+            if self.sink.triangle:
+                lanes &= ~first_lanes(i - j0 - k + 1)
+            elif self.sink.skips_diagonal and <uint64_t>(i - j0 - k) < LANES32:
+                lanes &= ~(1u << (i - j0 - k))
+            if not self.capacity:
+                while lanes:
+                    j, lanes = j0 + k + lowest_bit(lanes), lanes & (lanes - 1)
+                    if not self.sink.settled(i, i + 1, j, j + 1):
+                        self.enqueue(desk, i, j)
+                continue
+            upper = min_floats(
+                splat_float(x.high) + load_floats(self.codes.highs + at) - product, (gap + error) * (gap + error)
+            )
+            add_candidates(&row.found, float_bits(lower), float_bits(upper), counting_from(<uint32_t>at), lanes)
+            if row.found.count >= row.due:
+                self.thin(desk, row)
+                if 3 * row.found.count > 2 * (self.capacity - 2 * LANES32):
+                    self.measure_candidates(desk, i)
 
-    cdef void thin(self, Desk* desk, int64_t i, bint last_time) noexcept nogil:
-        """Computes the row's best candidates, and then drops those that are no longer wanted."""
+    cdef inline int64_t next_due(self, int64_t count) noexcept nogil:
+        return min(2 * count + self.sink.wanted + 24, self.capacity - 2 * LANES32)
+
+    cdef float thin(self, Desk* desk, Row* row) noexcept nogil:
+        """Drops the candidates that k others are sure to beat. Returns the upper end of those."""
+        cdef float end = upper_end(&row.found, self.sink.wanted)
+        row.reach = min(row.reach, end)
+        cdef int64_t likely = keep_within(&row.found, row.reach, end)
+        desk.credit -= (likely - row.likely) * self.exact_cost
+        row.due, row.likely = self.next_due(row.found.count), likely
+        return end
+
+    cdef void forget(self, Desk* desk, int64_t rows) noexcept nogil:
+        cdef int64_t r
+        for r in range(rows):
+            desk.rows[r].found.count = desk.rows[r].likely = 0
+
+    cdef void measure_candidates(self, Desk* desk, int64_t i) noexcept nogil:
+        """First the k most promising, whose distances then rule out most of the others."""
         cdef Row* row = desk.rows + (i - desk.first_row)
-        cdef uint64_t* waiting = desk.lists + (i - desk.first_row) * self.capacity
-        cdef int64_t k, count = self.still_wanted(i, waiting, row.waiting)
-        cdef int64_t best = min(self.sink.wanted, count)
-        least_last(waiting, count, best)
-        for k in range(count - best, count):
-            self.enqueue(desk, i, self.codes.start + <uint32_t>waiting[k])
+        cdef float end = self.thin(desk, row)
+        cdef int64_t k
+        for k in range(row.found.count):
+            if row.found.uppers[k] <= end:
+                self.enqueue(desk, i, self.codes.start + row.found.columns[k])
+                row.found.lowers[k] = NAN
         self.flush(desk)
-        count = self.still_wanted(i, waiting, count - best)
-        if last_time or 2 * count > self.capacity:
-            for k in range(count):
-                self.enqueue(desk, i, self.codes.start + <uint32_t>waiting[k])
-            count = 0
-        desk.credit -= (count - row.kept) * self.exact_cost  # those kept will probably be computed too
-        row.waiting = row.kept = <int32_t>count
-
-    cdef int64_t still_wanted(self, int64_t i, uint64_t* waiting, int64_t count) noexcept nogil:
-        cdef uint64_t value, last = candidate(self.frame.radius(row_bound(self.sink, i)), UINT32_MAX)
-        cdef int64_t k, kept = 0
-        for k in range(count):
-            value = waiting[kept] = waiting[k]
-            kept += value <= last
-        return kept
+        row.reach = min(row.reach, self.frame.reach(row_bound(self.sink, i)))
+        keep_within(&row.found, row.reach, 0)
+        for k in range(row.found.count):
+            self.enqueue(desk, i, self.codes.start + row.found.columns[k])
+        self.flush(desk)
+        desk.credit += row.likely * self.exact_cost
+        row.found.count, row.due, row.likely = 0, self.next_due(0), 0
 
     cdef inline void enqueue(self, Desk* desk, int64_t i, int64_t j) noexcept nogil:
         desk.i[desk.queued], desk.j[desk.queued] = i, j
         desk.queued += 1
-        fetch_row(&self.y, j)
+        desk.credit -= self.exact_cost
+        fetch_row(&self.y, j, self.frame.columns)
         if desk.queued == QUEUE:
             self.flush(desk)
 
     cdef void flush(self, Desk* desk) noexcept nogil:
-        cdef int64_t k
-        self.exact.listed(desk.worker, desk.i, desk.j, desk.queued, desk.distances)
-        for k in range(desk.queued):
-            self.sink.offer(desk.worker, desk.i[k], desk.j[k], desk.distances[k])
-        desk.credit -= desk.queued * self.exact_cost
+        cdef int64_t k, count = desk.queued
         desk.queued = 0
+        if count == 0 or self.halting(desk.worker):
+            return
+        self.exact.listed(desk.worker, desk.i, desk.j, count, desk.distances)
+        for k in range(count):
+            self.sink.offer(desk.worker, desk.i[k], desk.j[k], desk.distances[k])
+        desk.offered = True
