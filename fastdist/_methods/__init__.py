@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .._comparison import Comparison
 
 METHODS: dict[str, tuple[str, ...]] = {  # by kind of rows
+    "sets": ("inverted",),
+    "sparse rows": ("inverted",),
     "bits": ("pigeonhole", "folded"),
     "strings": ("pigeonhole", "segments"),
     "vectors": ("pigeonhole", "folded", "screen", "boxes"),

@@ -1,7 +1,7 @@
 from enum import IntEnum
 
-from .._types import Floats, Indices
-from .engine import Measure
+from .._types import Floats, Indices, Progress
+from .engine import Measure, Sink
 
 class Term(IntEnum):
     COUNT = 0
@@ -24,3 +24,13 @@ class SparseMeasure(Measure):
     def __init__(
         self, x: Side, y: Side, name: str, similarity: bool, columns: float, rooted: bool, share: bool
     ) -> None: ...
+
+class InvertedIndex:
+    def __init__(self, measure: SparseMeasure, floor: int, alone: bool, workers: int) -> None: ...
+
+class Probe:
+    def __init__(self, index: InvertedIndex, measure: SparseMeasure, sink: Sink) -> None: ...
+    def trial(self, samples: int) -> float: ...
+    def search(self, cost: float, workers: int, progress: Progress) -> None: ...
+
+def least_needed(measure: SparseMeasure, bound: float) -> int: ...

@@ -10,13 +10,14 @@ cimport cython
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isnan, ldexp, sqrt
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from .booleans cimport COSINE, DICE, HAMMING, JACCARD, Formula, boolean_value, formula_named
-from .deliver cimport deliver
+from .deliver cimport deliver, first_bound
 from .engine cimport (
     Measure,
+    Scratch,
     Sink,
     aligned,
     ceil_div,
@@ -26,7 +27,7 @@ from .engine cimport (
     row_bound,
     scratch_of,
 )
-from .entries cimport scrambled
+from .entries cimport Entry, scrambled, sort_entries
 from .simd cimport (
     ALL_LANES,
     LANES,
@@ -48,10 +49,14 @@ from .simd cimport (
     vsqrt,
     where,
 )
-from .threads cimport Work, run_tasks
+from .threads cimport Work, run_tasks, threads_for
+
+import numpy as np
 
 cnp.import_array()
 
 include "sparse_pair.pxi"
 include "sparse_lists.pxi"
 include "sparse_scan.pxi"
+include "sparse_index.pxi"
+include "sparse_probe.pxi"

@@ -69,7 +69,7 @@ cdef class Side(Work):
 
     A row is wild if its size cannot be trusted in a formula. The size is then NaN, and its pairs take the careful path.
     """
-    cdef object arrays
+    cdef object arrays, size_array
     cdef const int64_t* starts
     cdef const int64_t* columns
     cdef const double* values
@@ -78,17 +78,18 @@ cdef class Side(Work):
     cdef readonly int64_t rows, entries, longest
     cdef int64_t first_column, last_column, step
     cdef readonly bint wild
-    cdef bint negative
+    cdef double least_size, greatest_size  # of the rows with entries
 
     def __cinit__(self, cnp.ndarray starts, cnp.ndarray columns, cnp.ndarray values, Term term):
         self.rows, self.entries, self.term = len(starts) - 1, len(columns), term
         cdef cnp.ndarray sizes = new_array(self.rows + LANES, cnp.NPY_FLOAT64)
-        self.arrays = starts, columns, values, sizes
+        self.arrays, self.size_array = (starts, columns, values), sizes
         self.starts, self.columns = <int64_t*>cnp.PyArray_DATA(starts), <int64_t*>cnp.PyArray_DATA(columns)
         self.values = NULL if term == COUNT else <double*>cnp.PyArray_DATA(values)
         self.sizes = <double*>cnp.PyArray_DATA(sizes)
         memset(self.sizes + self.rows, 0, LANES * sizeof(double))
         self.first_column = self.last_column = self.columns[0] if self.entries else 0
+        self.least_size, self.greatest_size = GREATEST_SIZE, LEAST_SIZE
         self.step = 1 + 2**16 * self.rows // (self.entries + self.rows + 1)
         run_tasks(self, ceil_div(self.rows, self.step), 1, None)
 
@@ -96,7 +97,6 @@ cdef class Side(Work):
         cdef int64_t i, k
         cdef Row row
         cdef Sum total
-        cdef double least
         for i in range(task * self.step, min((task + 1) * self.step, self.rows)):
             self.sizes[i] = self.starts[i + 1] - self.starts[i]
             row = self.row(i)
@@ -105,14 +105,13 @@ cdef class Side(Work):
             self.longest = max(self.longest, row.count)
             self.first_column = min(self.first_column, row.columns[0])
             self.last_column = max(self.last_column, row.columns[row.count - 1])
-            if self.term == COUNT or self.term == AGREEMENT:
-                continue
-            total, least = Sum(0, 0), 0
-            for k in range(row.count):
-                add_exactly(&total, mass(self.term, row.values, k))
-                least = min(least, row.values[k])
-            self.sizes[i] = sum_of(total)
-            self.negative |= least < 0
+            if self.term != COUNT and self.term != AGREEMENT:
+                total = Sum(0, 0)
+                for k in range(row.count):
+                    add_exactly(&total, mass(self.term, row.values, k))
+                self.sizes[i] = sum_of(total)
+            self.least_size = min(self.least_size, self.sizes[i])
+            self.greatest_size = max(self.greatest_size, self.sizes[i])
             if self.term != MEMBERSHIP and not LEAST_SIZE <= self.sizes[i] <= GREATEST_SIZE:
                 self.sizes[i], self.wild = NAN, True
 
