@@ -19,6 +19,7 @@ LONGEST_ROW = 10**7  # the margins for rounding hold up to here
 PLANNING_COST = 50e3
 BUILD_COST = 20.0  # for each entry
 SAMPLES = 32
+DROPPED_COST = 500.0  # for each place in a top-k: what a scan spends on neighbours that it drops again
 DEPTH = 0.9  # lists go down to this share of the score that the threshold needs, so that queries can walk on
 
 
@@ -41,21 +42,24 @@ def plan(comparison: "Comparison", sink: sinks.Search, budget: float) -> Plan | 
         index = prepared[__name__, y]
 
     samples = min(x.rows // 16, SAMPLES)
-    cost = x.rows * _query_cost(index, measure, sink, samples) if samples else min(budget / 2, 10e3 * x.rows)
+    cost, sweeps = min(budget / 2, 10e3 * x.rows), bool(sink.k) and not index.floor
+    if samples:
+        ways = (False,) if index.floor else (False, True)  # a sweep needs whole lists
+        cost, sweeps = min((x.rows * _query_cost(index, measure, sink, way, samples), way) for way in ways)
 
     def run(progress: Progress) -> None:
         # Each row finds its own neighbours, since its bound cannot speak for the other row of a pair.
         pairs = sink.triangle, sink.skips_diagonal
         if sink.k and sink.triangle:
             sink.triangle, sink.skips_diagonal = False, True
-        Probe(index, measure, sink).search(cost, comparison.workers, progress)
+        Probe(index, measure, sink, sweeps).search(cost, comparison.workers, progress)
         sink.triangle, sink.skips_diagonal = pairs
 
-    return Plan("inverted", cost, run, indexed=True)
+    return Plan("inverted", cost - DROPPED_COST * x.rows * sink.k, run, indexed=True)
 
 
-def _query_cost(index: InvertedIndex, measure: SparseMeasure, sink: sinks.Search, samples: int) -> float:
+def _query_cost(index: InvertedIndex, measure: SparseMeasure, sink: sinks.Search, sweeps: bool, samples: int) -> float:
     trial = sinks.TopK(samples, sink.k + sink.triangle, measure.m) if sink.k else sinks.First(samples)
     trial.within(sink.max_distance)
     trial.triangle = sink.triangle and not sink.k
-    return Probe(index, measure, trial).trial(samples)
+    return Probe(index, measure, trial, sweeps).trial(samples)

@@ -10,7 +10,7 @@ cimport cython
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isnan, ldexp, sqrt
-from libc.stdint cimport INT32_MAX, INT64_MAX, INT64_MIN, int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from .booleans cimport COSINE, DICE, HAMMING, JACCARD, Formula, boolean_value, formula_named
@@ -31,15 +31,19 @@ from .entries cimport Entry, scrambled, sort_entries
 from .simd cimport (
     ALL_LANES,
     LANES,
+    LANES32,
     at_most,
     equal,
     lane_of,
+    lanes_less32,
     less,
     load,
+    load32,
     lowest_bit,
     prefetch,
     real,
     splat,
+    splat32,
     store,
     true_lanes,
     vabs,
@@ -59,4 +63,5 @@ include "sparse_pair.pxi"
 include "sparse_lists.pxi"
 include "sparse_scan.pxi"
 include "sparse_index.pxi"
+include "sparse_sweep.pxi"
 include "sparse_probe.pxi"

@@ -13,6 +13,7 @@ cdef enum:
     GREATEST_REST = UNIT + 1
     FULL_SCORE = UNIT * UNIT
     SHORT_LIST = 24  # such a list is cheaper to walk whole than to sort
+    CROWDED_SHARE = 32  # a column that one row in this many holds is quicker to add as a vector
     STEP_ENTRIES = 1 << 14
 
 cdef struct Posting:
@@ -20,7 +21,7 @@ cdef struct Posting:
     uint16_t weight, rest
 
 cdef enum Stage:
-    COUNTING, RANKING, MEASURING, FILLING, SORTING
+    COUNTING, RANKING, MEASURING, FILLING, SORTING, SPREADING
 
 
 cdef inline uint16_t rounded_up(double share) noexcept nogil:
@@ -60,15 +61,20 @@ cdef class InvertedIndex(Work):
     cdef Lists lists  # a count is that of the whole column, and a list ends where the next one starts
     cdef Posting* postings
     cdef Posting* ranked
-    cdef int64_t floor, step
+    cdef readonly int64_t floor
+    cdef int64_t step
     cdef bint alone
     cdef Stage stage
     cdef Scratch scratch
-    cdef object table, posting_array, ranked_array, run_arrays
+    cdef object table, posting_array, ranked_array, run_arrays, crowded_arrays
     # Rows that share nothing with a query are equally far from it within each run of `by_size`.
     cdef const int64_t* by_size
     cdef const int64_t* run_starts
     cdef int64_t runs
+    # The longest lists again, as a weight for every row. They are in the order of their slots.
+    cdef uint16_t* crowded
+    cdef const int64_t* crowded_slots
+    cdef int64_t crowded_length, crowded_count
     cdef list clean_scores
 
     def __cinit__(self, SparseMeasure measure, int64_t floor, bint alone, int workers):
@@ -89,6 +95,7 @@ cdef class InvertedIndex(Work):
         self.run_stage(FILLING, 1, 0)
         if longest > SHORT_LIST:
             self.run_stage(SORTING, workers, longest * sizeof(Posting))
+        self.spread_crowded(0 if floor else longest)
         self.scratch = None
         if not alone:
             self.ranked_array, self.ranked = None, NULL
@@ -120,12 +127,41 @@ cdef class InvertedIndex(Work):
         self.postings = <Posting*>cnp.PyArray_DATA(self.posting_array)
         return longest
 
+    cdef int spread_crowded(self, int64_t longest) except -1:
+        """The vectors may take as much memory as the lists."""
+        self.crowded_length = self.y.rows // CROWDED_SHARE + SHORT_LIST
+        if longest < self.crowded_length:
+            self.crowded_length = INT64_MAX
+            return 0
+        lengths = np.diff(self.table.view(np.uint32)[: 2 * self.lists.slots + 2 : 2])
+        slots = np.flatnonzero(lengths >= self.crowded_length)
+        while len(slots) * self.y.rows > 4 * self.y.entries:
+            self.crowded_length *= 2
+            slots = slots[lengths[slots] >= self.crowded_length]
+        self.crowded_arrays = slots, np.zeros((len(slots), self.y.rows), np.uint16)
+        self.crowded_slots, self.crowded_count = <int64_t*>cnp.PyArray_DATA(slots), len(slots)
+        self.crowded = <uint16_t*>cnp.PyArray_DATA(self.crowded_arrays[1])
+        self.stage = SPREADING
+        return run_tasks(self, self.crowded_count, 1, None)
+
+    cdef const uint16_t* crowded_column(self, int64_t slot) noexcept nogil:
+        cdef int64_t half, first = 0, count = self.crowded_count
+        while count > 1:
+            half = count // 2
+            first, count = first + half * (self.crowded_slots[first + half] <= slot), count - half
+        return self.crowded + first * self.y.rows
+
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef char* scratch = scratch_of(self.scratch, worker)
         if self.stage == SORTING:
             self.sort_lists(task * 256, min((task + 1) * 256, self.lists.slots), <Posting*>scratch)
             return
         cdef int64_t i, at, first = task * self.step, end = min(first + self.step, self.y.rows)
+        if self.stage == SPREADING:
+            i = self.crowded_slots[task]
+            for at in range(self.lists.lists[i].start, self.lists.lists[i + 1].start):
+                self.crowded[task * self.y.rows + self.postings[at].number] = self.postings[at].weight
+            return
         cdef const int64_t* starts = self.y.starts
         cdef Row row
         if self.stage == COUNTING:

@@ -5,13 +5,16 @@
 # walks on for as long as that is cheaper than measuring. A top-k goes down in stages, as its bound comes from the rows
 # met so far. Costs are nanoseconds.
 
-cdef double POSTING_COST = 1.5, LIST_COST = 8, RANK_COST = 12, PAIR_COST = 20, MERGE_COST = 3
+cdef double POSTING_COST = 1.5, LIST_COST = 8, RANK_COST = 12, PAIR_COST = 20, MERGE_COST = 1.5, SWEEP_COST = 0.05
 cdef uint32_t MEASURED = 0x80000000U  # in a score, which it makes negative
+
+cdef enum:
+    BATCH = 16  # rows whose cache misses overlap
 
 cdef struct Cursor:
     const Posting* at
     const Posting* end
-    int64_t weight, rest
+    int64_t weight, rest, slot
 
 cdef struct Query:
     Row x
@@ -25,10 +28,23 @@ cdef struct Query:
     int64_t met_count
     uint32_t* chosen   # some of those, with their scores negated in `keys`
     int32_t* keys
+    int16_t* coarse
+    int32_t* peaks
+    int32_t* places    # a hash table of x's columns, and its chains: one more than an entry's place in x, or 0
+    int32_t* chains
+    int shift
+    bint hashed
+    double excess      # no score is more than this above the true one
     double bound
     int64_t needed     # no row that scores less is within the bound
     int64_t unseen     # no score would rise by more if the lists were walked to their ends
     double spent, next_poll
+
+
+cdef inline void fetch(const void* start, const void* end, int64_t most_lines) noexcept nogil:
+    cdef int64_t at
+    for at from 0 <= at < min(<const char*>end - <const char*>start, 64 * most_lines) by 64:
+        prefetch(<const char*>start + at)
 
 
 cdef int64_t needed_score(SparseMeasure measure, double size, double bound) noexcept nogil:
@@ -107,6 +123,48 @@ cdef int64_t choose(Query* query, int64_t least) noexcept nogil:
     return count
 
 
+cdef int64_t to_front(Query* query, int64_t first, int64_t end, int64_t greatest_key) noexcept nogil:
+    """Partitions some of the chosen rows by key, and returns where the greater keys begin."""
+    cdef uint32_t* chosen = query.chosen
+    cdef int32_t* keys = query.keys
+    cdef int64_t k
+    for k in range(first, end):
+        if keys[k] <= greatest_key:
+            chosen[k], chosen[first], keys[k], keys[first] = chosen[first], chosen[k], keys[first], keys[k]
+            first += 1
+    return first
+
+
+cdef inline int64_t place_of(const Query* query, int64_t column) noexcept nogil:
+    return <uint64_t>column * 0x9E3779B97F4A7C15ULL >> query.shift
+
+
+cdef double hashed_total(Term term, Query* query, const Row* y) noexcept nogil:
+    """As `pair_total`. A merge waits for each comparison before the next, and these look-ups all overlap."""
+    cdef int32_t suspects[64]
+    cdef const Row* x = &query.x
+    cdef int64_t a, b, k, first, count
+    cdef double total = 0
+    if not query.hashed:
+        for a in range(x.count):
+            k = place_of(query, x.columns[a])
+            query.chains[a], query.places[k] = query.places[k], a + 1
+        query.hashed = True
+    for first from 0 <= first < y.count by 64:
+        count = 0
+        for b in range(first, min(first + 64, y.count)):
+            suspects[count] = b
+            count += query.places[place_of(query, y.columns[b])] != 0
+        for k in range(count):
+            b = suspects[k]
+            a = query.places[place_of(query, y.columns[b])]
+            while a and x.columns[a - 1] != y.columns[b]:
+                a = query.chains[a - 1]
+            if a:
+                total += 1 if term == COUNT else one_term(term, x.values[a - 1], y.values, b)
+    return total
+
+
 @cython.final
 cdef class Probe(Work):
     """One search of an index. A triangle must have a fixed bound."""
@@ -115,11 +173,14 @@ cdef class Probe(Work):
     cdef Sink sink
     cdef Scratch scratch
     cdef uint32_t* arrays
-    cdef int64_t step, wanted, samples
+    cdef int64_t step, wanted, samples, tiles
+    cdef int bits
+    cdef bint sweeps
     cdef double spent
 
-    def __cinit__(self, InvertedIndex index, SparseMeasure measure, Sink sink):
-        self.index, self.measure, self.sink = index, measure, sink
+    def __cinit__(self, InvertedIndex index, SparseMeasure measure, Sink sink, bint sweeps):
+        self.index, self.measure, self.sink, self.sweeps = index, measure, sink, sweeps
+        self.tiles, self.bits = ceil_div(measure.m, TILE), min(int(measure.x.longest).bit_length() + 5, 20)
         self.wanted = sink.wanted + sink.skips_diagonal if sink.wanted else 0
 
     def trial(self, int64_t samples):
@@ -134,26 +195,31 @@ cdef class Probe(Work):
 
     cdef int run_queries(self, int64_t tasks, int workers, object progress) except -1:
         # Queries leave the scores at zero, so that the next call need not clear a number for each row of Y.
-        cdef int64_t length = workers * 4 * (self.measure.m + 16)
+        cdef int64_t length = workers * 5 * (self.tiles * TILE + 16) + 16
         arrays = self.index.clean_scores.pop() if self.index.clean_scores else ()
         if len(arrays) < length:
             arrays = np.zeros(length, np.uint32)
-        self.arrays = <uint32_t*>cnp.PyArray_DATA(arrays)
-        cdef size_t entry_bytes = sizeof(Cursor) + 2 * sizeof(Entry) + sizeof(Posting)
-        self.scratch = Scratch.__new__(Scratch, workers, self.measure.x.longest * entry_bytes)
+        self.arrays = <uint32_t*>aligned(<size_t>cnp.PyArray_DATA(arrays))
+        cdef size_t entry_bytes = sizeof(Cursor) + 2 * sizeof(Entry) + sizeof(Posting) + sizeof(int32_t)
+        self.scratch = Scratch.__new__(Scratch, workers, (4 << self.bits) + self.measure.x.longest * entry_bytes)
+        for worker in range(workers):
+            memset(scratch_of(self.scratch, worker), 0, 4 << self.bits)
         self.sink.reserve(workers)
         run_tasks(self, tasks, workers, progress)
         self.index.clean_scores.append(arrays)
         return 0
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
-        cdef int64_t i, k, stride = self.measure.m + 16
+        cdef int64_t i, k, stride = self.tiles * TILE + 16
         cdef Query query
         query.worker, query.spent, query.next_poll = worker, 0, 1e6
-        query.cursors = <Cursor*>scratch_of(self.scratch, worker)
-        query.scores = self.arrays + worker * 4 * stride
+        query.places, query.shift = <int32_t*>scratch_of(self.scratch, worker), 64 - self.bits
+        query.cursors = <Cursor*>(query.places + (1 << self.bits))
+        query.scores = self.arrays + worker * 5 * stride
         query.met, query.chosen = query.scores + stride, query.scores + 2 * stride
         query.keys = <int32_t*>query.scores + 3 * stride
+        query.peaks = query.keys + stride
+        query.coarse = <int16_t*>(query.peaks + self.tiles * LINE)
         for k in range(task * self.step, min((task + 1) * self.step, self.measure.n)):
             i = scrambled(k + 1) % self.measure.n if self.samples else k
             query.x, query.i, query.first_row = self.measure.x.row(i), k, i + 1 if self.sink.triangle else 0
@@ -181,27 +247,86 @@ cdef class Probe(Work):
         cdef const int64_t* starts = self.measure.x.starts
         cdef const Posting* postings = self.index.postings
         cdef int64_t k, start, end, count = 0, length = 0
+        query.chains, query.hashed = <int32_t*>(ranked + query.x.count), False
         if self.index.alone:
             ranked = self.index.ranked + starts[i]
-            for k in range(starts[i + 1], starts[min(i + 2, self.measure.n)]):
-                prefetch(lists + self.index.ranked[k].number * (self.index.ranked[k].weight != 0))
+            self.look_ahead(i)
         else:
             self.index.rank(&query.x, ranked, entries)
         for k in range(query.x.count):
             if ranked[k].weight:
                 start, end = lists[ranked[k].number].start, lists[ranked[k].number + 1].start
                 prefetch(postings + start)
-                query.cursors[count] = Cursor(&postings[start], &postings[end], ranked[k].weight, ranked[k].rest)
+                query.cursors[count] = Cursor(
+                    &postings[start], &postings[end], ranked[k].weight, ranked[k].rest, ranked[k].number
+                )
                 count, length = count + (end > start), length + end - start
         query.lists, query.met_count, query.unseen = count, 0, GREATEST_REST * GREATEST_REST
         query.spent += PAIR_COST + query.x.count * (2 if self.index.alone else RANK_COST)
         return length
 
+    cdef void look_ahead(self, int64_t i) noexcept nogil:
+        """Fetches the heads of the next row's lists, and the slots of the row after it."""
+        cdef const int64_t* starts = self.measure.x.starts
+        cdef const Posting* ranked = self.index.ranked
+        cdef const List* lists = self.index.lists.lists
+        cdef int64_t k, middle = starts[min(i + 2, self.measure.n)]
+        for k in range(starts[i + 1], middle):
+            prefetch(self.index.postings + lists[ranked[k].number * (ranked[k].weight != 0)].start)
+        for k in range(middle, starts[min(i + 3, self.measure.n)]):
+            prefetch(lists + ranked[k].number * (ranked[k].weight != 0))
+
     cdef void answer(self, Query* query, int64_t postings) noexcept nogil:
-        cdef int64_t k, count, floor = max(self.index.floor - 1, 0)
-        cdef double pair_cost = PAIR_COST + MERGE_COST * query.x.count
-        query.bound = NAN
+        cdef int64_t k
+        query.bound, query.excess = NAN, 2 * sqrt(query.x.count) * <double>GREATEST_REST + query.x.count + 8
         self.follow_bound(query)
+        if self.sweeps and postings > 8 * self.tiles and query.lists <= MOST_SWEPT_LISTS:
+            self.sweep(query)
+        else:
+            self.descend(query, postings)
+        self.offer_strangers(query)
+        for k in range(query.met_count):
+            query.scores[query.met[k]] = 0
+        for k in range(query.x.count if query.hashed else 0):
+            query.places[place_of(query, query.x.columns[k])] = 0
+
+    cdef void sweep(self, Query* query) noexcept nogil:
+        """Takes the best rows as met, and then those that the bound which they give leaves in the running."""
+        cdef int64_t k, cut = UNIT, rows = self.measure.m
+        cdef const Cursor* cursor
+        for k in range(query.lists):
+            cursor = query.cursors + min(k + 2, query.lists - 1)
+            fetch(cursor.at, cursor.end, 32)
+            cursor = query.cursors + k
+            if cursor.end - cursor.at >= self.index.crowded_length:
+                add_column(query.coarse, self.index.crowded_column(cursor.slot), cursor.weight, rows)
+                query.spent += SWEEP_COST * rows
+            else:
+                add_postings(query.coarse, cursor.at, cursor.end, cursor.weight)
+                query.spent += LIST_COST + POSTING_COST / 2 * (cursor.end - cursor.at)
+        find_peaks(query.coarse, query.peaks, self.tiles)
+        query.unseen, query.excess = 0, query.excess + (query.lists << COARSE)
+        if self.wanted:
+            cut = <int64_t>max(-first_bound(<const int32_t*>query.peaks, self.tiles * LINE, self.wanted), 1)
+            self.meet(query, cut, UNIT)
+        self.meet(query, 1, cut)
+        memset(query.coarse, 0, rows * sizeof(int16_t))
+        query.spent += 2 * SWEEP_COST * rows
+
+    cdef void meet(self, Query* query, int64_t least, int64_t beyond) noexcept nogil:
+        least = max(least, query.needed >> COARSE)
+        if least >= beyond:
+            return
+        cdef uint32_t* rows = query.met + query.met_count
+        cdef int64_t k, count = collect(query.coarse, query.peaks, self.tiles, least, beyond, rows)
+        for k in range(count):
+            query.scores[rows[k]] = <uint32_t>query.coarse[rows[k]] << COARSE
+        query.met_count, query.spent = query.met_count + count, query.spent + PAIR_COST / 2 * count
+        self.settle(query, choose(query, query.needed), 0)
+
+    cdef void descend(self, Query* query, int64_t postings) noexcept nogil:
+        cdef int64_t count, floor = max(self.index.floor - 1, 0)
+        cdef double pair_cost = PAIR_COST + MERGE_COST * query.x.count
         if not self.wanted:
             walk(query, query.needed, floor, INT64_MAX)
         elif POSTING_COST * postings < 3 * self.wanted * pair_cost:
@@ -223,9 +348,6 @@ cdef class Probe(Work):
                 break
             step *= 2
         self.settle(query, count, query.unseen)
-        self.offer_strangers(query)
-        for k in range(query.met_count):
-            query.scores[query.met[k]] = 0
 
     cdef inline void follow_bound(self, Query* query) noexcept nogil:
         cdef double bound = row_bound(self.sink, query.i)
@@ -234,23 +356,36 @@ cdef class Probe(Work):
 
     cdef void settle(self, Query* query, int64_t count, int64_t allowance) noexcept nogil:
         """Measures the chosen rows that may count if their scores rise by `allowance`. The best go first."""
-        cdef int64_t k
+        cdef int64_t k = 0
         cdef double cut = first_bound(<const int32_t*>query.keys, count, self.wanted) if self.wanted else INFINITY
         if cut < INFINITY:
-            for k in range(count):
-                if query.keys[k] <= cut:
-                    self.consider(query, query.chosen[k], -query.keys[k], query.unseen)
-                    query.keys[k] = INT32_MAX
-        for k in range(count):
-            if allowance - query.keys[k] >= query.needed:
-                self.consider(query, query.chosen[k], -query.keys[k], allowance if query.needed else query.unseen)
-                if self.interrupted(query):
-                    return
+            k = to_front(query, 0, count, <int64_t>cut)
+            self.measure_rows(query, 0, k, query.unseen)
+            count = to_front(query, k, count, allowance - query.needed)
+        self.measure_rows(query, k, count, allowance if query.needed else query.unseen)
+
+    cdef void measure_rows(self, Query* query, int64_t first, int64_t end, int64_t allowance) noexcept nogil:
+        cdef int64_t k, batch
+        cdef Row y
+        cdef bint by_score = self.measure.recipe.term == COUNT and query.unseen * query.x.count < FULL_SCORE // 2
+        for batch from first <= batch < end by BATCH:
+            for k in range(batch, min(batch + BATCH, end)):
+                prefetch(self.measure.y.sizes + query.chosen[k])
+            for k in range(batch, batch if by_score else min(batch + BATCH, end)):
+                y = self.measure.y.row(query.chosen[k])
+                fetch(y.columns, y.columns + y.count, 8)
+                if y.values != NULL:
+                    fetch(y.values, y.values + y.count, 8)
+            for k in range(batch, min(batch + BATCH, end)):
+                if allowance - query.keys[k] >= query.needed:
+                    self.consider(query, query.chosen[k], -query.keys[k], allowance)
+            if self.interrupted(query):
+                return
 
     cdef inline void consider(self, Query* query, int64_t j, int64_t score, int64_t allowance) noexcept nogil:
         cdef const Recipe* recipe = &self.measure.recipe
         cdef const Row* x = &query.x
-        cdef Row y = self.measure.y.row(j)
+        cdef Row y = Row(NULL, NULL, 0, self.measure.y.sizes[j])  # often all that is needed of it
         cdef double scale = sqrt(x.size * y.size) / <double>FULL_SCORE * (1 + SLACK)
         cdef double total = (score + allowance) * scale
         if recipe.term != PRODUCT:
@@ -264,13 +399,12 @@ cdef class Probe(Work):
         if total < lane_of(least_total(recipe, recipe.formula, splat(query.bound), splat(total), x_key, y_key), 0):
             return
         query.scores[j] |= MEASURED
-        # Rounding up adds less than this to a score, so a count is often known without looking at the rows.
-        cdef double excess = 2 * sqrt(x.size) * <double>GREATEST_REST + x.size + 8
-        if recipe.term == COUNT and (query.unseen + excess) * scale < 0.99:
-            total = <int64_t>(score * scale)
+        if recipe.term == COUNT and (query.unseen + query.excess) * scale < 0.99:
+            total = <int64_t>((score + query.unseen) * scale)  # the only whole number that the score allows
         else:
-            total = pair_total(recipe.term, x, &y)
-            query.spent += MERGE_COST / 2 * (x.count + y.count)
+            y = self.measure.y.row(j)
+            total = hashed_total(recipe.term, query, &y)
+            query.spent += PAIR_COST + MERGE_COST * y.count
         query.spent += PAIR_COST / 2
         self.sink.offer(query.worker, query.i, j, pair_distance(recipe, x, &y, total))
         self.follow_bound(query)

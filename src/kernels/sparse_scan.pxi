@@ -93,8 +93,8 @@ cdef class SparseMeasure(Measure):
             self.capacity, self.pair_cost = x.entries, 2 + 1.5 * y_length / max(self.n, 1)
         else:
             self.capacity = max(min(y.entries, BLOCK_ENTRIES), y.longest)
-            self.pair_cost = 0.25 + 0.12 * self.shared_columns() + 6 * y_length / min(self.n, BAND)
-            self.pair_cost += (10 + 4 * x_length) / max(min(self.m, self.block_columns), 1)
+            self.pair_cost = 0.25 + 0.25 * self.shared_columns() + 6 * y_length / min(self.n, BAND)
+            self.pair_cost += (10 + 12 * x_length) / max(min(self.m, self.block_columns), 1)
         if self.capacity >= 2**30:
             raise ValueError(f"a row has {max(x.longest, y.longest):,} entries, which is past the limit")
         self.scan_bytes = aligned(sizeof(Workspace)) + self.whole_bytes() + 12 * self.capacity + 64
