@@ -9,6 +9,7 @@ cdef enum:
     LONGEST_SKETCHED = 32  # longer strings also keep their counts, as a sketch cannot tell large differences apart
     MOST_PARTS = 24
     SKETCH_STEP = 1024
+    SAMPLED_PAIRS = 1024
 
 # Nanoseconds on one thread.
 cdef double PROBE_COST = 12, SKETCH_COST = (2.0 if LANES32 > 4 else 4.0) / LANES32
@@ -16,16 +17,14 @@ cdef double PROBE_COST = 12, SKETCH_COST = (2.0 if LANES32 > 4 else 4.0) / LANES
 
 cdef inline uint64_t sketch_of(Text text, uint8_t* counts) noexcept nogil:
     """Each occurrence of a code point flips a bit, so sketches differ in no more bits than the counts differ."""
-    cdef uint32_t seen[CLASSES]
     cdef uint64_t sketch = 0
-    cdef int64_t k, kind
-    memset(seen, 0, sizeof(seen))
+    cdef uint32_t kind
+    cdef int64_t k
+    memset(counts, 0, CLASSES)
     for k in range(text.length):
         kind = text.codes[k] % CLASSES
-        sketch ^= <uint64_t>1 << (kind + 27 * seen[kind]) % 64  # a step that clears the Latin alphabet
-        seen[kind] += 1
-    for kind in range(CLASSES):
-        counts[kind] = min(seen[kind], 255)
+        sketch ^= <uint64_t>1 << ((kind + 27 * counts[kind]) & 63)  # a step that clears the Latin alphabet
+        counts[kind] += counts[kind] < 255
     return sketch
 
 
@@ -46,10 +45,18 @@ cdef struct Shelf:
 
 
 cdef struct Entries:
-    # The halves of sketches. One vector past the end is readable.
-    uint32_t* low
-    uint32_t* high
-    uint32_t* places  # or NULL, if they are the catalog's own
+    # The low halves of `count` sketches, then their high halves, then their places. One vector more is readable.
+    uint32_t* words
+    int64_t count
+
+
+cdef inline uint64_t sketch_at(Entries entries, int64_t k) noexcept nogil:
+    return entries.words[k] | <uint64_t>entries.words[entries.count + k] << 32
+
+
+cdef inline void enter(Entries entries, int64_t k, uint64_t sketch, int64_t place) noexcept nogil:
+    entries.words[k], entries.words[entries.count + k] = <uint32_t>sketch, sketch >> 32
+    entries.words[2 * entries.count + k] = place
 
 
 @cython.final
@@ -72,11 +79,11 @@ cdef class Catalog(Work):
         counts = np.bincount(lengths)
         shelves = np.column_stack([np.arange(len(counts)), counts.cumsum() - counts, counts])[counts > 0]
         self.shelf_count, self.first_counted = len(shelves), counts[:LONGEST_SKETCHED + 1].sum()
-        sketches = np.zeros((2, len(rows) + LANES32), np.uint32)
+        sketches = new_array(3 * len(rows) + LANES32, cnp.NPY_UINT32)
         self.arrays = rows, shelves, sketches, np.empty((len(rows) - self.first_counted, CLASSES), np.uint8)
         self.rows, self.shelves = <uint32_t*>data(rows), <Shelf*>data(shelves)
         self.counts = <uint8_t*>data(self.arrays[3])
-        self.entries = Entries(<uint32_t*>data(sketches[0]), <uint32_t*>data(sketches[1]), NULL)
+        self.entries = Entries(<uint32_t*>data(sketches), len(rows))
         workers = threads_for(len(rows) * (10 + self.texts.mean_length()), workers)
         run_tasks(self, ceil_div(len(rows), SKETCH_STEP), workers, None)
 
@@ -94,7 +101,7 @@ cdef class Catalog(Work):
                 return
             else:
                 sketch = sketch_of(self.texts.text(place), self.counts_at(place))
-            self.entries.low[place], self.entries.high[place] = <uint32_t>sketch, sketch >> 32
+            enter(self.entries, place, sketch, place)
 
     cdef inline uint8_t* counts_at(self, int64_t place) noexcept nogil:
         return self.counts + (place - self.first_counted) * CLASSES
@@ -108,16 +115,62 @@ cdef class Catalog(Work):
         return low
 
 
+cdef cnp.ndarray telling(Texts texts, Shelf shelf):
+    """How well each prefix of a shelf's strings tells them apart: minus the log of the chance that two agree in it.
+
+    Cutting by this keeps a shared "https://" or "ORD-2024-" from making up a whole segment. The chance of agreeing
+    in a place is taken to depend on the place before it.
+    """
+    cdef int64_t k, at, pairs = min(shelf.count, SAMPLED_PAIRS)
+    tallies, result = np.zeros((2, shelf.length), np.int32), np.zeros(shelf.length + 1)
+    cdef int32_t* agreed = <int32_t*>data(tallies)
+    cdef int32_t* agreed_again = agreed + shelf.length
+    cdef double* totals = <double*>data(result)
+    cdef const uint32_t* a
+    cdef const uint32_t* b
+    cdef double chance
+    for k in range(pairs):
+        a = texts.text(shelf.first + k * shelf.count // pairs).codes
+        b = texts.text(shelf.first + bucket_of(mixed(1, k), shelf.count)).codes
+        agreed[0] += a[0] == b[0]
+        for at in range(1, shelf.length):
+            agreed[at] += a[at] == b[at]
+            agreed_again[at] += (a[at] == b[at]) & (a[at - 1] == b[at - 1])
+    for at in range(shelf.length):
+        chance = (agreed[at] + 4.0) / (pairs + 4)
+        if at:  # worth thirty pairs, so that a few lucky ones do not move a cut
+            chance = (agreed_again[at] + 30 * chance) / (agreed[at - 1] + 30)
+        totals[at + 1] = totals[at] - log(chance)
+    return result
+
+
 cdef struct Table:
-    # The strings of a shelf, in as many buckets, by the key of their code points `start` .. `start + size` - 1.
+    # The strings of a shelf, in buckets by the key of their code points `start` .. `start + size` - 1.
     int64_t shelf, start, size
     uint64_t power  # what `size` more code points multiply a key by
-    int64_t offset  # of its entries, and of the starts of its buckets, which have one more for the end
+    int64_t buckets
+    uint32_t* starts  # of each bucket and of one more, in entries
+    uint32_t* words
+
+
+cdef inline int64_t buckets_for(Shelf shelf) noexcept nogil:
+    """A few strings of other keys cost nothing to sift, and few starts stay in cache."""
+    return shelf.count // 4 + 1
+
+
+cdef inline int64_t table_words(Shelf shelf) noexcept nogil:
+    return buckets_for(shelf) + 1 + 3 * shelf.count
+
+
+cdef inline Entries bucket(const Table* table, int64_t number) noexcept nogil:
+    """Its places fall."""
+    cdef int64_t start = table.starts[number]
+    return Entries(&table.words[3 * start], table.starts[number + 1] - start)
 
 
 @cython.final
 cdef class Segments(Work):
-    """A table for each segment of each shelf, enough for a search within `radius`. A bucket's places fall.
+    """A table for each segment of each shelf, enough for a search within `radius`.
 
     In a `triangle` no query is longer than the strings that it looks up. Small shelves get no tables.
     """
@@ -125,14 +178,12 @@ cdef class Segments(Work):
     cdef object arrays
     cdef int64_t* first_table  # for each shelf, and one more
     cdef Table* tables
-    cdef uint32_t* starts
-    cdef Entries entries
+    cdef Scratch scratch
 
     def __cinit__(self, Catalog catalog, double radius, bint normalized, bint triangle, int workers):
-        cdef int64_t s, part, parts, _, total = 0
+        cdef int64_t s, parts, words = 0, largest = 0
         cdef double stretch = 1 / max(1 - radius, 1e-3) if normalized and not triangle else 1
         cdef Shelf shelf
-        cdef Table* table
         self.catalog = catalog
         self.arrays = [np.zeros(catalog.shelf_count + 1, np.int64)]
         self.first_table = <int64_t*>data(self.arrays[0])
@@ -142,35 +193,53 @@ cdef class Segments(Work):
             if parts > min(shelf.length, MOST_PARTS) or parts * PROBE_COST > shelf.count * SKETCH_COST:
                 parts = 0
             self.first_table[s + 1] = self.first_table[s] + parts
+            words, largest = words + parts * table_words(shelf), max(largest, shelf.count)
 
-        self.arrays.append(np.empty(self.first_table[catalog.shelf_count] * sizeof(Table), np.uint8))
-        table = self.tables = <Table*>data(self.arrays[1])
+        cdef int64_t count = self.first_table[catalog.shelf_count]
+        self.arrays += np.empty(count * sizeof(Table), np.uint8), np.zeros(words + LANES32, np.uint32)
+        self.tables = <Table*>data(self.arrays[1])
+        cdef uint32_t* room = <uint32_t*>data(self.arrays[2])
         for s in range(catalog.shelf_count):
-            shelf, parts = catalog.shelves[s], self.parts(s)
-            for part in range(parts):
-                table[0] = Table(s, part * shelf.length // parts, 0, 1, total)
-                table.size = (part + 1) * shelf.length // parts - table.start
-                for _ in range(table.size):
-                    table.power = scrambled(table.power)
-                table, total = table + 1, total + shelf.count + 1
-
-        columns = np.zeros((4, total + LANES32), np.uint32)
-        self.arrays.append(columns)
-        self.starts = <uint32_t*>data(columns[0])
-        self.entries = Entries(<uint32_t*>data(columns[1]), <uint32_t*>data(columns[2]), <uint32_t*>data(columns[3]))
-        run_tasks(self, self.first_table[catalog.shelf_count], threads_for(10.0 * total, workers), None)
+            if self.parts(s):
+                self.cut(s, room)
+                room += self.parts(s) * table_words(catalog.shelves[s])
+                PyErr_CheckSignals()
+        workers = threads_for(3.0 * words, workers)
+        self.scratch = Scratch.__new__(Scratch, workers, 8 * largest)
+        run_tasks(self, count, workers, None)
+        self.scratch = None
 
     cdef inline int64_t parts(self, int64_t shelf) noexcept nogil:
         return self.first_table[shelf + 1] - self.first_table[shelf]
 
+    cdef int cut(self, int64_t s, uint32_t* room) except -1:
+        """Lays out the tables of a shelf, whose segments should all tell as much."""
+        cdef Shelf shelf = self.catalog.shelves[s]
+        cdef cnp.ndarray array = telling(self.catalog.texts, shelf)
+        cdef const double* totals = <double*>data(array)
+        cdef int64_t left, start, end = 0, buckets = buckets_for(shelf)
+        cdef uint64_t power
+        cdef double goal
+        for left in range(self.parts(s), 0, -1):
+            start, end, power = end, end + 1, scrambled(1)
+            goal = totals[start] + (totals[shelf.length] - totals[start]) / left
+            while end <= shelf.length - left and (left == 1 or totals[end] + totals[end + 1] < 2 * goal):
+                end, power = end + 1, scrambled(power)
+            self.tables[self.first_table[s + 1] - left] = Table(
+                s, start, end - start, power, buckets, room, &room[buckets + 1]
+            )
+            room += table_words(shelf)
+        return 0
+
     cdef void run(self, int64_t task, int worker) noexcept nogil:
-        """A counting sort. Until its last step, the table's `low` holds the bucket of each string."""
+        """A counting sort."""
         cdef Table table = self.tables[task]
         cdef Shelf shelf = self.catalog.shelves[table.shelf]
+        cdef Entries source = self.catalog.entries, target
         cdef const uint32_t* codes = self.catalog.texts.text(shelf.first).codes + table.start
-        cdef uint32_t* starts = self.starts + table.offset
-        cdef uint32_t* low = self.entries.low + table.offset
-        cdef uint32_t* places = self.entries.places + table.offset
+        cdef uint32_t* buckets = <uint32_t*>scratch_of(self.scratch, worker)
+        cdef uint32_t* ranks = buckets + shelf.count
+        cdef uint32_t* ends = table.starts + 1
         cdef int64_t k, at
         cdef uint64_t key
         for k in range(shelf.count):
@@ -179,17 +248,12 @@ cdef class Segments(Work):
             key = 0
             for at in range(table.size):
                 key = extended(key, codes[k * shelf.length + at])
-            low[k] = bucket_of(key, shelf.count)
-            starts[low[k]] += 1
-        for k in range(shelf.count):
-            starts[k + 1] += starts[k]
-        for k in range(shelf.count):
-            if k % 65536 == 65535 and self.stopped(worker):
-                return
-            starts[low[k]] -= 1
-            places[starts[low[k]]] = shelf.first + k
+            at = buckets[k] = bucket_of(key, table.buckets)
+            ranks[k] = ends[at] = ends[at] + 1
+        for k in range(table.buckets):
+            ends[k] += table.starts[k]
         for k in range(shelf.count):
             if k % 65536 == 65535 and self.stopped(worker):
                 return
-            low[k] = self.catalog.entries.low[places[k]]
-            self.entries.high[table.offset + k] = self.catalog.entries.high[places[k]]
+            target = bucket(&table, buckets[k])
+            enter(target, target.count - ranks[k], sketch_at(source, shelf.first + k), shelf.first + k)

@@ -2,6 +2,7 @@
 
 cdef enum:
     MOST_CODE_POINTS = 1_000_000  # two unrelated strings of this length take about twenty seconds
+    LOOK_AHEAD = 24
     SIGNAL_STEP = 1 << 22  # code points copied between looks at Ctrl-C
 
 
@@ -103,6 +104,7 @@ def encode(list strings, str name):
     cdef int64_t* starts = <int64_t*>data(start_array)
     starts[0] = 0
     for i in range(count):
+        prefetch(PyList_GET_ITEM(strings, min(i + LOOK_AHEAD, count - 1)))
         if not acceptable(strings[i]):
             raise refusal(strings[i], f"row {i} of {name}")
         starts[i + 1] = starts[i] + PyUnicode_GET_LENGTH(strings[i])
@@ -115,6 +117,7 @@ def encode(list strings, str name):
             PyUnicode_GET_LENGTH(strings[i]) != starts[i + 1] - starts[i]
         ):
             raise RuntimeError(f"{name} changed while it was read")
+        prefetch(PyList_GET_ITEM(strings, min(i + LOOK_AHEAD, count - 1)))
         sizes |= widen(strings[i], codes + starts[i])
         if starts[i] ^ starts[i + 1] >= SIGNAL_STEP:
             PyErr_CheckSignals()

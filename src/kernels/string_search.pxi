@@ -1,13 +1,15 @@
 # Looks strings up in a catalog: by length, then by segment, then by sketch. What is left is measured.
 
 cdef enum:
+    MOST_HITS = 256
     MOST_CANDIDATES = 1024
+    HIT_COST = 2
     MOST_PROBES = MOST_PARTS * (MOST_PARTS + 1)
 
 
 cdef struct Candidate:
     Text text
-    int64_t place
+    int32_t place, edits
 
 
 cdef struct Query:
@@ -17,20 +19,18 @@ cdef struct Query:
     uint64_t sketch
     uint8_t counts[CLASSES]
     uint64_t* prefixes  # the key of each
+    # The shelf at hand, by how much its strings' counts may differ, and those of them that sketches have let through.
+    Shelf shelf
+    int64_t differences, hit_count
+    uint32_t hits[MOST_HITS + LANES32]
     # A bit for each place that has been a candidate. Unless `overflowed`, those are all still listed.
     uint8_t* met
     bint overflowed
     Candidate candidates[MOST_CANDIDATES]
     int64_t count, measured
+    int32_t near[MOST_CANDIDATES]
     double spent  # about how many nanoseconds this worker has taken
     int64_t found
-
-
-cdef inline double measuring_cost(int64_t length, int64_t limit, bint near) noexcept nogil:
-    if length <= 64:
-        return 4 + length
-    # The band gives up on a far pair once it has met `limit` edits.
-    return 1.3 * ceil_div(length if near else min(length, STRIP + 2 * limit), 64) * min(length, STRIP + limit)
 
 
 @cython.final
@@ -110,7 +110,7 @@ cdef class Lookup(Reporting):
         else:
             for k in range(query.count):
                 query.met[query.candidates[k].place >> 3] = 0
-        query.overflowed = query.count = query.measured = 0
+        query.overflowed = query.count = query.measured = query.hit_count = 0
         query.text, query.sketch = text, sketch_of(text, query.counts)
         for k in range(text.length):
             query.prefixes[k + 1] = extended(query.prefixes[k], text.codes[k])
@@ -126,7 +126,7 @@ cdef class Lookup(Reporting):
             edits += 1 + edits // 4
 
     cdef void look_within(self, int worker, Query* query, double radius) noexcept nogil:
-        cdef int64_t s, edits, gap, length = query.text.length
+        cdef int64_t s, edits, gap, start, length = query.text.length
         cdef int64_t shortest = length if self.triangle else length - most_edits(radius, length, self.edits.normalized)
         cdef Shelf shelf
         for s in range(self.catalog.shelf_from(shortest), self.catalog.shelf_count):
@@ -135,11 +135,11 @@ cdef class Lookup(Reporting):
             gap = max(shelf.length - length, length - shelf.length)
             if gap > edits or self.halted:
                 break
+            query.shelf, query.differences = shelf, 2 * edits - gap
             if not self.probe(worker, query, s, edits, gap):
-                self.sift(
-                    worker, query, shelf, self.catalog.entries,
-                    max(shelf.first, query.least), shelf.first + shelf.count, 2 * edits - gap,
-                )
+                start = max(shelf.first, query.least)
+                self.sift(worker, query, self.catalog.entries, start, shelf.first + shelf.count)
+            self.shortlist(worker, query)
         self.measure_candidates(worker, query)
 
     cdef inline bint probe(self, int worker, Query* query, int64_t s, int64_t edits, int64_t gap) noexcept nogil:
@@ -152,8 +152,7 @@ cdef class Lookup(Reporting):
         cdef int64_t probes = edits + 1 + (edits * edits - gap * gap) // 2
         if edits >= self.segments.parts(s) or probes * PROBE_COST > shelf.count * SKETCH_COST:
             return False
-        cdef const uint32_t* buckets[MOST_PROBES]
-        cdef int64_t offsets[MOST_PROBES]
+        cdef Entries buckets[MOST_PROBES]
         cdef const Table* table
         cdef int64_t t, k, at, first, last, total = 0, surplus = query.text.length - shelf.length
         cdef uint64_t key
@@ -164,88 +163,120 @@ cdef class Lookup(Reporting):
             last = min(table.start + min(t, surplus + edits - t), query.text.length - table.size)
             for at in range(first, last + 1):
                 key = query.prefixes[at + table.size] - query.prefixes[at] * table.power
-                buckets[probes] = self.segments.starts + table.offset + bucket_of(key, shelf.count)
-                offsets[probes] = table.offset
+                buckets[probes] = bucket(table, bucket_of(key, table.buckets))
+                for k in range(3):
+                    prefetch(buckets[probes].words + 16 * k)
+                total += buckets[probes].count
                 probes += 1
-        for k in range(probes):
-            total += buckets[k][1] - buckets[k][0]
-            prefetch(self.segments.entries.low + offsets[k] + buckets[k][0])
-            prefetch(self.segments.entries.high + offsets[k] + buckets[k][0])
-            prefetch(self.segments.entries.places + offsets[k] + buckets[k][0])
         query.spent += probes * PROBE_COST
         if total > shelf.count:
             return False
         for k in range(probes):
-            self.sift(
-                worker, query, shelf, self.segments.entries,
-                offsets[k] + buckets[k][0], offsets[k] + buckets[k][1], 2 * edits - gap,
-            )
+            self.sift(worker, query, buckets[k], 0, buckets[k].count)
         return True
 
-    cdef inline void sift(
-        self, int worker, Query* query, Shelf shelf, Entries entries, int64_t start, int64_t end, int64_t differences
-    ) noexcept nogil:
-        """Lists the new strings among these entries whose counts of code points are close enough to the query's."""
-        cdef vu32 low = splat32(<uint32_t>query.sketch), high = splat32(query.sketch >> 32), flipped
-        cdef vu32 too_many = splat32(differences + 1)
-        cdef uint64_t hits
-        cdef int64_t at = start, place
-        while at < end and (entries.places == NULL or entries.places[at] >= query.least):
-            flipped = tally_total(tally(load32(entries.low + at) ^ low) + tally(load32(entries.high + at) ^ high))
-            hits = lanes_less32(flipped, too_many) & low_bits(end - at)
-            while hits:
-                place = at + lowest_bit(hits)
-                hits &= hits - 1
-                place = place if entries.places == NULL else entries.places[place]
-                self.consider(worker, query, shelf, place, differences)
+    cdef inline void sift(self, int worker, Query* query, Entries entries, int64_t start, int64_t end) noexcept nogil:
+        """Notes the entries whose sketches are close to the query's. Hits cause no branch, as they come at random."""
+        cdef vu32 low = splat32(<uint32_t>query.sketch), high = splat32(query.sketch >> 32), flipped, places
+        cdef vu32 too_many = splat32(query.differences + 1), least = splat32(query.least)
+        cdef const uint32_t* lows = entries.words
+        cdef const uint32_t* highs = lows + entries.count
+        cdef int64_t at = start, count = query.hit_count
+        cdef unsigned early, hits
+        while True:
+            flipped = tally_total(tally(load32(lows + at) ^ low) + tally(load32(highs + at) ^ high))
+            places = load32(highs + entries.count + at)
+            early = lanes_less32(places, least)
+            hits = lanes_less32(flipped, too_many) & ~early & low_bits(end - at)
+            count += store_wanted(query.hits + count, places, hits)
+            if count >= MOST_HITS:
+                query.hit_count, count = count, 0
+                self.shortlist(worker, query)
             at += LANES32
+            if (at >= end) | (early != 0):
+                break
+        query.hit_count = count
         query.spent += (at - start) * SKETCH_COST
 
-    cdef inline void consider(
-        self, int worker, Query* query, Shelf shelf, int64_t place, int64_t differences
-    ) noexcept nogil:
-        query.spent += 4
-        if shelf.length > LONGEST_SKETCHED and difference(query.counts, self.catalog.counts_at(place)) > differences:
-            return
-        cdef const uint32_t* codes = self.catalog.texts.text(shelf.first).codes + (place - shelf.first) * shelf.length
-        cdef uint8_t met = query.met[place >> 3], bit = (place >= query.least) << (place & 7)
-        prefetch(codes)
-        query.candidates[query.count] = Candidate(Text(codes, shelf.length), place)
-        query.met[place >> 3] = met | bit
-        query.count += bit & ~met != 0
-        if query.count == MOST_CANDIDATES:
+    cdef void shortlist(self, int worker, Query* query) noexcept nogil:
+        """Makes candidates of the hits that are new, and that their counts do not rule out."""
+        cdef Shelf shelf = query.shelf
+        cdef const uint32_t* first = self.catalog.texts.text(shelf.first).codes
+        cdef const uint32_t* codes
+        cdef uint8_t* met = query.met
+        cdef int64_t k, place, count, hit_count = query.hit_count
+        cdef uint8_t bit
+        if query.count + hit_count > MOST_CANDIDATES:
             self.measure_candidates(worker, query)
             query.overflowed, query.count, query.measured = True, 0, 0
+        count = query.count
+        for k in range(hit_count):
+            place = query.hits[k]
+            if shelf.length > LONGEST_SKETCHED:
+                if difference(query.counts, self.catalog.counts_at(place)) > query.differences:
+                    continue
+            codes, bit = first + (place - shelf.first) * shelf.length, 1 << (place & 7)
+            prefetch(codes)
+            query.candidates[count] = Candidate(Text(codes, shelf.length), place, 0)
+            count += met[place >> 3] & bit == 0
+            met[place >> 3] |= bit
+        query.count, query.hit_count = count, 0
+        query.spent += HIT_COST * hit_count
 
     cdef void measure_candidates(self, int worker, Query* query) noexcept nogil:
-        cdef const Candidate* candidates = query.candidates + query.measured
-        cdef int64_t k, longer, limit, edits, count = query.count - query.measured
-        cdef Text text = query.text
-        cdef Pad* pad = self.edits.pad(worker)
-        cdef bint wide = self.edits.wide, short = text.length <= 64
+        cdef Candidate* candidates = query.candidates + query.measured
+        cdef int64_t k, near, count = query.count - query.measured
         cdef double distance
         if count == 0:
             return
         query.measured = query.count
-        if short:
-            mark(pad.table, 1, text, wide, True)
-        for k in range(count):
-            longer = max(text.length, candidates[k].text.length)
-            if short:
-                limit = edits = marked_distance(pad.table, text.length, candidates[k].text, wide)
-            elif self.halted or (longer > STRIP and self.stopped(worker)):
-                return
-            else:
-                limit = most_edits(row_bound(self.sink, query.row), longer, self.edits.normalized)
-                edits = edit_distance(pad, text, candidates[k].text, limit, wide, self, worker)
-            query.spent += measuring_cost(longer, limit, edits <= limit)
-            distance = self.edits.value(edits, longer)
-            if distance <= row_bound(self.sink, query.row):
-                self.report(worker, query.row, self.catalog.rows[candidates[k].place], distance)
-                query.found += 1
-            if query.spent > self.allowance:
-                self.stop()
-        if short:
-            mark(pad.table, 1, text, wide, False)
+        if query.text.length > 64:
+            near = self.measure_long(worker, query, candidates, count)
+        elif self.edits.wide:
+            near = self.measure_short(worker, query, candidates, count, True)
+        else:
+            near = self.measure_short(worker, query, candidates, count, False)
+        for k in query.near[:near]:
+            distance = self.edits.value(candidates[k].edits, max(query.text.length, candidates[k].text.length))
+            self.report(worker, query.row, self.catalog.rows[candidates[k].place], distance)
+        query.found += near
+        if query.spent > self.allowance:
+            self.stop()
         if count > 256:
             self.stopped(worker)
+
+    cdef inline int64_t limit(self, Query* query, Text other) noexcept nogil:
+        return most_edits(row_bound(self.sink, query.row), max(query.text.length, other.length), self.edits.normalized)
+
+    cdef inline int64_t measure_short(
+        self, int worker, Query* query, Candidate* candidates, int64_t count, bint wide
+    ) noexcept nogil:
+        """Lists the near candidates and returns how many. With no branch on a distance, several run at once."""
+        cdef uint64_t* table = self.edits.pad(worker).table
+        cdef int64_t k, near = 0, steps = 0
+        mark(table, 1, query.text, wide, True)
+        for k in range(count):
+            candidates[k].edits = marked_distance(table, query.text.length, candidates[k].text, wide)
+            steps += 4 + candidates[k].text.length
+        mark(table, 1, query.text, wide, False)
+        for k in range(count):
+            query.near[near] = k
+            near += candidates[k].edits <= self.limit(query, candidates[k].text)
+        query.spent += steps
+        return near
+
+    cdef int64_t measure_long(self, int worker, Query* query, Candidate* candidates, int64_t count) noexcept nogil:
+        cdef int64_t k, limit, rows, near = 0, length = query.text.length
+        for k in range(count):
+            if query.spent > self.allowance or (length > STRIP and self.stopped(worker)):
+                break
+            limit = self.limit(query, candidates[k].text)
+            candidates[k].edits = edit_distance(
+                self.edits.pad(worker), query.text, candidates[k].text, limit, self.edits.wide, self, worker
+            )
+            query.near[near] = k
+            near += candidates[k].edits <= limit
+            # The band gives up on a far pair once it has met `limit` edits.
+            rows = length if candidates[k].edits <= limit else min(length, STRIP + 2 * limit)
+            query.spent += 1.5 * ceil_div(rows, 64) * min(length, STRIP + limit)
+        return near

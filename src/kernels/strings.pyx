@@ -3,13 +3,14 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GET_ITEM
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport abs, qsort
 from libc.string cimport memcpy, memset
 
-from .covering cimport Groups, bucket_of, scrambled
+from .covering cimport Groups, bucket_of, mixed, scrambled
 from .deliver cimport deliver
 from .engine cimport Measure, Scratch, Sink, aligned, ceil_div, column_bounds, new_array, row_bound, scratch_of
 from .simd cimport (
@@ -20,7 +21,6 @@ from .simd cimport (
     load,
     load32,
     load_int32,
-    lowest_bit,
     popcount,
     prefetch,
     real,
@@ -34,7 +34,7 @@ from .simd cimport (
     vmax,
     vu32,
 )
-from .simd_strings cimport add_lanes, top_bits
+from .simd_strings cimport add_lanes, store_wanted, top_bits
 from .threads cimport Work, run_tasks, threads_for
 
 import numpy as np
