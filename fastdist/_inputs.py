@@ -10,7 +10,7 @@ from ._vectors import Vectors
 
 
 def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
-    """`context` is the metric and the other collection, which tell what an empty list stands for."""
+    """`context` is the metric and the other collection, which tell what an empty list or one of NaN stands for."""
     if isinstance(value, Rows):
         return value
     if is_sparse(value):

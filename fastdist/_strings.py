@@ -29,13 +29,16 @@ class Strings(Rows):
 
     @classmethod
     def of(cls, value: Any, name: str, context: tuple[Any, ...] = ()) -> Self | None:
-        """None unless `value` is a column of strings. An empty one counts if anything in `context` is about strings."""
+        """None unless `value` is a column of strings. Where its items do not tell, `context` may."""
         if isinstance(value, str):
             raise TypeError(f"{name} is one string, not a collection: put it in a list, or use levenshtein(a, b)")
         items = _column(value)
-        if items is None or not (_are_strings(items) if items else any(map(_suggests_strings, (value, *context)))):
+        if items is None:
             return None
-        return cls(encode(items, name))
+        meant = _are_strings(items)
+        if meant is None:
+            meant = any(map(_suggests_strings, (value, *context)))
+        return cls(encode(items, name)) if meant else None
 
     def __len__(self) -> int:
         return self.texts.count
@@ -99,14 +102,14 @@ def _column(value: Any) -> list[Any] | None:
     return array.tolist() if array.ndim == 1 else None
 
 
-def _are_strings(items: list[Any]) -> bool:
-    """Whether they are meant to be: missing values and stray numbers may come first."""
+def _are_strings(items: list[Any]) -> bool | None:
+    """Whether they are meant to be, or None if there are only missing values and numbers, or nothing."""
     for item in items:
         if isinstance(item, str | bytes):
             return True
         if hasattr(item, "__len__"):
             return False
-    return items[0] is None
+    return None
 
 
 def _suggests_strings(value: Any) -> bool:

@@ -37,6 +37,8 @@ class Vectors(Rows):
         array = np.asarray(value)
         if array.ndim != 2:
             hint = "; a single row goes in a list, as [row]" if array.ndim == 1 else ""
+            if array.ndim == 0 and array.dtype == object and isinstance(value, Iterable):
+                hint = f"; the rows of a {type(value).__name__} have no numbers, so put them in a list"
             raise ValueError(f"{name} must be a 2-dimensional array, got shape {array.shape}{hint}")
         if array.shape[1] > MOST_COLUMNS:
             raise ValueError(f"{name} has {array.shape[1]:,} columns, past the limit of {MOST_COLUMNS:,}")

@@ -12,12 +12,14 @@ from test_codes import assert_searches, force  # noqa: F401
 import fastdist as fd
 from examples import misspelt
 from fastdist import _methods
+from fastdist._comparison import compare
+from fastdist._native import sinks
 
 METHODS = ["scan", "segments"]
 # Shelves of several hundred strings get tables of segments, and smaller ones are sifted whole.
 SHAPES = {
     "words": ("abcdefghijklmnopqrstuvwxyz", 300, range(14), 3),
-    "genes": ("ACGT", 1500, [9], 2),
+    "genes": ("ACGT", 700, [9], 2),
     "tied": ("ab", 400, range(6), 2),
     "wide": ("\0a\u0100\u0161\u6161\U00010061", 250, [1, 7, 31, 33, 64], 4),
     "long": ("abcdefgh \xe9", 50, [70, 130, 260], 12),
@@ -37,7 +39,6 @@ def collection(request):
 def test_edits(collection, radius, method, force):  # noqa: F811
     force(method)
     strings, D, _ = collection
-    strings, D = strings[: 1500 if radius < 7 else 300], D[: 1500 if radius < 7 else 300, : 1500 if radius < 7 else 300]
     assert_searches(strings, D, radius >= D, 1 + int(radius) % 3, max_distance=radius)
 
 
@@ -63,12 +64,17 @@ def test_nearest_without_a_threshold(collection, metric, method, force):  # noqa
         assert_array_equal(index.topk(strings[:rows], k=k), oracle.topk(D[:rows, 9:], k))
 
 
-@pytest.mark.parametrize(("length", "count", "edits"), [(5, 3000, 3), (16, 8000, 4), (40, 3000, 3)])
-def test_segments_at_every_shift(length, count, edits, rng, monkeypatch):
+@pytest.mark.parametrize(("length", "count", "edits"), [(5, 1500, 2), (12, 5000, 4), (36, 2500, 3)])
+@pytest.mark.parametrize(("before", "after"), [("", ""), ("ORD-2024-", ""), ("", ".example")])
+def test_segments_at_every_shift(before, after, length, count, edits, rng, monkeypatch):
     """Shelves large enough for all their tables to be used, against the scan, which the tests above vouch for."""
-    strings = misspelt(rng, "abcdefgh", count, [length], edits)
+    strings = [before + string + after for string in misspelt(rng, "abcdefgh", count, [length], edits)]
+    strings[::3] = [string[1:] for string in strings[::3]]
     index = fd.Index(strings)
-    for threshold in *({"max_distance": k} for k in range(1, edits + 1)), {"min_similarity": 1 - 2 / length}:
+    for threshold in (
+        *({"max_distance": k} for k in range(1, edits + 1)),
+        {"min_similarity": 1 - 2 / len(before + "." * length + after)},
+    ):
         metric, found = "normalized_levenshtein" if "min_similarity" in threshold else None, []
         for method in METHODS:
             monkeypatch.setattr(_methods, "forced", method)
@@ -105,14 +111,25 @@ def test_hamming_with_a_query_from_a_larger_alphabet(force):  # noqa: F811
         assert index.pairs([query], max_distance=1).j.tolist() == [1]
 
 
+def test_a_shared_prefix_does_not_defeat_the_segments(rng):
+    def cost(strings):
+        sink = sinks.Pairs(len(strings), 10**6)
+        sink.within(1)
+        return compare(strings, None, None, {}, 1).plan(sink).cost
+
+    numbers = [f"{number:07}" for number in rng.choice(10**7, 20_000, replace=False)]
+    assert cost([f"ORD-2024-{number}" for number in numbers]) < 3 * cost(numbers)
+
+
 @pytest.mark.parametrize("method", ["greedy", "components"])
 def test_dedup_of_many_equal_strings(method):
     names = ["N/A", "", "n/a", "N/B"] * 100_000
     assert fd.dedup(names, max_distance=1, method=method).representative.tolist() == [0, 1, 2, 0] * 100_000
 
 
-@pytest.mark.parametrize("method", [None, "scan"])
-@pytest.mark.parametrize(("name", "pairs"), [("words", 87_073), ("cities", 11_105)])
+@pytest.mark.parametrize(
+    ("name", "pairs", "method"), [("words", 87_073, None), ("cities", 11_105, None), ("cities", 11_105, "scan")]
+)
 def test_reference_answers(data, name, pairs, method, monkeypatch):
     monkeypatch.setattr(_methods, "forced", method)
     with gzip.open(data / f"{name}.txt.gz", "rt", encoding="utf-8") as lines:

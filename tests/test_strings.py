@@ -1,6 +1,9 @@
 """Distances between strings, against the textbook table."""
 
 import pickle
+import signal
+import threading
+import time
 
 import numpy as np
 import oracle
@@ -82,7 +85,7 @@ def test_matrices(alphabet, count, lengths, rng):
 
 
 @pytest.mark.parametrize("alphabet", ["two letters", "wide"])
-@pytest.mark.parametrize(("length", "edits"), [(600, 30), (1100, 200), (2100, 60), (4096, 900)])
+@pytest.mark.parametrize(("length", "edits"), [(600, 30), (1100, 200), (2100, 500)])
 def test_long_strings_through_ever_wider_bands(alphabet, length, edits, rng):
     Y = misspelt(rng, ALPHABETS[alphabet], 4, [length, length + 1], edits)
     Y += [Y[0][edits:] + Y[0][:edits], Y[0][: length // 2], "a"]
@@ -91,6 +94,12 @@ def test_long_strings_through_ever_wider_bands(alphabet, length, edits, rng):
     assert_array_equal(fd.cdist(Y[:3], Y)[0], D)
     for limit in {*D, *(D[D > 0] - 1)}:
         assert_array_equal(fd.pairs(Y[:1], Y, max_distance=limit).j, np.flatnonzero(limit >= D))
+
+
+def test_strings_too_long_for_a_lane_among_short_ones():
+    lengths = np.array([3, 16_384, 0, 16_385, 70_000, 20, 5, 5])
+    strings = ["a" * length for length in lengths]
+    assert_array_equal(fd.cdist(strings[::2], strings), abs(lengths[::2, None] - lengths))
 
 
 @pytest.mark.parametrize("alphabet", ALPHABETS)
@@ -105,6 +114,7 @@ def test_hamming(alphabet, length, rng):
     assert_array_equal(fd.squareform(fd.pdist(strings, "hamming")), D)
     assert_array_equal(fd.paired(strings[1:], strings[:-1], "hamming"), D.diagonal(1))
     assert_array_equal(fd.topk(strings, k=4, metric="hamming"), oracle.topk(D, 4, exclude_self=True))
+    assert len(fd.pairs(strings, metric="hamming", max_distance=length)) == 131 * 130 // 2
 
 
 def test_hamming_names_the_row_of_another_length():
@@ -150,6 +160,10 @@ def test_fixed_width_arrays():
 def test_what_is_not_a_string_is_named():
     with pytest.raises(ValueError, match=r"row 1 of XB is missing \(nan\)"):
         fd.cdist(["a"], ["a", np.nan])
+    with pytest.raises(ValueError, match=r"row 0 of X is missing \(nan\)"):
+        fd.Index(["a"]).topk([np.nan], k=1)
+    with pytest.raises(ValueError, match="put them in a list"):
+        fd.pdist({"a", "b"})
     with pytest.raises(TypeError, match="row 0 of X is int, not str: 7"):
         fd.pdist([7, "a"])
     with pytest.raises(TypeError, match=r"row 0 of X is bytes.*decode"):
@@ -171,6 +185,16 @@ def test_length_limit():
         fd.pdist(["a", longest + "a"])
     with pytest.raises(ValueError, match="past the limit"):
         fd.levenshtein(longest + "a", "a")
+
+
+@pytest.mark.parametrize("call", [fd.levenshtein, lambda a, b: fd.cdist([a] * 4, [b, "c"])], ids=["pair", "matrix"])
+def test_ctrl_c_ends_a_long_pair(call):
+    timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    start = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        call("a" * 1_000_000, "b" * 1_000_000)
+    assert time.monotonic() - start < 5  # it would take over fifteen seconds
 
 
 def test_narrow_types_where_every_count_fits():

@@ -12,7 +12,7 @@ cdef enum:
     SAMPLED_PAIRS = 1024
 
 # Nanoseconds on one thread.
-cdef double PROBE_COST = 12, SKETCH_COST = (2.0 if LANES32 > 4 else 4.0) / LANES32
+cdef double PROBE_COST = 18, SKETCH_COST = (3.0 if LANES32 > 4 else 5.0) / LANES32
 
 
 cdef inline uint64_t sketch_of(Text text, uint8_t* counts) noexcept nogil:
@@ -62,7 +62,7 @@ cdef inline void enter(Entries entries, int64_t k, uint64_t sketch, int64_t plac
 @cython.final
 cdef class Catalog(Work):
     """The distinct strings, shortest first. The one at a place is first found in rows[place]."""
-    cdef Texts texts
+    cdef Texts source, texts
     cdef Groups groups
     cdef object arrays
     cdef const uint32_t* rows
@@ -74,8 +74,10 @@ cdef class Catalog(Work):
     def __cinit__(self, Texts texts, int workers):
         self.groups = Groups((texts.codes, None), texts.starts)
         lengths = np.diff(texts.starts).astype(np.min_scalar_type(texts.longest))[self.groups.leaders]
-        rows = self.groups.leaders[lengths.argsort(kind="stable")]
-        self.texts = texts.take(rows.astype(np.int64))
+        order = lengths.argsort(kind="stable")
+        rows, starts = self.groups.leaders[order], np.zeros(len(order) + 1, np.int64)
+        lengths[order].cumsum(dtype=np.int64, out=starts[1:])
+        self.source, self.texts = texts, Texts(new_array(starts[len(order)], cnp.NPY_UINT32), starts, texts.wide)
         counts = np.bincount(lengths)
         shelves = np.column_stack([np.arange(len(counts)), counts.cumsum() - counts, counts])[counts > 0]
         self.shelf_count, self.first_counted = len(shelves), counts[:LONGEST_SKETCHED + 1].sum()
@@ -84,7 +86,7 @@ cdef class Catalog(Work):
         self.rows, self.shelves = <uint32_t*>data(rows), <Shelf*>data(shelves)
         self.counts = <uint8_t*>data(self.arrays[3])
         self.entries = Entries(<uint32_t*>data(sketches), len(rows))
-        workers = threads_for(len(rows) * (10 + self.texts.mean_length()), workers)
+        workers = threads_for(len(rows) * (15 + self.texts.mean_length()), workers)
         run_tasks(self, ceil_div(len(rows), SKETCH_STEP), workers, None)
 
     def __len__(self):
@@ -92,16 +94,18 @@ cdef class Catalog(Work):
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef uint8_t unused[CLASSES]
-        cdef uint64_t sketch
+        cdef uint8_t* counts
+        cdef Text text
         cdef int64_t place
         for place in range(task * SKETCH_STEP, min((task + 1) * SKETCH_STEP, self.texts.count)):
-            if place < self.first_counted:
-                sketch = sketch_of(self.texts.text(place), unused)
-            elif place % 16 == 0 and self.stopped(worker):
+            prefetch(self.source.start_data + self.rows[min(place + 2 * LOOK_AHEAD, self.texts.count - 1)])
+            prefetch(self.source.text(self.rows[min(place + LOOK_AHEAD, self.texts.count - 1)]).codes)
+            text = self.source.text(self.rows[place])
+            memcpy(<uint32_t*>self.texts.text(place).codes, text.codes, 4 * text.length)
+            counts = &unused[0] if place < self.first_counted else self.counts_at(place)
+            enter(self.entries, place, sketch_of(text, counts), place)
+            if text.length > 4096 and self.stopped(worker):
                 return
-            else:
-                sketch = sketch_of(self.texts.text(place), self.counts_at(place))
-            enter(self.entries, place, sketch, place)
 
     cdef inline uint8_t* counts_at(self, int64_t place) noexcept nogil:
         return self.counts + (place - self.first_counted) * CLASSES

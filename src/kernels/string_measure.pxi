@@ -33,11 +33,11 @@ cdef class EditMeasure(Measure):
         cdef double length = y.mean_length(), steps = 2 + x.mean_length(), bits = 8 + 1.2 * length
         if self.n >= FEW_ROWS and y.shortest <= LONGEST_IN_LANE:
             self.unit = 8 * TILE_BYTES // lane_bits(<int64_t>length)
-            self.pair_cost = 0.1 + steps * bits / (9.0 * VECTOR_BYTES) + 2 * length / self.n
+            self.pair_cost = 0.1 + steps * bits / (6.5 * VECTOR_BYTES) + 2 * length / self.n
             self.row_bytes = min(ROW_BYTES, TILE_BYTES * (2 + 8 * self.m // TILE_BYTES) * (1 + y.longest // 64))
             self.scan_bytes += (self.row_bytes + 64) * (4 + min(TABLE_ROWS, 3 * y.start_data[self.m]))
         else:
-            self.unit, self.pair_cost = 1, 5 + (1 + length) * (1.2 + steps / 64)
+            self.unit, self.pair_cost = 1, 8 + (1 + length) * (1.2 + steps / 64)
         self.block_columns = self.unit * max(1, min(RUN, <int64_t>(BLOCK_BITS / bits)) // self.unit)
         self.band_rows = max(FEW_ROWS, min(2 * RUN, <int64_t>(10e6 / self.pair_cost / self.block_columns)))
         if length > 64:  # a few rows repay packing, and too few columns to share out may hold much work

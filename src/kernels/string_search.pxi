@@ -3,7 +3,7 @@
 cdef enum:
     MOST_HITS = 256
     MOST_CANDIDATES = 1024
-    HIT_COST = 2
+    HIT_COST = 3
     MOST_PROBES = MOST_PARTS * (MOST_PARTS + 1)
 
 
@@ -114,7 +114,7 @@ cdef class Lookup(Reporting):
         query.text, query.sketch = text, sketch_of(text, query.counts)
         for k in range(text.length):
             query.prefixes[k + 1] = extended(query.prefixes[k], text.codes[k])
-        query.spent += 40 + 4 * text.length
+        query.spent += 60 + 4 * text.length
 
     cdef void look_ever_farther(self, int worker, Query* query) noexcept nogil:
         """For a top-k: the nearest strings come first, and their distances then rule out the rest."""
@@ -262,7 +262,7 @@ cdef class Lookup(Reporting):
         for k in range(count):
             query.near[near] = k
             near += candidates[k].edits <= self.limit(query, candidates[k].text)
-        query.spent += steps
+        query.spent += 1.5 * steps
         return near
 
     cdef int64_t measure_long(self, int worker, Query* query, Candidate* candidates, int64_t count) noexcept nogil:
@@ -278,5 +278,5 @@ cdef class Lookup(Reporting):
             near += candidates[k].edits <= limit
             # The band gives up on a far pair once it has met `limit` edits.
             rows = length if candidates[k].edits <= limit else min(length, STRIP + 2 * limit)
-            query.spent += 1.5 * ceil_div(rows, 64) * min(length, STRIP + limit)
+            query.spent += 1.7 * ceil_div(rows, 64) * min(length, STRIP + limit)
         return near
