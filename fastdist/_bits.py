@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from ._foreign import as_array, as_items, as_packed
 from ._metrics import BITS, Metric
 from ._native.bits import BitsMeasure
 from ._native.engine import Measure
@@ -24,6 +25,8 @@ class Bits(Rows):
     C-contiguous. `nbits` is the width, if that is not all the bytes; the bits past it are ignored. `bitorder`
     says whether a byte's first bit is its highest ("big") or its lowest ("little").
 
+    It may also be a column of `bytes`, or of imagehash hashes or RDKit bit vectors, which know their width and order.
+
     >>> import fastdist as fd
     >>> codes = fd.Bits([[0b11110000], [0b10010000]])
     >>> len(codes), codes.nbits
@@ -40,6 +43,9 @@ class Bits(Rows):
     _default_similarity = "jaccard"
 
     def __init__(self, packed: Any, nbits: int | None = None, bitorder: BitOrder = "big") -> None:
+        if (objects := as_packed(packed)) is not None:
+            packed, own_bits, own_order = objects
+            nbits, bitorder = own_bits if nbits is None else nbits, own_order or bitorder
         array = _as_bytes(packed)
         width = array.shape[1]
         nbits = 8 * width if nbits is None else operator.index(nbits)
@@ -65,7 +71,7 @@ class Bits(Rows):
         >>> fd.Bits.from_bool([[1, 0, 1]]).packed
         array([[160]], dtype=uint8)
         """
-        array = np.asarray(rows)
+        array = as_array(rows, "rows")
         if array.ndim != 2 or array.dtype.kind not in "biuf":
             raise ValueError(f"from_bool needs a 2-D array of numbers, got {array.ndim}-D of {array.dtype}")
         packed = np.empty((len(array), (array.shape[1] + 7) // 8), np.uint8)
@@ -86,7 +92,7 @@ class Bits(Rows):
         """
         if isinstance(codes, str):
             raise TypeError("from_hex needs a sequence of strings, not one string")
-        codes = list(codes)
+        codes = list(as_items(codes))
         digits = len(codes[0]) if codes and isinstance(codes[0], str) else 0
         padding = "0" * (digits % 2)
         try:
@@ -186,7 +192,7 @@ class Bits(Rows):
 
 
 def _as_bytes(packed: Any) -> Array:
-    array = np.asarray(packed)
+    array = as_array(packed, "packed")
     if array.ndim != 2:
         raise ValueError(f"Bits needs a 2-D array of bytes, got {array.ndim}-D; see Bits.from_ints and Bits.from_hex")
     if array.dtype == np.uint8:

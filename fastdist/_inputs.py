@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ._bits import Bits
+from ._foreign import holds_codes
 from ._rows import Rows
 from ._sparse import Sparse
 from ._sparse_formats import is_sparse
@@ -15,6 +17,8 @@ def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
         return value
     if is_sparse(value):
         return Sparse.of(value, name)
+    if holds_codes(value):
+        return Bits(value)
     strings = Strings.of(value, name, context)
     return Vectors.of(value, name) if strings is None else strings
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ._compressed import Compressed
+from ._foreign import as_items
 from ._metrics import SETS, Metric
 from ._native.engine import Measure
 from ._native.sparse import SparseMeasure, Term
@@ -201,4 +202,4 @@ def _collection(rows: Any, caller: str) -> Any:
         raise TypeError(f"{caller} needs a collection of rows, not one string")
     if isinstance(rows, Mapping):
         raise TypeError(f"{caller} needs a collection of rows, not a mapping: pass its .values()")
-    return np.asarray(rows) if getattr(rows, "ndim", 1) == 2 else rows
+    return as_items(rows)

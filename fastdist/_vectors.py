@@ -7,6 +7,7 @@ import numpy as np
 
 from ._bits import Bits
 from ._covariance import in_blocks, mean_and_scatter
+from ._foreign import as_array
 from ._metrics import BOOLEAN, VECTORS, Metric
 from ._native import vectors32, vectors64
 from ._native.bits import BitsMeasure
@@ -34,7 +35,7 @@ class Vectors(Rows):
 
     @classmethod
     def of(cls, value: Any, name: str) -> Self:
-        array = np.asarray(value)
+        array = as_array(value, name)
         if array.ndim != 2:
             hint = "; a single row goes in a list, as [row]" if array.ndim == 1 else ""
             if array.ndim == 0 and array.dtype == object and isinstance(value, Iterable):

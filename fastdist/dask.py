@@ -134,7 +134,7 @@ def pairs(
     x, y = Chunked.of(X, "X"), None if Y is None else Chunked.of(Y, "Y")
     comparison, job = _checked(x, y, metric, params, workers)
     job = job._replace(limit=threshold(comparison, max_distance, min_similarity))
-    x, y, lanes = _shared_out(x, y)
+    x, y, lanes = _shared_out(x, y, triangle=y is None)
     graph, mirrored = Graph(x, y), y is None and comparison.symmetric
     keys = plans.pairs(graph, job, lanes, mirrored)
     arrays = graph.arrays(keys, ((math.nan,) * len(keys),), np.int64, np.int64, np.float64)
@@ -172,9 +172,7 @@ def dedup(
     order = None if priority is None else visiting_order(priority, n)
     if order is not None:
         x = Chunked(Chunked.of(x.array[order], "X").array, x.form, "X (in order of priority)")
-    x, y, lanes = _shared_out(x, y)
-    if y is not None:
-        x = x.at_least(min(lanes, MOST_LANES))
+    x, _, lanes = _shared_out(x, None, triangle=method == "components")
     graph = Graph(x, y, y_start=-m)
     keys = plans.greedy(graph, job) if method == "greedy" else plans.components(graph, job, lanes)
     representative, distance = graph.arrays(keys, (x.sizes,), np.int64, np.float64)
@@ -219,11 +217,14 @@ def _threads() -> int:
     return int(CPU_COUNT if client is None else max(sum(client.nthreads().values()), 1))
 
 
-def _shared_out(x: Chunked, y: Chunked | None) -> tuple[Chunked, Chunked | None, int]:
-    """The input in enough chunks to keep all threads busy, and the number of lanes."""
+def _shared_out(x: Chunked, y: Chunked | None, triangle: bool = False) -> tuple[Chunked, Chunked | None, int]:
+    """The input in enough chunks to keep all threads busy, and the number of lanes.
+
+    Fewer chunks do for a `triangle` of independent cells, and each chunk less saves an indexed search some sorting.
+    """
     lanes = min(LANES_PER_THREAD * _threads(), MOST_LANES)
     if y is None or x.rows >= y.rows:
-        x = x.at_least(lanes)
+        x = x.at_least(math.isqrt(2 * lanes) if triangle else lanes)
     else:
         y = y.at_least(lanes)
     # A cluster may grow, so the user's chunks count too.

@@ -6,8 +6,10 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from ._bits import Bits
 from ._comparison import compare
 from ._extras import needs
+from ._foreign import holds_codes
 from ._index import Index
 from ._matrix import paired
 from ._rows import Rows
@@ -201,6 +203,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return None if radius is None else min(radius, self._index._template.largest)
 
     def _validated(self, X: Any, reset: bool) -> Any:
+        if holds_codes(X):
+            return Bits(X)
         if isinstance(X, Rows) or "levenshtein" in str(self.metric):
             return X
         finite = "allow-nan" if self.metric == "nan_euclidean" else True

@@ -109,9 +109,10 @@ class TestAnswers:
 
     @pytest.mark.parametrize("method", ["scan", *_methods.METHODS["vectors"]])
     @pytest.mark.parametrize("limit", [{}, {"max_distance": 0.6}])
-    @pytest.mark.parametrize("metric", ["euclidean", "cosine", "hamming"])
+    @pytest.mark.parametrize("metric", ["euclidean", "cosine", "hamming", "jaccard"])
     def test_each_search_method_resumes_and_serves_both_chunks(self, rng, monkeypatch, method, limit, metric):
-        X = rng.integers(3, size=(1500, 6)) if metric == "hamming" else rng.normal(size=(1500, 6)).round(1)
+        X = rng.normal(size=(1500, 6)).round(1)
+        X = {"hamming": X.astype(int), "jaccard": rng.random((1500, 600)) < 0.002}.get(metric, X)
         expected = fd.topk(X, k=4, metric=metric, **limit)
         monkeypatch.setattr(_methods, "forced", method)
         assert_same(fdd.topk(chunked(X, [0, 300, 1000]), k=4, metric=metric, workers=2, **limit), expected)

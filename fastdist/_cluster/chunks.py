@@ -11,6 +11,7 @@ import numpy as np
 from .. import _bits
 from .._bits import BitOrder
 from .._covariance import in_blocks, row_blocks
+from .._foreign import holds_codes
 from .._inputs import as_rows
 from .._plain import as_floats
 from .._types import Array
@@ -46,6 +47,7 @@ class Chunked(NamedTuple):
 
     @classmethod
     def of(cls, value: Any, name: str) -> Self:
+        value = _bits.Bits(value) if holds_codes(value) else value
         if isinstance(value, Bits | _bits.Bits):
             form = partial(_bits.Bits, nbits=value.nbits, bitorder=value.bitorder)
             return cls(as_dask_array(value.packed, name), form, name)

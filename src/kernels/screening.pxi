@@ -1,7 +1,7 @@
 # A search that rules pairs out by their codes, and has the exact measure compute the rest.
 #
-# Under a threshold, survivors are measured at once. So they are in the triangle of a top-k, which suits rows that
-# know good bounds already. In any other top-k they wait as candidates until the row has met all of its columns.
+# Under a threshold, survivors are measured at once. So they are where columns have bounds too, which suits rows
+# that know good bounds already. In any other top-k they wait as candidates until the row has met all of its columns.
 #
 # A task keeps account of the time that it has saved over the scan, and gives way to the scan when that runs out.
 
@@ -80,7 +80,7 @@ cdef class Screen(Work):
         self.sink.reserve(workers)
 
         self.capacity = 0
-        if self.sink.bounds != NULL and not self.sink.triangle:
+        if self.sink.bounds != NULL and column_bounds(self.sink) == NULL:
             self.capacity = round_up(min((32 + words // 4) * self.sink.wanted + 512, m + 1) + 2 * LANES32, 32) + 16
         cdef int64_t tasks = 1 if workers == 1 else workers * (16 if self.sink.triangle else 4)
         cdef int64_t tallest = min(rows_in_band(words), 1 + WAITING_BYTES // (12 * self.capacity + 1))

@@ -18,6 +18,8 @@ cdef object readable(value, int dimensions):
     if type(value) is list or type(value) is tuple:
         if not 0 < len(value) <= (SMALL_LIST if dimensions == 2 else SMALL_TERMS) or isinstance(value[0], str):
             return None
+        if dimensions == 2 and not isinstance(value[0], (list, tuple, cnp.ndarray)):
+            return None  # NumPy would take RDKit's bit vectors for rows of numbers
         value = cnp.PyArray_FROM_O(value)
     if cnp.PyArray_CheckExact(value) and cnp.PyArray_NDIM(value) == dimensions and is_readable(value):
         return value
