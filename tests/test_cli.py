@@ -48,6 +48,19 @@ def launch(*arguments, **options):
     return subprocess.Popen([sys.executable, "-m", "fastdist", *map(str, arguments)], cwd=ROOT, **pipes | options)
 
 
+def test_each_command_on_strings(run):
+    files = {"names.txt": "Zürich\r\nBasel\r\nZurich\r\n"}
+
+    def rows(command):
+        return cells(run(f"{command} names.txt --kind strings", files))[1:]
+
+    assert rows("pairs --max-distance 1") == [["Zürich", "Zurich", "1"]]
+    assert rows("topk --id Zurich -k 1") == [["Zurich", "Zürich", "1", "1"]]
+    assert rows("dedup --max-distance 1")[2] == ["Zurich", "0", "Zürich", "1"]
+    assert rows("matrix")[0] == ["Zürich", "0", "6", "1"]
+    assert ["1", "1", "33.3%", "2"] in [row[0].split()[:4] for row in rows("histogram")]
+
+
 def test_dedup_of_the_icons(run):
     header, *rows = cells(run("dedup ICONS --kind bits --max-distance 4"))
     assert header == ["id", "keep", "representative", "distance"]
