@@ -100,7 +100,7 @@ class Bits(Rows):
             sound = set(map(len, codes)) <= {digits} and len(raw) == len(codes) * ((digits + 1) // 2)
         except (TypeError, ValueError):
             sound = False
-        if not sound:
+        if not sound or (codes and not digits):
             raise ValueError(_hex_fault(codes, digits))
         if not codes:
             return cls(np.empty((0, ((nbits or 0) + 7) // 8), np.uint8), nbits, bitorder)
@@ -128,7 +128,7 @@ class Bits(Rows):
         if not 0 < nbits <= MOST_BITS:
             raise ValueError(f"nbits must be from 1 to {MOST_BITS:,}, not {nbits}")
         if array.dtype == object or nbits > 64:
-            array = np.array([operator.index(value) for value in array], object)
+            array = np.array([_whole(value, row) for row, value in enumerate(array)], object)
         for row in (array.argmin(), array.argmax()) if len(array) else ():
             if not -(1 << nbits - 1) <= int(array[row]) < 1 << nbits:
                 raise ValueError(f"row {row}: {array[row]} does not fit in {nbits} bits")
@@ -197,7 +197,9 @@ def _as_bytes(packed: Any) -> Array:
         raise ValueError(f"Bits needs a 2-D array of bytes, got {array.ndim}-D; see Bits.from_ints and Bits.from_hex")
     if array.dtype == np.uint8:
         return array
-    if array.dtype.kind == "i" and isinstance(packed, list | tuple) and not (array >> 8).any():
+    if array.dtype.kind == "i" and isinstance(packed, list | tuple):
+        for row, column in np.argwhere(array >> 8)[:1]:
+            raise ValueError(f"row {row} has {array[row, column]}, which is not a byte; see Bits.from_ints")
         return array.astype(np.uint8)
     raise TypeError(
         f"Bits needs packed bytes (uint8), got {array.dtype}; use Bits.from_bool for one bit an entry, "
@@ -205,9 +207,20 @@ def _as_bytes(packed: Any) -> Array:
     )
 
 
+def _whole(value: Any, row: int) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"row {row}: {value!r:.80} is not an integer") from None
+
+
 def _hex_fault(codes: list[str], digits: int) -> str:
     for row, code in enumerate(codes):
-        if not isinstance(code, str) or code.strip("0123456789abcdefABCDEF"):
+        if not isinstance(code, str):
+            return f"row {row}: {code!r:.80} is not a string"
+        if not code:
+            return f"row {row} is empty"
+        if code.strip("0123456789abcdefABCDEF"):
             return f"row {row}: {code!r:.80} is not hexadecimal"
         if len(code) != digits:
             return f"row {row} has {len(code)} hex digits where row 0 has {digits}"

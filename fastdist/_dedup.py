@@ -114,6 +114,8 @@ def visiting_order(priority: Any, n: int) -> Indices:
     values = np.asarray(priority)
     if values.shape != (n,):
         raise ValueError(f"priority must have one value for each of the {n:,} rows, got shape {values.shape}")
+    if values.dtype.kind in "SUTc" or (values.dtype == object and any(isinstance(each, str | None) for each in values)):
+        raise TypeError(f"priority must be numbers or dates, got {values.dtype}")
     missing = np.flatnonzero(values != values)
     if len(missing):
         raise ValueError(f"priority is missing (NaN) in row {missing[0]}")
@@ -147,6 +149,8 @@ def _greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress
             return None
         plan.run(progress)
         if sink.full:
+            if len(rows) <= FIRST_BATCH:  # so it is memory that has run out, and no batch is smaller
+                raise MemoryError("cannot allocate working memory for dedup")
             return None
         chosen = rows[sink.representatives(join.workers)]
         representative[rows] = chosen

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -125,6 +126,8 @@ def find_topk(
 
 
 def topk_limit(comparison: Comparison, k: int, max_distance: float | None, min_similarity: float | None) -> Threshold:
+    if not hasattr(k, "__index__"):
+        raise TypeError(f"k must be a whole number, not {k!r}")
     if operator.index(k) < 1:
         raise ValueError(f"k must be at least 1, not {k}")
     unbounded = max_distance is None and min_similarity is None
@@ -145,14 +148,15 @@ def find_pairs(
     sink = sinks.Pairs(n, n * m if small else free_memory() // BYTES_PER_PAIR, m)
     with Bar(progress, "pairs") as report:
         search(parts, within_x, limit, sink, report)
-        if sink.full:
-            count = len(sink)
-            del sink  # the traceback would keep it alive
-            raise MemoryError(
-                f"stopped after {count:,} pairs, because more would not fit in memory: "
-                "tighten the threshold, or use dedup or topk, whose results stay small"
-            )
-        return Pairs(*sink.result(parts[0].workers), (n, m), sink.triangle)
+        count = len(sink)
+        with suppress(MemoryError):
+            if not sink.full:
+                return Pairs(*sink.result(parts[0].workers), (n, m), sink.triangle)
+        del sink  # the traceback would keep it alive
+        raise MemoryError(
+            f"stopped after {count:,} pairs, because more would not fit in memory: "
+            "tighten the threshold, or use dedup or topk, whose results stay small"
+        )
 
 
 def search(

@@ -204,7 +204,7 @@ cdef class Groups(Work):
         cdef uint64_t* slots = self.slots
         while end > start and (self.starts == NULL or not self.stopped(worker)):
             count = min(end - start, BATCH)
-            for k in range(count):
+            for k in range(count - 1, -1, -1):  # memory is quicker read forwards
                 key, row, size = 0, self.row(end - 1 - k), self.size(end - 1 - k)
                 for word in range(ceil_div(size, 8)):
                     key = scrambled(key ^ key >> 32 ^ word_of(row, size, word))

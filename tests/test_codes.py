@@ -177,6 +177,33 @@ def test_folded_on_boolean_vectors(metric, rng, force):
     assert_searches(rows, D, S >= 0.9, 2, metric=metric, min_similarity=0.9)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("metric", "nbits"), [("hamming", 64), ("hamming", 600), ("jaccard", 166), ("dice", 40)])
+def test_scan_with_a_threshold(shape, metric, nbits, rng, force):
+    force("scan")
+    codes = fd.Bits.from_bool(rows_of(shape, rng, 330, nbits, nbits // 10))
+    D = fd.cdist(codes, codes, metric).astype(float)
+    bound = np.nanquantile(D, 0.02, method="lower")
+    assert_searches(codes, D, bound >= D, 2, metric=metric, max_distance=bound)
+
+
+@pytest.mark.parametrize("metric", ["hamming", "jaccard"])
+@pytest.mark.parametrize("each_pair_once", [False, True])
+@pytest.mark.parametrize(("nbits", "k"), [(24, 1), (64, 40), (1100, 400)])
+def test_scan_for_neighbours_past_a_block(metric, each_pair_once, nbits, k, rng, monkeypatch):
+    monkeypatch.setattr(_methods, "NEIGHBOUR_COST", 0 if each_pair_once else 1e9)
+    count = 4300 if nbits <= 64 else 3000
+    codes = fd.Bits.from_bool(rng.random((count, nbits)) < rng.random((count, 1)))
+    rows = np.r_[0:count:97, count - 5 : count]
+    D = fd.cdist(codes[rows], codes, metric).astype(float)
+    assert_array_equal(fd.topk(codes[rows], codes, k=k, metric=metric), oracle.topk(D, k))
+    assert_array_equal(
+        fd.topk(codes, codes[:9], k=2, metric=metric)[1], np.sort(fd.cdist(codes, codes[:9], metric))[:, :2]
+    )
+    D[np.arange(len(rows)), rows] = np.nan
+    assert_array_equal(np.array(fd.topk(codes, k=k, metric=metric, workers=3))[:, rows], oracle.topk(D, k))
+
+
 def test_one_large_bucket_and_one_large_group(rng, force):
     force("pigeonhole")
     values = np.concatenate([rng.permutation(1 << 12)[:2500], np.full(600, 77)]).astype(np.uint64)

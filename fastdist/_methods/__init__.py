@@ -8,6 +8,7 @@ queries and threads, so its cost does not count.
 """
 
 import math
+import math
 from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -27,6 +28,7 @@ METHODS: dict[str, tuple[str, ...]] = {  # by kind of rows
 }
 
 WORTH_PLANNING = 100e3  # nanoseconds: a shorter scan is over before another method is chosen
+NEIGHBOUR_COST = 400.0  # nanoseconds that a top-k spends on each place of a row in a triangle
 
 forced: str | None = None  # tests name a method here, or "scan", to have it used wherever it applies
 
@@ -41,13 +43,18 @@ class Plan(NamedTuple):
 def plan_scan(comparison: "Comparison", sink: sinks.Search) -> Plan:
     swapped = not (sink.triangle or sink.skips_diagonal) and comparison.better_swapped()
     measure = comparison.measure(swapped=swapped)
+    # In a triangle, a row meets its first neighbours one by one, and takes in many that it drops again.
+    dropping = NEIGHBOUR_COST * sink.k if sink.max_distance == math.inf else 0
+    both_orders = sink.triangle and measure.pair_cost * measure.m / 2 < dropping
 
     def run(progress: Progress) -> None:
         sink.swapped = swapped
+        if both_orders:
+            sink.triangle, sink.skips_diagonal = False, True
         scan.scan(measure, sink, comparison.workers, progress)
         sink.swapped = False
 
-    return Plan("scan", measure.pair_cost * measure.n * measure.m / (1 + sink.triangle), run)
+    return Plan("scan", measure.pair_cost * measure.n * measure.m / (1 + sink.triangle - both_orders), run)
 
 
 def churn(comparison: "Comparison", sink: sinks.Search) -> float:

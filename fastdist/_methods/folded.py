@@ -13,6 +13,7 @@ from .._machine import ALWAYS_FREE, free_memory
 from .._native import folded, sinks
 from .._native.bits import BitsMeasure
 from .._native.folded import Folds, Sieve
+from .._native.threads import threads_for
 from .._types import Array, Progress
 from . import Plan
 from .sampling import sample
@@ -67,13 +68,13 @@ def plan(comparison: "Comparison", sink: sinks.Search, budget: float) -> Plan | 
     rows = measure.n + (0 if sink.triangle or prepared is not None else measure.m)
     pairs, folding = measure.n * measure.m / (1 + sink.triangle), rows * (10 + size / 8)
     if prepared is None:
-        if 10 * PLANNING_COST + 2 * folding > budget:
+        if 8 * PLANNING_COST * threads_for(min(budget, 1e12), workers) + 2 * folding > budget:
             return None
         widths = [words for power in range(11) for words in (2 << power, 3 << power) if 4 * words < size]
         choice = _choose(x, y, allowance(bound), [*widths, math.ceil(size / 4)])
     else:
         choice = _stored_choice(y, allowance(math.ceil(bound * 64) / 64), prepared)
-        pairs = max(measure.n, 8) * measure.m  # a few queries wait for memory
+        pairs = max(measure.n, folded.FEW_ROWS) * measure.m
     if choice is None:
         return None
     memory = (measure.n + measure.m) * folded.row_bytes(choice.words)
@@ -92,11 +93,11 @@ def plan(comparison: "Comparison", sink: sinks.Search, budget: float) -> Plan | 
 
 
 def _stored_choice(y: Array, allowance: Allowance, prepared: dict[Any, Any]) -> Choice | None:
-    """An Index keeps folds of a half, a quarter, ... of the width, which in all are no longer than the codes."""
+    """An Index keeps only folds of the whole width, a half, a quarter, ..., so that their sum is bounded."""
     key = __name__, allowance
     if key not in prepared:
-        words = y.shape[1] // 4
-        widths = [words >> halvings for halvings in range(words.bit_length() - 2, 0, -1)]
+        words = max(math.ceil(y.shape[1] / 4), 2)
+        widths = [words >> halvings for halvings in range(words.bit_length() - 2, -1, -1)]
         prepared[key] = _choose(y, y, allowance, widths)
     choice: Choice | None = prepared[key]
     return choice

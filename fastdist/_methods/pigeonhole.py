@@ -13,6 +13,7 @@ from .._native import sinks
 from .._native.bits import BitsMeasure
 from .._native.covering import Covering, Groups, Tables, agreement
 from .._native.pigeonhole import PAIR_COST, Join, Lookup
+from .._native.threads import threads_for
 from .._progress import part
 from .._types import Floats, Indices, Progress
 from . import Plan
@@ -30,7 +31,7 @@ PLANNING_COST = 150e3
 TABLE_COST = 10e3
 SORT_COST = 4.0  # for each row and table
 KEY_COST = 1.5  # for each word that goes into a key
-REPEAT_COST = 3.0  # of a near pair that meets in a second table
+REPEAT_COST = 2.0  # of a near pair that meets in a second table
 FETCH_COST = 15.0  # of a read that misses the cache, among others in flight
 
 
@@ -61,7 +62,8 @@ def _plan_join(measure: BitsMeasure, sink: sinks.Search, radius: int, budget: fl
     short = measure.field == 1 and size <= 8
     rows = measure.n + (0 if triangle else measure.m)
     spent = PLANNING_COST + rows * (SORT_COST + size / 4)
-    if 8 * spent > budget or (radius + 1) * rows * SORT_COST > budget:
+    threads = threads_for(min(budget, 1e12), workers)  # planning takes one of them while the others wait
+    if 4 * threads * spent > budget or (radius + 1) * rows * SORT_COST > budget:
         return None
     x = Groups(measure.x_source)
     y = x if triangle else Groups(measure.y_source)
@@ -70,16 +72,19 @@ def _plan_join(measure: BitsMeasure, sink: sinks.Search, radius: int, budget: fl
     chances = agreement(measure.y_source, _sample(y, 1)[:128], measure.field)
 
     best = None
+    meeting_cost = PAIR_COST if short else _check_cost(size)
+    information = -float(np.log(chances).sum())
+    hopes = []
     for ranks in _splits(radius, size):
         sorting = _table_count(ranks) * (TABLE_COST + rows * SORT_COST)
-        if sorting + _design_cost(chances, ranks) * 8 > budget:
-            break
+        hopes.append((sorting + pairs * _least_meetings(information, ranks) * meeting_cost, sorting, ranks))
+    for hope, sorting, ranks in sorted(hopes):
+        if hope + _design_cost(chances, ranks) * 4 * threads > budget:
+            continue
         covering = Covering(chances, measure.field, ranks)
         met, near, reported = (pairs * share for share in covering.trial(measure, sink.max_distance, *samples))
-        if short:
-            cost = sorting + met * PAIR_COST + (near - reported) * REPEAT_COST
-        else:
-            cost = sorting + rows * covering.words * KEY_COST + met * _check_cost(size)
+        cost = sorting + met * meeting_cost
+        cost += (near - reported) * REPEAT_COST if short else rows * covering.words * KEY_COST
         if cost < budget:
             best, budget = (covering, reported), cost
     if best is None:
@@ -143,6 +148,12 @@ def _splits(radius: int, size: int) -> Iterator[list[int]]:
 
 def _table_count(ranks: list[int]) -> int:
     return sum((1 << rank) - 1 for rank in ranks)
+
+
+def _least_meetings(information: float, ranks: list[int]) -> float:
+    """In how many tables a pair would meet, if the fields were independent and dealt out evenly. Two rows agree in
+    all fields with the chance exp(-information), and a mask takes the share 1 / (2 - 2 ** (1 - rank)) of its part."""
+    return _table_count(ranks) * math.exp(-information / sum(2 - 2 ** (1 - rank) for rank in ranks))
 
 
 def _design_cost(chances: Floats, ranks: list[int]) -> float:

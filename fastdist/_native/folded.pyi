@@ -3,6 +3,7 @@ from .bits import BitsMeasure
 from .sinks import Search
 
 MOST_BYTES: int
+FEW_ROWS: int
 
 def pair_cost(words: int) -> float: ...
 def row_bytes(words: int) -> int: ...

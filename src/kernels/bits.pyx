@@ -3,6 +3,7 @@ Every metric on bits follows from that count and the two rows' own counts."""
 
 cimport cython
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from .booleans cimport HAMMING, JACCARD, Formula, boolean_value, formula_named
@@ -11,6 +12,7 @@ from .code_tiles cimport (
     TILE_PANELS,
     TILE_ROWS,
     TILE_VECTORS,
+    any_below,
     count_differing,
     count_tile,
     depth_of,
@@ -26,6 +28,7 @@ from .simd cimport (
     LANES,
     LANES32,
     VECTOR_BYTES,
+    lane_of,
     lanes_less32,
     load,
     load32,
@@ -54,7 +57,9 @@ cdef enum:
     BAND = 1024
     BLOCK_BYTES = 3 << 17
     FEW_ROWS = 4  # fewer than this do not repay packing
+    SHORT_BYTES = 64  # up to here, storing the counts would take a fair share of a search
     MOST_GROUPS = 1024
+    POINT = 15  # binary places in a fixed-point number
 
 
 cdef inline uint32_t count_unequal(const uint8_t* x, const uint8_t* y, int64_t size, int field) noexcept nogil:
@@ -166,6 +171,23 @@ cdef void count_strip(Strip* strip, int64_t depth, int field) noexcept nogil:
         tiles(strip, depth, 64)
 
 
+cdef inline int64_t tiles_to_hit(const Strip* strip, int64_t end, int64_t depth, uint32_t limit) noexcept nogil:
+    cdef vu32 counts[TILE_VECTORS]
+    cdef int64_t k
+    for k from strip.end <= k < end by TILE_COLUMNS:
+        count_tile(strip.x, strip.panels + k * depth, depth, 1, counts)
+        if any_below(counts, splat32(limit)):
+            return k
+    return end
+
+
+cdef int64_t next_hit(const Strip* strip, int64_t end, int64_t depth, uint32_t limit) noexcept nogil:
+    """The first tile after the strip with a count of bits below the limit, or `end`. It stores no counts."""
+    if depth == 2 * SPREAD:
+        return tiles_to_hit(strip, end, 2 * SPREAD, limit)
+    return tiles_to_hit(strip, end, depth, limit)
+
+
 cdef uint32_t first_limit(const int32_t* counts, int64_t count, int64_t wanted, uint32_t most) noexcept nogil:
     """As `first_bound` in deliver.pxd: at least `wanted` counts are below the result. The result is at most `most`."""
     cdef uint32_t minima[MOST_GROUPS]
@@ -197,7 +219,8 @@ cdef struct Workspace:
     int32_t counts[TILE_ROWS * STRIDE]
     double values[BLOCK + 8]
     double column_sizes[BLOCK + 8]
-    uint32_t column_limits[BLOCK + 16]  # a count below its column's limit may be wanted
+    uint32_t column_counts[BLOCK + 16]  # the same, as integers
+    uint32_t column_limits[BLOCK + 16]
     uint32_t hits[BLOCK + 16]
 
 
@@ -239,7 +262,7 @@ cdef class BitsMeasure(Measure):
         else:
             self.pair_cost = 0.1 + self.size / 20.0
         if self.formula != HAMMING:
-            self.pair_cost += 1.5 / LANES
+            self.pair_cost += (0.4 if self.formula == JACCARD else 1.5) / LANES
 
     cdef inline size_t band_bytes(self) noexcept nogil:
         return aligned(4 * self.depth * min(self.band_rows, round_up(self.n, LANES32)))
@@ -261,10 +284,10 @@ cdef class BitsMeasure(Measure):
         cdef const double* bounds = column_bounds(sink)
         cdef int64_t i, k
         if self.formula != HAMMING:
-            count_rows(NULL, &self.y, j0, j1, 1, space.counts)
+            count_rows(NULL, &self.y, j0, j1, 1, <int32_t*>space.column_counts)
             for k in range(j1 - j0):
-                space.column_sizes[k] = space.counts[k]
-        elif bounds != NULL:
+                space.column_sizes[k] = <int32_t>space.column_counts[k]
+        if bounds != NULL:
             for k in range(j1 - j0):
                 space.column_limits[k] = self.limit(bounds[j0 + k])
         if self.n >= FEW_ROWS:
@@ -277,27 +300,51 @@ cdef class BitsMeasure(Measure):
     cdef void strips(self, int worker, Sink sink, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil:
         cdef Strip strip
         cdef uint32_t* band = self.packed_band(worker)
-        cdef bint by_rows_alone = sink.data == NULL and self.formula == HAMMING and column_bounds(sink) == NULL
-        cdef int64_t i, r, run
+        cdef int64_t i
         strip.panels, strip.counts = band + self.band_bytes() // 4, self.workspace(worker).counts
         strip.item_size = item_size(sink) if sink.data != NULL and sink.column_step == 1 else 0
         pack(&self.y, j0, j1, TILE_COLUMNS, self.field, <uint32_t*>strip.panels)
         for i from i0 <= i < i1 by TILE_ROWS:
+            if i == i0 + TILE_ROWS and sink.settled(i, i1, j0, j1):  # among rows all alike, one strip settles it
+                return
             strip.x = packed_row(band, self.depth, i - i0)
             strip.end = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if sink.triangle else 0
-            # A top-k draws its first bound from as many columns as it can.
-            run = BLOCK if sink.bounds != NULL and row_bound(sink, i) == sink.bound else RUN
-            while strip.end < j1 - j0:
-                strip.first, strip.end = strip.end, min(strip.end + run, j1 - j0)
-                for r in range(TILE_ROWS if strip.item_size else 0):
-                    strip.destinations[r] = sink.data + matrix_position(sink, i + r, j0 + strip.first) * strip.item_size
-                count_strip(&strip, self.depth, self.field)
-                for r in range(min(TILE_ROWS, i1 - i)):
-                    if not by_rows_alone or lanes_less32(strip.least[r], splat32(self.limit(row_bound(sink, i + r)))):
-                        self.finish(worker, sink, i + r, j0, strip.first, strip.end, strip.counts + r * STRIDE)
+            self.cross_block(worker, sink, &strip, i, min(TILE_ROWS, i1 - i), j0, j1 - j0)
+
+    cdef inline void cross_block(
+        self, int worker, Sink sink, Strip* strip, int64_t i, int64_t rows, int64_t j0, int64_t count
+    ) noexcept nogil:
+        """Takes a few rows through the rest of the block."""
+        cdef bint by_rows_alone = sink.data == NULL and self.formula == HAMMING and column_bounds(sink) == NULL
+        cdef bint skipping = by_rows_alone and self.field == 1 and self.size <= SHORT_BYTES
+        cdef int64_t r, run = 2 * TILE_COLUMNS if skipping else RUN
+        cdef uint32_t limits[TILE_ROWS]
+        cdef uint32_t limit
+        if sink.bounds != NULL and row_bound(sink, i) == INFINITY:
+            run = BLOCK  # a top-k draws its first bound from as many columns as it can
+        while strip.end < count:
+            limit = 0
+            for r in range(rows if by_rows_alone else 0):
+                limits[r] = self.limit(row_bound(sink, i + r))
+                limit = max(limit, limits[r])
+            if skipping:
+                strip.end = next_hit(strip, count, self.depth, limit)
+                if strip.end == count:
+                    return
+            strip.first, strip.end = strip.end, min(strip.end + run, count)
+            for r in range(TILE_ROWS if strip.item_size else 0):
+                strip.destinations[r] = sink.data + matrix_position(sink, i + r, j0 + strip.first) * strip.item_size
+            count_strip(strip, self.depth, self.field)
+            for r in range(rows):
+                if not by_rows_alone or lanes_less32(strip.least[r], splat32(limits[r])):
+                    self.finish(worker, sink, i + r, j0, strip.first, strip.end, strip.counts + r * STRIDE)
 
     cdef inline uint32_t limit(self, double bound) noexcept nogil:
-        """The least count that is surely beyond a bound on hamming."""
+        """For hamming, the least count that is surely beyond the bound. Jaccard allows a count of at most
+        bound / (2 - bound) times the sum of the two sizes, and the limit is that factor in fixed point."""
+        if self.formula != HAMMING:
+            bound = min(max(bound, 0.0), 1.0)
+            return <uint32_t>((1 << POINT) * bound / (2 - bound) + 1.001)
         return <uint32_t>(min(max(bound * self.scale, -1.0), <double>self.columns) + 1.001)
 
     cdef void finish(
@@ -306,7 +353,10 @@ cdef class BitsMeasure(Measure):
         """Turns the counts of row i, for columns `first` .. `end` - 1 of the block, into distances for the sink."""
         cdef int64_t k, count = end - first
         if self.formula == HAMMING and sink.data == NULL:
-            self.search(worker, sink, i, j0, first, count, counts)
+            self.search(HAMMING, worker, sink, i, j0, first, count, counts)
+            return
+        if self.formula == JACCARD and sink.data == NULL and row_bound(sink, i) < 1 and self.columns <= 1 << POINT:
+            self.search(JACCARD, worker, sink, i, j0, first, count, counts)
             return
         if self.counts:
             deliver(sink, worker, i, j0 + first, counts, count)
@@ -323,32 +373,44 @@ cdef class BitsMeasure(Measure):
         deliver(sink, worker, i, j0 + first, <const real*>values, count)
 
     cdef inline void search(
-        self, int worker, Sink sink, int64_t i, int64_t j0, int64_t first, int64_t count, const int32_t* counts
+        self, Formula formula, int worker, Sink sink, int64_t i, int64_t j0, int64_t first, int64_t count,
+        const int32_t* counts,
     ) noexcept nogil:
-        """Hamming is searched among the counts. The vectors with hits are listed first, which takes no branch."""
-        cdef uint32_t* hits = self.workspace(worker).hits
-        cdef uint32_t* limits = self.workspace(worker).column_limits + first
+        """Rules pairs out by their counts. The vectors with hits are listed first, which takes no branch."""
+        cdef Workspace* space = self.workspace(worker)
+        cdef uint32_t* limits = space.column_limits + first
         cdef const double* bounds = column_bounds(sink)
         cdef uint32_t lanes, limit = self.limit(row_bound(sink, i))
+        cdef uint32_t size = 0 if formula == HAMMING else count_differing(row_of(&self.x, i), NULL, self.size)
         cdef int64_t k, column, found = 0, j = j0 + first, skipped = max(i + 1 - j, 0) if sink.triangle else 0
-        if sink.bounds != NULL and row_bound(sink, i) == sink.bound:
+        cdef double distance
+        cdef vu32 beyond
+        if formula == HAMMING and sink.bounds != NULL and row_bound(sink, i) == sink.bound:
             limit = first_limit(counts + skipped, count - skipped, sink.wanted + sink.skips_diagonal, limit)
         for k from skipped <= k < count by LANES32:
-            if bounds == NULL:
-                lanes = lanes_less32(load32(counts + k), splat32(limit))
-            else:
-                lanes = lanes_less32(load32(counts + k), max32(splat32(limit), load32(limits + k)))
-            hits[found] = <uint32_t>k << 16 | lanes
+            beyond = splat32(limit) if bounds == NULL else max32(splat32(limit), load32(limits + k))
+            if formula == JACCARD:
+                beyond = (beyond * (splat32(size) + load32(space.column_counts + first + k)) >> POINT) + splat32(1)
+            lanes = lanes_less32(load32(counts + k), beyond)
+            space.hits[found] = <uint32_t>k << 16 | lanes
             found += lanes != 0
         for k in range(found):
-            lanes = hits[k] & 0xFFFF
+            lanes = space.hits[k] & 0xFFFF
             while lanes:
-                column = (hits[k] >> 16) + lowest_bit(lanes)
+                column = (space.hits[k] >> 16) + lowest_bit(lanes)
                 lanes &= lanes - 1
-                if column < count:
-                    sink.offer(worker, i, j + column, counts[column] if self.counts else counts[column] / self.scale)
-                    if bounds != NULL:
-                        limits[column] = self.limit(bounds[j + column])
+                if column >= count:
+                    break
+                distance = counts[column]
+                if formula == JACCARD:
+                    distance = lane_of(
+                        self.value(JACCARD, counts + column, splat(size), splat(space.column_sizes[first + column])), 0
+                    )
+                elif not self.counts:
+                    distance /= self.scale
+                sink.offer(worker, i, j + column, distance)
+                if bounds != NULL:
+                    limits[column] = self.limit(bounds[j + column])
 
     cdef inline vec value(self, Formula formula, const int32_t* counts, vec in_x, vec in_y) noexcept nogil:
         cdef vec differ = load_int32(counts), columns = splat(self.columns)

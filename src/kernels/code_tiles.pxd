@@ -12,7 +12,9 @@ from .simd cimport (
     LANES32,
     REGISTERS,
     VECTOR_BYTES,
+    lanes_less32,
     load32,
+    min32,
     popcount,
     splat32,
     store32,
@@ -141,3 +143,12 @@ cdef inline void count_tile(
         if end == depth:
             return
         first = end
+
+
+cdef inline bint any_below(const vu32* counts, vu32 limit) noexcept nogil:
+    """Whether a tile has a count below the limit."""
+    cdef vu32 least = counts[0]
+    cdef int k
+    for k in range(1, TILE_VECTORS):
+        least = min32(least, counts[k])
+    return lanes_less32(least, limit) != 0

@@ -8,12 +8,13 @@ only meet a stretch of the others, and only the pairs whose folds are close enou
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport INT32_MAX, int64_t, uint16_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t
 
 from .code_tiles cimport (
     TILE_COLUMNS,
     TILE_ROWS,
     TILE_VECTORS,
+    any_below,
     count_differing,
     count_tile,
     depth_of,
@@ -23,7 +24,7 @@ from .code_tiles cimport (
 )
 from .codes cimport Codes, codes_of, row_of
 from .engine cimport Measure, Scratch, Sink, ceil_div, new_array, round_up, scratch_of
-from .simd cimport LANES32, lanes_less32, load32, lowest_bit, min32, prefetch, splat32, store32, vu32
+from .simd cimport LANES32, lanes_less32, load32, lowest_bit, prefetch, splat32, store32, vu32
 from .simd_bits cimport SPREAD
 from .threads cimport Work, run_tasks, threads_for
 
@@ -37,6 +38,7 @@ cdef enum:
     PENDING = 128  # pairs that wait to be measured while their rows are fetched
 
 MOST_BYTES = 0xFFFF // 8  # in a code, so that its size takes 16 bits
+FEW_ROWS = LANES32  # fewer rows than this wait for memory, and take as long as this many
 
 
 def pair_cost(int64_t words):
@@ -179,13 +181,11 @@ cdef class Sieve(Work):
         cdef const uint32_t* x = packed_row(self.x.panels, depth, i)
         cdef const uint32_t* panels = self.y.panels
         cdef int64_t j, k, last_i = min(i + TILE_ROWS, self.x.count) - 1
-        cdef vu32 least, limit
+        cdef vu32 limit
         for j from first <= j < end by TILE_COLUMNS:
             count_tile(x, panels + j * depth, depth, 1, counts)
-            least, limit = splat32(INT32_MAX), splat32(self.limit(last_i, min(j + TILE_COLUMNS, end) - 1))
-            for k in range(TILE_VECTORS):
-                least = min32(least, counts[k])
-            if lanes_less32(least, limit):
+            limit = splat32(self.limit(last_i, min(j + TILE_COLUMNS, end) - 1))
+            if any_below(counts, limit):
                 for k in range(TILE_VECTORS):
                     store32(stored + k * LANES32, counts[k])
                 self.collect(worker, i, j, end, stored, limit, pairs)

@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from .codes cimport Codes, codes_of, row_of, word_of
@@ -17,6 +17,7 @@ from .simd cimport (
     popcount,
     prefetch,
     splat32,
+    store32,
     tally,
     tally_total,
     vu32,
@@ -36,6 +37,7 @@ cdef enum:
     PARTITION_ROWS = 4096  # so that a partition is sorted in cache
     MOST_PARTITIONS = 2048
     CHUNK_ROWS = 1 << 16
+    CHUNK_BYTES = 1 << 22
     QUERY_STEP = 16
 
 PAIR_COST = (0.8 if TALLY_STEPS > 31 else 1.8) / LANES32  # nanoseconds, for short codes that meet
@@ -43,9 +45,9 @@ PAIR_COST = (0.8 if TALLY_STEPS > 31 else 1.8) / LANES32  # nanoseconds, for sho
 
 cdef struct Pending:
     int64_t count
-    int64_t i[PENDING + LANES32]
-    int64_t j[PENDING + LANES32]
-    double distances[PENDING + LANES32]
+    int64_t i[PENDING]
+    int64_t j[PENDING]
+    double distances[PENDING]
 
 
 cdef class Meeting(Reporting):
@@ -122,6 +124,13 @@ cdef struct Sorted:
     uint32_t* starts  # of the buckets
     int64_t count
 
+cdef struct Near:  # pairs whose words are close enough, which an earlier table may have reported
+    int64_t count
+    uint32_t low[STRETCH + PENDING + LANES32]  # the bits in which they differ
+    uint32_t high[STRETCH + PENDING + LANES32]
+    uint32_t i[STRETCH + PENDING + LANES32]
+    uint32_t j[STRETCH + PENDING + LANES32]
+
 cdef struct Hashing:
     uint64_t mask, partitions, buckets
 
@@ -184,6 +193,11 @@ cdef inline int64_t compare(
     return count
 
 
+cdef inline uint32_t agreeing(vu32 low, vu32 high, uint64_t mask) noexcept nogil:
+    """The lanes with no bit under the mask."""
+    return lanes_zero32(low & splat32(<uint32_t>mask) | high & splat32(<uint32_t>(mask >> 32)))
+
+
 @cython.final
 cdef class Join(Meeting):
     """Sorts the leaders of the groups by each mask in turn, and compares those that land close together.
@@ -196,14 +210,13 @@ cdef class Join(Meeting):
     cdef Side sides[2]
     cdef int side_count
     cdef Stage stage
-    cdef int64_t table
+    cdef int64_t table, keys_at_once
     cdef Hashing hashing
     cdef Scratch scratch
     cdef bint short_codes
-    cdef uint32_t limit
+    cdef uint32_t limits[2 * LANES32]  # a vector of the least count that is too large, and one of zeros
     cdef double scale
-    cdef uint32_t* earlier_low  # the halves of the earlier tables' masks, then all ones
-    cdef uint32_t* earlier_high
+    cdef uint64_t* masks  # of the tables so far
 
     def __cinit__(
         self, Measure measure, Sink sink, Covering covering, Groups x, Groups y, radius, double cost, int workers
@@ -211,13 +224,12 @@ cdef class Join(Meeting):
         cdef int64_t count = max(len(x), len(y))
         self.covering, self.arrays, self.scale = covering, [x, y], measure.scale
         self.short_codes = measure.field == 1 and self.x.size <= 8
-        self.limit = 1 + (radius if self.short_codes else 0)
+        store32(self.limits, splat32(1 + (radius if self.short_codes else 0)))
+        self.keys_at_once = min(self.x.size // 32 + 1, covering.tables)  # so that wide rows are seldom read
         self.reserve(cost, workers)
         self.hashing.partitions = min(max(count // PARTITION_ROWS, 8 * self.workers), MOST_PARTITIONS)
         self.hashing.buckets = count // self.hashing.partitions // 2 + 1
-        self.earlier_low = <uint32_t*>self.allocate(8 * (covering.tables + LANES32))
-        self.earlier_high = self.earlier_low + covering.tables + LANES32
-        memset(self.earlier_low, 0xFF, 8 * (covering.tables + LANES32))
+        self.masks = <uint64_t*>self.allocate(8 * covering.tables)
         self.add_side(&self.x, x)
         if not sink.triangle:
             self.add_side(&self.y, y)
@@ -231,8 +243,9 @@ cdef class Join(Meeting):
     cdef int add_side(self, const Codes* codes, Groups groups) except -1:
         cdef Side* side = &self.sides[self.side_count]
         side.codes, side.rows, side.count = codes, <uint32_t*>cnp.PyArray_DATA(groups.leaders), len(groups)
-        side.chunks = max(ceil_div(side.count, CHUNK_ROWS), 2 * self.workers)
-        side.words, side.entries = <uint64_t*>self.allocate(8 * side.count), <Entry*>self.allocate(12 * side.count)
+        side.chunks = max(ceil_div(side.count, CHUNK_ROWS), side.count * codes.size // CHUNK_BYTES, 2 * self.workers)
+        side.words = <uint64_t*>self.allocate(8 * side.count * self.keys_at_once)
+        side.entries = <Entry*>self.allocate(12 * side.count)
         side.places = <uint32_t*>self.allocate(4 * side.chunks * self.hashing.partitions)
         side.starts = <uint32_t*>self.allocate(4 * (self.hashing.partitions + 1))
         self.side_count += 1
@@ -247,6 +260,7 @@ cdef class Join(Meeting):
             self.hashing.mask = 0
             if self.covering.starts[table] < self.covering.starts[table + 1]:
                 self.hashing.mask = self.covering.terms[self.covering.starts[table]].mask
+        self.masks[table] = self.hashing.mask
         if table == 0 and self.sink.triangle and self.x_copies != NULL:
             self.run_stage(COPIES, chunks, None)
         self.run_stage(COUNT, chunks, None)
@@ -256,8 +270,6 @@ cdef class Join(Meeting):
             self.scratch = Scratch.__new__(Scratch, self.workers, size + size // 4)
         self.run_stage(SCATTER, chunks, None)
         self.run_stage(MEET, self.hashing.partitions, progress)
-        self.earlier_low[table] = <uint32_t>self.hashing.mask
-        self.earlier_high[table] = <uint32_t>(self.hashing.mask >> 32)
 
     cdef int run_stage(self, Stage stage, int64_t tasks, progress) except -1:
         self.stage = stage
@@ -287,95 +299,116 @@ cdef class Join(Meeting):
         cdef Hashing hashing = self.hashing
         cdef uint32_t* places = side.places + chunk * hashing.partitions
         cdef uint32_t* place
+        cdef uint64_t* words = side.words + self.table % self.keys_at_once * side.count
         if self.stage == COPIES:
             for k in range(start, end):
                 self.report_copies(worker, side.rows[k])
         elif self.stage == COUNT:
-            if not self.short_codes:
+            if self.short_codes and self.table == 0:
                 for k in range(start, end):
-                    side.words[k] = key_of(self.covering, self.table, row_of(side.codes, side.rows[k]))
-            elif self.table == 0:
-                for k in range(start, end):
-                    side.words[k] = word_of(row_of(side.codes, side.rows[k]), side.codes.size, 0)
+                    words[k] = word_of(row_of(side.codes, side.rows[k]), side.codes.size, 0)
+            elif not self.short_codes and words == side.words:
+                self.make_keys(side, start, end)
             memset(places, 0, 4 * hashing.partitions)
             for k in range(start, end):
-                places[partition_of(hashing, side.words[k])] += 1
+                places[partition_of(hashing, words[k])] += 1
         else:
             for k in range(start, end):
-                place = places + partition_of(hashing, side.words[k])
+                place = places + partition_of(hashing, words[k])
                 place[0] += 1
-                side.entries[place[0] - 1] = Entry(side.words[k], side.rows[k])
+                side.entries[place[0] - 1] = Entry(words[k], side.rows[k])
+
+    cdef void make_keys(self, Side side, int64_t start, int64_t end) noexcept nogil:
+        cdef int64_t k, ahead, count = min(self.keys_at_once, self.covering.tables - self.table)
+        cdef const uint8_t* row
+        for k in range(start, end):
+            row = row_of(side.codes, side.rows[k])
+            for ahead in range(count):
+                side.words[ahead * side.count + k] = key_of(self.covering, self.table + ahead, row)
 
     cdef void meet(self, int64_t partition, int worker) noexcept nogil:
         """Each vector of Y's rows meets the rows of X in the buckets that it spans."""
         cdef Sorted x, y
         cdef Pending pairs
+        cdef Near near
         cdef uint64_t hits[STRETCH]
         cdef Hashing hashing = self.hashing
         cdef bint triangle = self.sink.triangle
         cdef int64_t i, j, end, count, last, steps = 0
-        cdef vu32 low, high, limit = splat32(self.limit)
+        cdef vu32 low, high, limit
         cdef uint32_t* memory = <uint32_t*>scratch_of(self.scratch, worker)
         memory = sort_partition(&self.sides[0], partition, hashing, memory, &x)
-        y, pairs.count = x, 0
+        y, pairs.count, near.count = x, 0, 0
         if not triangle:
             sort_partition(&self.sides[1], partition, hashing, memory, &y)
         for j from 0 <= j < y.count by LANES32:
             low, high, last = load32(y.low + j), load32(y.high + j), min(j + LANES32, y.count) - 1
+            limit = load32(self.limits + (j + LANES32 - 1 - last))  # no count is below that of a lane past the end
             i = x.starts[bucket_in_partition(hashing, word_at(&y, j))]
             end = j if triangle else x.starts[bucket_in_partition(hashing, word_at(&y, last)) + 1]
             while i < end:
                 count = compare(&x, i, min(i + STRETCH, end), low, high, limit, False, hits)
                 if count:
-                    self.collect(worker, &x, &y, j, hits, count, &pairs)
+                    self.collect(worker, &x, &y, j, hits, count, &near, &pairs)
                 i, steps = i + STRETCH, steps + 1
                 if self.given_up(worker, steps):
                     return
             if triangle:
                 count = compare(&x, j, last, low, high, limit, True, hits)
                 if count:
-                    self.collect(worker, &x, &y, j, hits, count, &pairs)
-        self.flush(worker, &pairs)
+                    self.collect(worker, &x, &y, j, hits, count, &near, &pairs)
+        self.flush(worker, &near, &pairs)
+        if pairs.count:
+            self.check(worker, self.table, &pairs)
 
     cdef void collect(
-        self, int worker, const Sorted* x, const Sorted* y, int64_t j0, const uint64_t* hits, int64_t count,
-        Pending* pairs,
+        self, int worker, const Sorted* x_side, const Sorted* y_side, int64_t j0, uint64_t* hits, int64_t count,
+        Near* near, Pending* pairs,
     ) noexcept nogil:
-        cdef uint32_t lanes, present = (1 << min(y.count - j0, LANES32)) - 1
-        cdef uint64_t differing
-        cdef int64_t i, j, k, at = pairs.count
+        """Each round takes one lane from every hit and keeps the hits that have more, so no branch is in doubt."""
+        cdef Sorted x = x_side[0], y = y_side[0]
+        cdef uint64_t hit
+        cdef int64_t i, j, k, at, left
+        while count:
+            at, left = near.count, 0
+            for k in range(count):
+                hit = hits[k]
+                i, j = hit >> 32, j0 + lowest_bit(hit)
+                near.low[at + k], near.high[at + k] = x.low[i] ^ y.low[j], x.high[i] ^ y.high[j]
+                near.i[at + k], near.j[at + k] = x.rows[i], y.rows[j]
+                hits[left] = hit = hit & (hit - 1)
+                left += <uint32_t>hit != 0
+            near.count, count = at + count, left
+            if near.count >= PENDING:
+                self.flush(worker, near, pairs)
+
+    cdef void flush(self, int worker, Near* near, Pending* pairs) noexcept nogil:
+        cdef int64_t k, count = near.count
+        near.count = 0
+        if self.short_codes:
+            self.report_first_meetings(worker, near, count)
+            return
         for k in range(count):
-            i, lanes = hits[k] >> 32, hits[k] & present
+            prefetch(row_of(&self.x, near.i[k]))
+            prefetch(row_of(&self.y, near.j[k]))
+            pairs.i[pairs.count], pairs.j[pairs.count] = near.i[k], near.j[k]
+            pairs.count += 1
+            if pairs.count == PENDING:
+                self.check(worker, self.table, pairs)
+
+    cdef inline void report_first_meetings(self, int worker, const Near* near, int64_t count) noexcept nogil:
+        """`first_agree` for short codes, a vector of pairs at a time."""
+        cdef uint32_t lanes
+        cdef int64_t k, at, table
+        cdef vu32 low, high
+        for k from 0 <= k < count by LANES32:
+            low, high = load32(near.low + k), load32(near.high + k)
+            lanes = agreeing(low, high, self.masks[self.table]) & ((1 << min(count - k, LANES32)) - 1)
+            for table in range(self.table):
+                lanes &= ~agreeing(low, high, self.masks[table])
             while lanes:
-                j = j0 + lowest_bit(lanes)
+                at = k + lowest_bit(lanes)
                 lanes &= lanes - 1
-                pairs.i[at], pairs.j[at] = x.rows[i], y.rows[j]
-                if self.short_codes:
-                    differing = word_at(x, i) ^ word_at(y, j)
-                    pairs.distances[at] = popcount(differing)
-                    at += self.first_to_miss(differing)
-                else:
-                    prefetch(row_of(&self.x, x.rows[i]))
-                    prefetch(row_of(&self.y, y.rows[j]))
-                    at += 1
-            if at >= PENDING:
-                pairs.count, at = at, 0
-                self.flush(worker, pairs)
-        pairs.count = at
-
-    cdef inline bint first_to_miss(self, uint64_t differing) noexcept nogil:
-        """`first_agree` for short codes, a vector of masks at a time."""
-        cdef vu32 low = splat32(<uint32_t>differing), high = splat32(<uint32_t>(differing >> 32))
-        cdef unsigned earlier = 0
-        cdef int64_t k
-        for k from 0 <= k < self.table by LANES32:
-            earlier |= lanes_zero32(low & load32(self.earlier_low + k) | high & load32(self.earlier_high + k))
-        return (differing & self.hashing.mask | earlier) == 0
-
-    cdef void flush(self, int worker, Pending* pairs) noexcept nogil:
-        cdef int64_t k
-        if not self.short_codes:
-            self.check(worker, self.table, pairs)
-        for k in range(pairs.count):
-            self.report(worker, pairs.i[k], pairs.j[k], pairs.distances[k] / self.scale)
-        pairs.count = 0
+                self.report(
+                    worker, near.i[at], near.j[at], popcount(<uint64_t>near.high[at] << 32 | near.low[at]) / self.scale
+                )
