@@ -112,7 +112,7 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add("--against", metavar="FILE", help="compare with the rows of this reference")
     add(
         "--kind",
-        choices=["vectors", "bits", "strings"],
+        choices=["vectors", "bits", "sets", "strings"],
         help="what the rows are; needed unless the file's extension tells",
     )
     add("--metric", metavar="NAME", help="default: euclidean, hamming, jaccard or levenshtein, by kind")

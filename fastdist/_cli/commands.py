@@ -16,7 +16,7 @@ from .._read.text import Ids, name_of
 from .inputs import Inputs, counted, given
 from .output import Output, open_output, replacing
 
-SHARED_BLOCK = 1 << 16
+SHARED_BLOCK = 1 << 22  # items
 
 
 def dedup(options: Namespace) -> str:
@@ -110,7 +110,18 @@ def write_pairs(
     columns = {"id": names[i], "neighbour": other_names[j], **more, "distance": distance}
     if inputs.metric.complement:
         columns["similarity"] = similarity_of(distance)
+    if inputs.kind == "sets":
+        columns["shared"] = shared_items(inputs, i, j)
     output.table(columns)
+
+
+def shared_items(inputs: Inputs, i: NDArray[Any], j: NDArray[Any]) -> NDArray[np.int64]:
+    both = inputs.X.sizes[i] + inputs.others.sizes[j]
+    # The sets of all pairs at once could take far more memory than the input.
+    step = max(SHARED_BLOCK // int(both.max(initial=1)), 1)
+    for part in (slice(start, start + step) for start in range(0, len(i), step)):
+        both[part] -= fd.paired(inputs.X[i[part]], inputs.others[j[part]], "hamming")
+    return np.asarray(both // 2)
 
 
 def similarity_of(distance: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -97,10 +97,12 @@ def load_text(path: str, kind: str, options: Namespace) -> Collection:
     if kind == "bits":
         ids, codes = fd.read_fps(path) if suffix_of(path) == ".fps" else fd.read_hashes(path, **layout)
         return Collection(kind, range(len(ids)) if options.id_column is False else ids, codes)
+    if kind == "sets" and not options.shingle:
+        return Collection(kind, *fd.read_sets(path, **layout, **given(options, "separator")))
     if suffix_of(path) in TABLE_SUFFIXES and not options.columns:
         raise ValueError(f"{path} is a table; say which column holds the text with --columns")
     ids, texts = fd.read_lines(path, **layout)
-    return Collection(kind, ids, texts)
+    return Collection(kind, ids, fd.Sets.from_texts(texts, options.shingle) if kind == "sets" else texts)
 
 
 def kind_of_array(path: str, array: Any) -> str:
@@ -115,7 +117,11 @@ def from_array(path: str, array: Any, kind: str, shingle: int | None) -> Any:
     dense, code = isinstance(array, np.ndarray), array.dtype.kind
     if code == "U" and array.ndim == 1 and (kind in ("bits", "strings") or shingle):
         texts = array.tolist()
+        if kind == "sets" and shingle:
+            return fd.Sets.from_texts(texts, shingle)
         return fd.Bits.from_hex(texts) if kind == "bits" else texts
+    if kind == "sets" and not (dense or shingle):
+        return fd.Sets.from_sparse(array)
     if kind == "vectors" and code in "biuf" and array.ndim == 2:
         return array
     if kind == "bits" and dense:

@@ -89,7 +89,8 @@ cdef bint walk(Query* query, int64_t level, int64_t floor, int64_t budget) noexc
             break
         at, end, weight, least = cursor.at, cursor.end, cursor.weight, 0
         if end - at > SHORT_LIST:
-            end, least = at + min(end - at, max(budget, 0)), (<uint32_t>(level + cursor.rest - 1)) // <uint32_t>cursor.rest
+            end = at + min(end - at, max(budget, 0))
+            least = <uint32_t>(level + cursor.rest - 1) // <uint32_t>cursor.rest
         while at < end and at.rest >= least:
             row = at.number
             score = scores[row]
