@@ -26,17 +26,19 @@ AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
 LEVELS = {
     "baseline": [],
+    "neon_dot": ["-march=armv8.2-a+dotprod"],
     "avx2": AVX2,
+    "avx2_vnni": [*AVX2, "-DAVX_VNNI"],
     "avx512": AVX512,
     "avx512_vnni": [*AVX512, "-mavx512vnni"],
     "avx512_popcnt": [*AVX512, "-mavx512vpopcntdq"],
 }
-# Levels above plain AVX-512 are built only for the kernels that use their instructions.
+# Other levels than the baseline, AVX2 and AVX-512 are built only for the kernels that use their instructions.
 EXTRA_LEVELS = {
     "bits": ["avx512_popcnt"],
     "folded": ["avx512_popcnt"],
     "pigeonhole": ["avx512_popcnt"],
-    "screen": ["avx512_vnni"],
+    "screen": ["neon_dot", "avx2_vnni", "avx512_vnni"],
 }
 
 # Fused multiply-adds are written out, never left to the compiler, so that every path rounds alike.
@@ -54,11 +56,11 @@ DIRECTIVES = {
 
 
 def levels(kernel: str) -> list[str]:
-    if not sysconfig.get_platform().endswith(("x86_64", "amd64")):
-        return ["baseline"]
-    built = ["baseline", "avx2", "avx512", *EXTRA_LEVELS.get(kernel, [])]
+    platform = sysconfig.get_platform()
+    family = "avx" if platform.endswith(("x86_64", "amd64")) else "neon" if platform == "linux-aarch64" else "none"
+    built = ["baseline", *(name for name in ["avx2", "avx512", *EXTRA_LEVELS.get(kernel, [])] if family in name)]
     if ceiling := os.environ.get("FASTDIST_BUILD_ISA"):
-        rank = list(LEVELS).index
+        rank = [*LEVELS, "amx"].index
         return [max((level for level in built if rank(level) <= rank(ceiling)), key=rank)]
     return built
 

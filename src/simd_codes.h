@@ -12,7 +12,10 @@
 typedef VECTOR_OF(int16_t) vi16;
 typedef VECTOR_OF(float) vf32;
 
-#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+/* These compilers come with assemblers that know AVX-VNNI and AMX. */
+#define RECENT_ASSEMBLER (__GNUC__ >= 11 || __clang_major__ >= 13)
+
+#if defined(__AVX512VNNI__) || (defined(AVX_VNNI) && RECENT_ASSEMBLER) || defined(__ARM_FEATURE_DOTPROD)
 #define BYTE_PRODUCTS 1
 typedef uint32_t quad;
 PRIMITIVE quad quad_of(uint32_t word) { return word; }
@@ -20,7 +23,11 @@ PRIMITIVE quad quad_of(uint32_t word) { return word; }
 #define CODE_BIAS 128
 PRIMITIVE vu32 add_products(vu32 total, vu32 y, const quad *x) {
     /* Given the intrinsic, GCC copies each total to another register and back. */
+#ifdef AVX_VNNI
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(total) : "x"(y), "x"(splat32(*x)));
+#else
     __asm__("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(y), "v"(splat32(*x)));
+#endif
     return total;
 }
 #else

@@ -1,6 +1,6 @@
-"""simd_codes.h for Cython."""
+"""simd_codes.h and simd_amx.h for Cython."""
 
-from libc.stdint cimport int8_t, uint32_t
+from libc.stdint cimport int8_t, int64_t, uint32_t
 
 from .simd cimport vec, vu32
 
@@ -28,3 +28,20 @@ cdef extern from "simd_codes.h" nogil:
     void store_chosen(void* place, vu32 v, unsigned lanes)
     vf32 fmadd_floats(vf32 a, vf32 b, vf32 c)
     unsigned floats_at_most(vf32 a, vf32 b)
+
+
+cdef extern from "simd_amx.h" nogil:
+    enum:
+        WITH_AMX
+
+    ctypedef struct Emulator:
+        pass
+
+    bint amx_permitted()
+    # Registers are numbered by literals.
+    void amx_begin(Emulator* emulator)
+    void amx_end(Emulator* emulator)
+    void amx_zero(Emulator* emulator, int to)
+    void amx_load(Emulator* emulator, int to, const void* place, int64_t pitch)
+    void amx_store(Emulator* emulator, int source, void* place, int64_t pitch)
+    void amx_add_products(Emulator* emulator, int totals, int x, int y)

@@ -195,6 +195,31 @@ def test_index_from_several_threads(metric, rng, monkeypatch):
     assert all(screen.__name__ in prepared for _, prepared in index._segments)
 
 
+@pytest.fixture
+def emulated_amx():
+    if not kernel.use_amx(emulated=True):
+        assert not kernel.AMX_BUILT, "the emulation disagrees with the vector tiles"
+        pytest.skip("this build has no AMX path")
+    yield
+    kernel.use_amx()
+
+
+@pytest.mark.parametrize("columns", [20, 33, 64, 130])
+def test_amx_tiles_by_emulation(columns, rng, emulated_amx):
+    assert_searches_match(spoiled(rng, (150, columns)), "cosine", queries=39)
+    X = rng.integers(0, 256, (290, columns), np.uint8)
+    assert_array_equal(fd.cdist(X[:71], X, workers=2), fd.cdist(X[:71].astype(float), X))
+    assert_array_equal(fd.pdist(X.view(np.int8), workers=2), fd.pdist(X.view(np.int8).astype(float)))
+
+
+def test_codes_outlast_a_change_of_instructions(rng, emulated_amx):
+    X = rng.normal(size=(200, 70))
+    index = fd.Index(X)
+    for emulated in True, False:
+        kernel.use_amx(emulated)
+        assert_topk(index.topk(X, k=3), fd.cdist(X, X), 3)
+
+
 def test_real_embeddings(data):
     X = np.load(data / "embeddings.npz")["minilm"]
     for least, pairs, kept in (0.8, 2922, 4460), (0.95, 573, 5559):

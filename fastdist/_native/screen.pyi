@@ -2,8 +2,10 @@ from .._types import Floats, Indices, Progress
 from .._vectors import Vectors
 from .engine import Measure, Sink
 
+AMX_BUILT: bool
 MOST_COLUMNS: int
 
+def use_amx(emulated: bool = False) -> bool: ...
 def product_cost(columns: int) -> float: ...
 def coding_cost(columns: int) -> float: ...
 

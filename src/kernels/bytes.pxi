@@ -94,7 +94,7 @@ cdef class ByteMeasure(Measure):
     ) noexcept nogil:
         cdef ByteDesk* desk = <ByteDesk*>scratch_of(self.scratch, worker)
         cdef int32_t* totals = self.totals(worker)
-        cdef int64_t i, r, height, skipped, count = j1 - j0, strip = rows_in_strip()
+        cdef int64_t i, r, height, skipped, count = j1 - j0, strip = rows_in_strip(self.words)
         if sink.triangle:
             i1 = min(i1, j1 - 1)
         self.pack(worker, False, j0, count)

@@ -4,9 +4,8 @@
 # word. Strips read whole tiles, so both need room up to a multiple of UNIT rows; what lies there does not matter.
 
 cdef enum:
-    TILE_ROWS = 2 + REGISTERS // 8
-    TILE_PANELS = 2 + 2 * BYTE_PRODUCTS
-    STRIP_ROWS = TILE_ROWS
+    TILE_ROWS = 4 + 2 * (BYTE_PRODUCTS | REGISTERS // 32)
+    TILE_PANELS = 2 + 2 * (BYTE_PRODUCTS & REGISTERS // 32)
     UNIT = 64
     RUN = 512              # the most columns in a block
     PITCH = RUN + 16       # between the rows of a strip's totals, which so fall in different sets of the cache
@@ -37,10 +36,9 @@ cdef inline void tile(int rows, const quad* x, const uint32_t* y, int64_t words,
             store32(out + r * PITCH + p * LANES32, totals[r][p])
 
 
-cdef void strip_products(
+cdef void vector_products(
     const quad* x, int64_t height, const uint32_t* y, int64_t count, int64_t words, int32_t* out
 ) noexcept nogil:
-    """The products of up to STRIP_ROWS rows of X with `count` rows of Y, into rows that are PITCH apart."""
     cdef int64_t r, j, width = TILE_PANELS * LANES32
     for j from 0 <= j < count by width:
         r = 0
@@ -52,16 +50,30 @@ cdef void strip_products(
             r += 1
 
 
+cdef inline bint by_amx(int64_t words) noexcept nogil:
+    return WITH_AMX and amx != OFF and words % AMX_WORDS == 0
+
+
+cdef inline void strip_products(
+    const quad* x, int64_t height, const uint32_t* y, int64_t count, int64_t words, int32_t* out
+) noexcept nogil:
+    """The products of up to `rows_in_strip` rows of X with `count` rows of Y, into rows that are PITCH apart."""
+    if by_amx(words) and height > TILE_ROWS:
+        amx_products(amx, x, y, count, words, out)
+    else:
+        vector_products(x, height, y, count, words, out)
+
+
 cdef inline int64_t words_of(int64_t columns) noexcept nogil:
-    return ceil_div(columns, 4)
+    return round_up(ceil_div(columns, 4), AMX_WORDS if amx != OFF and columns > 32 else 1)
 
 
-cdef inline int64_t rows_in_strip() noexcept nogil:
-    return STRIP_ROWS
+cdef inline int64_t rows_in_strip(int64_t words) noexcept nogil:
+    return AMX_ROWS if by_amx(words) else TILE_ROWS
 
 
 cdef inline size_t strip_bytes() noexcept nogil:
-    return aligned((STRIP_ROWS + TILE_ROWS) * PITCH * sizeof(int32_t))
+    return aligned((AMX_ROWS + TILE_ROWS) * PITCH * sizeof(int32_t))
 
 
 cdef inline size_t band_bytes(int64_t rows, int64_t words) noexcept nogil:
@@ -73,11 +85,13 @@ cdef inline int64_t rows_in_band(int64_t words) noexcept nogil:
 
 
 cdef inline int64_t rows_in_block(int64_t words) noexcept nogil:
-    return min(round_up(BLOCK_BYTES // (4 * words), UNIT), RUN)
+    return min(round_up(BLOCK_BYTES // (4 * words), UNIT), RUN // (1 + by_amx(words)))  # totals fit the first cache
 
 
 cpdef double product_cost(int64_t columns) noexcept:
     """About how many nanoseconds the product of two rows takes."""
+    if by_amx(words_of(columns)):
+        return 0.05 + columns * 0.0008
     return columns * (0.042 if BYTE_PRODUCTS else 0.11) / LANES32
 
 

@@ -26,10 +26,13 @@ from .threads cimport Work, run_tasks, threads_for
 
 import numpy as np
 
+from . import USABLE
+
 cnp.import_array()
 
 include "source.pxi"
 include "products.pxi"
+include "amx.pxi"
 include "quantise.pxi"
 include "candidates.pxi"
 include "screening.pxi"

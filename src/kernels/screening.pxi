@@ -87,7 +87,7 @@ cdef class Screen(Work):
         cdef int64_t bands = max(ceil_div(n, tallest), min(tasks, ceil_div(n, 192)))
         if bands > 1 or n >= 64 * workers:
             bands = round_up(bands, workers)
-        self.band_rows = min(round_up(ceil_div(n, bands), rows_in_strip()), tallest, n)
+        self.band_rows = min(round_up(ceil_div(n, bands), rows_in_strip(words)), tallest, n)
         bands = ceil_div(n, self.band_rows)
         self.stretch = round_up(ceil_div(m, 1 if bands >= workers else ceil_div(tasks, bands)), UNIT)
         self.stretches, self.block_columns = ceil_div(m, self.stretch), rows_in_block(words)
@@ -190,7 +190,7 @@ cdef class Screen(Work):
             if self.sink.triangle and i >= j1:
                 i = i1
                 break
-            height = min(rows_in_strip(), i1 - i)
+            height = min(rows_in_strip(words), i1 - i)
             skipped = max(i - j0, 0) // UNIT * UNIT if self.sink.triangle else 0
             strip_products(
                 desk.band + (i - i0) * words, height, panels + skipped * words, j1 - j0 - skipped, words,
