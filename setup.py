@@ -15,7 +15,7 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
+from setuptools.errors import CompileError, LinkError, PlatformError
 
 PACKAGE = "fastdist._native"
 STAGE = Path("build/cython")
@@ -55,9 +55,16 @@ DIRECTIVES = {
 }
 
 
+def level_flags(level: str) -> list[str]:
+    if sysconfig.get_platform().startswith("macosx"):  # one command may compile for Arm too
+        return [part for flag in LEVELS[level] for part in ("-Xarch_x86_64", flag)]
+    return LEVELS[level]
+
+
 def levels(kernel: str) -> list[str]:
     platform = sysconfig.get_platform()
-    family = "avx" if platform.endswith(("x86_64", "amd64")) else "neon" if platform == "linux-aarch64" else "none"
+    x86 = platform.endswith(("x86_64", "amd64", "universal2"))
+    family = "avx" if x86 else "neon" if platform == "linux-aarch64" else "none"
     built = ["baseline", *(name for name in ["avx2", "avx512", *EXTRA_LEVELS.get(kernel, [])] if family in name)]
     if ceiling := os.environ.get("FASTDIST_BUILD_ISA"):
         rank = [*LEVELS, "amx"].index
@@ -100,7 +107,7 @@ def extensions() -> list[Extension]:
         for level in levels(path.stem):
             # Object files are named after their source, so each level needs a source of its own.
             copy = shutil.copy2(generated, SOURCES / f"{path.stem}.{level}.c")
-            built.append(extension(f"{level}.{path.stem}", copy, KERNEL_FLAGS + LEVELS[level], headers))
+            built.append(extension(f"{level}.{path.stem}", copy, KERNEL_FLAGS + level_flags(level), headers))
     return built
 
 
@@ -110,6 +117,8 @@ class BuildKernels(build_ext):
         self.parallel = self.parallel or os.cpu_count()
 
     def build_extensions(self) -> None:
+        if self.compiler.compiler_type == "msvc":
+            raise PlatformError("the kernels use vector types that MSVC lacks: see docs/install.md for Clang")
         threads = next(each for each in self.extensions if each.name == f"{PACKAGE}.threads")
         threads.extra_compile_args, threads.extra_link_args = self.with_openmp(threads.extra_compile_args)
         super().build_extensions()
@@ -126,7 +135,7 @@ class BuildKernels(build_ext):
                 except (CompileError, LinkError):
                     continue
                 return flags + compiling, linking
-        self.warn("this compiler has no OpenMP: fastdist will use one thread")
+        self.warn("this compiler has no OpenMP: fastdist will use plain threads")
         return flags, []
 
     def copy_extensions_to_source(self) -> None:

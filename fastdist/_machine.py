@@ -40,6 +40,13 @@ def cpu_quota() -> int:
     return cores
 
 
+def cores_without_openmp() -> int:
+    """The default number of threads, by the rules that OpenMP would apply."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, cpu_quota(), (asked.isdecimal() and int(asked)) or cores)
+
+
 def _field(path: str, *names: str) -> int | None:
     words = _words(path)
     return next((int(words[words.index(name) + 1]) for name in names if name in words), None)

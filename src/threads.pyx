@@ -5,13 +5,18 @@ and join in when they wake. Keeping the caller out of the team has three benefit
 that were started, never at a barrier for a thread that a busy machine has not scheduled. It can serve signals
 and progress while the others go on. And a forked child, in which a team led by the surviving thread would
 hang, just starts a new leader.
+
+A crew keeps its size for life, because OpenMP ends the process when it cannot start a thread. Without OpenMP, each
+member of a crew leads a team of one.
 """
 
 import os
 
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pythread cimport (
     NOWAIT_LOCK,
+    WAIT_LOCK,
     PyThread_acquire_lock,
     PyThread_allocate_lock,
     PyThread_free_lock,
@@ -25,13 +30,19 @@ from libc.stdlib cimport calloc, free
 
 from .atomics cimport atomic_add, atomic_load, atomic_store, atomic_swap
 
-from .._machine import cpu_quota
+from .._machine import cores_without_openmp, cpu_quota
 
 
 cdef extern from "pythread.h" nogil:
     unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
     const unsigned long PYTHREAD_INVALID_THREAD_ID
     bint PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interruptible)
+
+cdef extern from "pthread.h" nogil:
+    ctypedef struct pthread_t:
+        pass
+    int pthread_create(pthread_t* thread, void* options, void* (*function)(void*) noexcept nogil, void* argument)
+    int pthread_join(pthread_t thread, void** result)
 
 cdef extern from * nogil:
     """
@@ -52,6 +63,7 @@ OPENMP = WITH_OPENMP
 cdef double POLL_SECONDS = 0.05
 cdef double SPIN_SECONDS = 200e-6  # before sleeping: about what back-to-back calls leave between them
 cdef double NANOSECONDS_PER_THREAD = 15e3  # less work than this is done before a thread has woken
+cdef size_t SPARE_BYTES = 64 << 20  # a new thread makes small allocations whose failure would end the process
 
 
 cdef class Work:
@@ -96,7 +108,7 @@ cdef void take_tasks(Work work, int worker) noexcept nogil:
 
 cdef struct Crew:
     void* work
-    int64_t size
+    int size
     int64_t seats    # a team member may touch `work` only after taking a seat, which is its worker number
     int64_t pending  # seats taken, once the caller has counted them, less the members that have left
     int64_t called   # whether `wake` has been released and not yet noticed
@@ -105,6 +117,7 @@ cdef struct Crew:
 
 
 cdef Crew* idle_crews = NULL  # guarded by the GIL
+cdef int cores = os.cpu_count() or 1
 
 
 cdef bint wait(PyThread_type_lock lock, long long microseconds) noexcept nogil:
@@ -115,45 +128,83 @@ cdef bint wait(PyThread_type_lock lock, long long microseconds) noexcept nogil:
     return PyThread_acquire_lock_timed(lock, microseconds, False)
 
 
+cdef void call(Crew* crew) noexcept nogil:
+    if not atomic_swap(&crew.called, True):
+        PyThread_release_lock(crew.wake)
+
+
 cdef void serve(Crew* crew) noexcept nogil:
     cdef int64_t seat = atomic_add(&crew.seats, -1)
+    if seat > 1 and not WITH_OPENMP:
+        call(crew)
     if seat > 0:
         take_tasks(<Work>crew.work, <int>seat)
         if atomic_add(&crew.pending, -1) == 1:
             PyThread_release_lock(crew.done)
 
 
+cdef void* pass_through(void* gate) noexcept nogil:
+    PyThread_acquire_lock(gate, WAIT_LOCK)
+    PyThread_release_lock(gate)
+    return NULL
+
+
+cdef int team_allowed(Crew* crew) noexcept nogil:
+    """The largest team that limits on memory and on threads leave room for, found by trying."""
+    cdef pthread_t* trials = <pthread_t*>PyMem_RawMalloc(SPARE_BYTES)
+    cdef int k, count = 0
+    while trials != NULL and count < crew.size and pthread_create(trials + count, NULL, pass_through, crew.wake) == 0:
+        count += 1
+    PyThread_release_lock(crew.wake)
+    for k in range(count):
+        pthread_join(trials[k], NULL)
+    PyThread_acquire_lock(crew.wake, WAIT_LOCK)
+    PyMem_RawFree(trials)
+    return max(count, 1)
+
+
 cdef void lead(void* argument) noexcept with gil:
     # The GIL is held only to start: Cython then knows that the loop below has none to release.
     cdef Crew* crew = <Crew*>argument
     cdef int size, _member
+    cdef bint formed = False
     with nogil:
-        PyThread_release_lock(crew.done)
+        size = team_allowed(crew) if WITH_OPENMP and crew.size > 1 else 1
         while True:
+            if size == 1:
+                serve(crew)
+            else:
+                for _member in prange(size, num_threads=size, schedule="static"):
+                    serve(crew)
+            if not formed:  # the first round finds no seats, and only starts the team
+                formed = True
+                PyThread_release_lock(crew.done)
             wait(crew.wake, -1)
             atomic_swap(&crew.called, False)
-            size = <int>atomic_load(&crew.size)
-            for _member in prange(size, num_threads=size, schedule="static"):
-                serve(crew)
 
 
-cdef Crew* hire() noexcept:
-    """An idle crew or a new one. NULL if the system has no thread to give: the caller then works alone."""
-    global idle_crews
-    cdef Crew* crew = idle_crews
-    if crew != NULL:
-        idle_crews = crew.next_idle
-        return crew
-    crew = <Crew*>calloc(1, sizeof(Crew))
+cdef bint start_leader(Crew* crew) noexcept:
+    cdef void* spare = PyMem_RawMalloc(SPARE_BYTES)
+    cdef bint room = spare != NULL
+    PyMem_RawFree(spare)
+    if not room or PyThread_start_new_thread(lead, crew) == PYTHREAD_INVALID_THREAD_ID:
+        return False
+    with nogil:
+        wait(crew.done, -1)
+    return True
+
+
+cdef Crew* new_crew(int size) noexcept:
+    cdef Crew* crew = <Crew*>calloc(1, sizeof(Crew))
     if crew == NULL:
         return NULL
-    crew.wake, crew.done = PyThread_allocate_lock(), PyThread_allocate_lock()
+    crew.size, crew.wake, crew.done = size, PyThread_allocate_lock(), PyThread_allocate_lock()
     if crew.wake != NULL and crew.done != NULL:
         PyThread_acquire_lock(crew.wake, NOWAIT_LOCK)
         PyThread_acquire_lock(crew.done, NOWAIT_LOCK)
-        if PyThread_start_new_thread(lead, crew) != PYTHREAD_INVALID_THREAD_ID:
-            with nogil:
-                wait(crew.done, -1)
+        if start_leader(crew):
+            while not WITH_OPENMP and size > 1 and start_leader(crew):
+                size -= 1
             return crew
     if crew.wake != NULL:
         PyThread_free_lock(crew.wake)
@@ -161,6 +212,24 @@ cdef Crew* hire() noexcept:
         PyThread_free_lock(crew.done)
     free(crew)
     return NULL
+
+
+cdef Crew* hire(int helpers) noexcept:
+    """An idle crew or a new one. NULL if the system has no thread to give: the caller then works alone."""
+    # So that few sizes are kept, a crew and its caller make a power of two, or one thread for each core.
+    cdef int threads = 2
+    while threads <= helpers:
+        threads *= 2
+    if helpers < cores < threads:
+        threads = cores
+    cdef Crew** link = &idle_crews
+    while link[0] != NULL and link[0].size != threads - 1:
+        link = &link[0].next_idle
+    cdef Crew* crew = link[0]
+    if crew == NULL:
+        return new_crew(threads - 1)
+    link[0] = crew.next_idle
+    return crew
 
 
 def _forget_crews():
@@ -174,10 +243,8 @@ if hasattr(os, "register_at_fork"):
 
 cdef void work_with(Crew* crew, Work work, int helpers) noexcept nogil:
     crew.work = <void*>work
-    atomic_store(&crew.size, helpers)
     atomic_store(&crew.seats, helpers)
-    if not atomic_swap(&crew.called, True):
-        PyThread_release_lock(crew.wake)
+    call(crew)
     take_tasks(work, 0)
     cdef int64_t taken = helpers - max(atomic_swap(&crew.seats, 0), 0)
     if atomic_add(&crew.pending, taken) + taken > 0:
@@ -190,7 +257,7 @@ cdef int run_tasks(Work work, int64_t count, int workers, object progress) excep
     work.next_task = work.finished_tasks = work.halted = 0
     work.task_count, work.progress = count, progress
     cdef int helpers = <int>min(workers, count) - 1
-    cdef Crew* crew = hire() if helpers > 0 else NULL
+    cdef Crew* crew = hire(helpers) if helpers > 0 else NULL
     with nogil:
         if crew == NULL:
             take_tasks(work, 0)
@@ -201,13 +268,15 @@ cdef int run_tasks(Work work, int64_t count, int workers, object progress) excep
     if work.error is not None:
         error, work.error = work.error, None
         raise error
-    return 0
+    return PyErr_CheckSignals()  # a loop of short runs never reaches a poll
 
 
 cpdef int threads_for(double nanoseconds, int workers) except -1:
-    if not WITH_OPENMP or nanoseconds < 2 * NANOSECONDS_PER_THREAD:
+    if nanoseconds < 2 * NANOSECONDS_PER_THREAD:
         return 1
-    if workers == 0:
+    if workers == 0 and not WITH_OPENMP:
+        workers = cores_without_openmp()
+    elif workers == 0:
         # The first obeys OMP_NUM_THREADS and threadpoolctl, the second the affinity mask.
         workers = min(omp_get_max_threads(), omp_get_num_procs(), <int>cpu_quota())
     return <int>min(<double>workers, nanoseconds / NANOSECONDS_PER_THREAD)
