@@ -53,8 +53,7 @@ class Bits(Rows):
             raise ValueError(f"bitorder must be 'big' or 'little', not {bitorder!r}")
         if not 0 <= nbits <= 8 * width:
             raise ValueError(f"nbits={nbits} does not fit rows of {width} bytes")
-        if nbits > MOST_BITS:
-            raise ValueError(f"rows of {nbits:,} bits are past the limit of {MOST_BITS:,}")
+        _check_width(nbits)
         array = array[:, : (nbits + 7) // 8]
         if nbits % 8:
             unused = 0xFF >> nbits % 8 if bitorder == "big" else 0xFF << nbits % 8 & 0xFF
@@ -74,6 +73,7 @@ class Bits(Rows):
         array = as_array(rows, "rows")
         if array.ndim != 2 or array.dtype.kind not in "biuf":
             raise ValueError(f"from_bool needs a 2-D array of numbers, got {array.ndim}-D of {array.dtype}")
+        _check_width(array.shape[1])
         packed = np.empty((len(array), (array.shape[1] + 7) // 8), np.uint8)
         step = 1 + 2**20 // (1 + array.shape[1])  # bounds the temporary
         for start in range(0, len(array), step):
@@ -189,6 +189,11 @@ class Bits(Rows):
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         return BitsMeasure(self._packed, other._packed, self._nbits, metric.name, similarity)
+
+
+def _check_width(nbits: int) -> None:
+    if nbits > MOST_BITS:
+        raise ValueError(f"rows of {nbits:,} bits are past the limit of {MOST_BITS:,}")
 
 
 def _as_bytes(packed: Any) -> Array:

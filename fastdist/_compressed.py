@@ -83,7 +83,9 @@ class Compressed:
     def side(self, term: Term) -> Side:
         """These rows as the kernels take them."""
         if term not in self._sides:
-            values = np.clip(self.values, -1, 1) if term == Term.MEMBERSHIP and self.values is not None else self.values
+            values = self.values
+            if term == Term.MEMBERSHIP and values is not None:
+                values = np.minimum(abs(values), 1)
             self._sides[term] = Side(self.starts, self.columns, values, term)
         return self._sides[term]
 

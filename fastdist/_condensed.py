@@ -29,6 +29,8 @@ def squareform(X: ArrayLike, force: str = "no", checks: bool = True) -> NDArray[
     array([1, 2, 3])
     """
     X = np.ascontiguousarray(X)
+    if not isinstance(force, str):
+        raise TypeError(f"force must be 'no', 'tomatrix' or 'tovector', not {force!r}")
     if force != "no" and {"tomatrix": 1, "tovector": 2}.get(force.lower(), X.ndim) != X.ndim:
         raise ValueError(f"force={force.lower()!r} does not fit X, which is {X.ndim}-D")
     if X.ndim == 1:

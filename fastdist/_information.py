@@ -33,16 +33,17 @@ def entropy(p: ArrayLike, base: float | None = None, axis: int = -1) -> Any:
         raise ValueError(f"counts and probabilities cannot be negative, but p[{place}] is")
     if p.shape[axis] == 0:
         raise ValueError("p has no values along the axis")
+    p = np.require(np.moveaxis(p, axis, -1), requirements=["C", "A"])  # NumPy sums in the order of the layout
     with np.errstate(all="ignore"):
-        totals = p.sum(axis, keepdims=True)
+        totals = p.sum(-1, keepdims=True)
         if np.isinf(totals).any():
-            p = p / p.max(axis, keepdims=True)
-            totals = p.sum(axis, keepdims=True)
+            p = p / p.max(-1, keepdims=True)
+            totals = p.sum(-1, keepdims=True)
         shares = p / totals
         terms = np.maximum(shares, np.finfo(float).tiny)
         np.log(terms, out=terms)
         terms *= shares
-    return np.abs(terms.sum(axis)) / (1 if base is None else math.log(base))
+    return np.abs(terms.sum(-1)) / (1 if base is None else math.log(base))
 
 
 def information_gain(feature: Any, labels: Iterable[Hashable]) -> Any:

@@ -9,6 +9,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="add the tests that take minutes or gigabytes")
+
+
+@pytest.fixture
+def slow(request):
+    return request.config.getoption("--slow", False)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets."""

@@ -37,7 +37,7 @@ def assert_accurate(found, expected, metric):
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(("n", "m"), [(1, 1), (3, 1100), (9, 17), (60, 5), (30, 1030)])
 def test_matrices(metric, n, m, rng):
-    rows = skewed(rng, n + m, 30, signed=metric != "dice") * 1.5
+    rows = skewed(rng, n + m, 30, signed=True) * 1.5
     if metric == "hamming":
         rows = rows.round()
     X, Y = sparse.csr_array(rows[:n]), sparse.csr_array(rows[n:])
@@ -194,7 +194,7 @@ def test_sparse_against_dense(rng):
 @pytest.mark.parametrize("values", ["signed", "positive", "whole"])
 def test_searches(method, metric, values, rng, monkeypatch):
     monkeypatch.setattr(_methods, "forced", method)
-    rows = skewed(rng, 330, 60, signed=values == "signed" and metric != "dice")
+    rows = skewed(rng, 330, 60, signed=values == "signed")
     X = sparse.csr_array(np.ceil(2 * rows) if values == "whole" else rows)
     assert_searches_match(X[:40], X[20:], metric)
     D = fd.cdist(X, X, metric)

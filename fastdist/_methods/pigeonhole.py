@@ -47,11 +47,11 @@ def plan(comparison: "Comparison", sink: sinks.Search, budget: float) -> Plan | 
     if comparison.metric.name != "hamming" or sink.max_distance >= comparison.largest:
         return None
     measure = comparison.measure()
-    if not isinstance(measure, BitsMeasure) or max(measure.n, measure.m) >= MOST_ROWS:
+    if not isinstance(measure, BitsMeasure) or max(measure.n, measure.m) >= MOST_ROWS or not _row_bytes(measure):
         return None
     radius = int(sink.max_distance * measure.scale + 1e-6)  # rounding may only add to it
     lookup = None
-    if comparison.prepared is not None and _row_bytes(measure):
+    if comparison.prepared is not None:
         lookup = _plan_lookup(measure, sink, radius, comparison.prepared, comparison.workers)
     join = _plan_join(measure, sink, radius, min(budget, lookup.cost) if lookup else budget, comparison.workers)
     return join or lookup

@@ -1,0 +1,109 @@
+"""One job for each kind of rows and each search method, for the tests that must hold of them all."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+import fastdist as fd
+from fastdist import _methods
+
+
+def floats(columns, dtype, rng, count):
+    return rng.random((count, columns), dtype)
+
+
+def integers(columns, rng, count):
+    return rng.integers(0, 3, (count, columns), np.uint32)
+
+
+def masks(columns, rng, count):
+    return rng.integers(0, 2, (count, columns), bool)
+
+
+def bits(width, rng, count):
+    return fd.Bits(rng.integers(0, 256, (count, width), np.uint8))
+
+
+def sparse(rng, count):
+    from scipy.sparse import csr_array
+
+    columns = rng.integers(0, 10, (count, 8)) + np.arange(0, 80, 10)
+    return csr_array((rng.random(columns.size), columns.ravel(), np.arange(0, columns.size + 1, 8)), (count, 80))
+
+
+def sets(rng, count):
+    return fd.Sets.from_sparse(sparse(rng, count))
+
+
+def strings(length, rng, count):
+    return rng.integers(97, 101, (count, length), np.uint32).view(f"U{length}").ravel().tolist()
+
+
+class Workload(NamedTuple):
+    name: str
+    rows: Callable  # of a generator and a count
+    metric: str
+    near: float  # a distance that few pairs are within
+    method: str = "scan"
+
+    @contextmanager
+    def forced(self):
+        _methods.forced = self.method
+        try:
+            yield
+        finally:
+            _methods.forced = None
+
+    def calls(self, X, Y, **options):
+        """Each bulk call, by name. Y has no more rows than X."""
+        options["metric"] = self.metric
+        near = {"max_distance": self.near, **options}
+        return {
+            "cdist": partial(fd.cdist, X, Y, **options),
+            "pdist": partial(fd.pdist, Y, **options),
+            "paired": partial(fd.paired, X, X, **options),
+            "topk": partial(fd.topk, X, k=3, **near),
+            "pairs": partial(fd.pairs, X, Y, **near),
+            "dedup": partial(fd.dedup, X, **near),
+            "components": partial(fd.dedup, X, against=Y, method="components", **near),
+            "index": lambda: fd.Index(X, **options).topk(Y, k=3, max_distance=self.near),
+        }
+
+    def small_calls(self, count, **options):
+        rng = np.random.default_rng(0)
+        return self.calls(self.rows(rng, count), self.rows(rng, count // 4), **options)
+
+    def answers(self, count=500, **options):
+        with self.forced():
+            return {name: fingerprint(call()) for name, call in self.small_calls(count, **options).items()}
+
+
+def fingerprint(result):
+    """Equal for equal results of any call, in any process."""
+    if isinstance(result, tuple):
+        return [fingerprint(part) for part in result]
+    if isinstance(result, fd.Pairs | fd.Duplicates):
+        return [fingerprint(getattr(result, name)) for name in result.__slots__]
+    return hashlib.sha1(np.ascontiguousarray(result)).hexdigest()
+
+
+WORKLOADS = [
+    Workload("vectors", partial(floats, 24, np.float64), "cityblock", 4.5),
+    Workload("distributions", partial(floats, 8, np.float32), "jensenshannon", 0.06),
+    Workload("embeddings", partial(floats, 48, np.float32), "cosine", 0.12, "screen"),
+    Workload("points", partial(floats, 6, np.float64), "euclidean", 0.15, "boxes"),
+    Workload("signatures", partial(integers, 24), "hamming", 0.3, "pigeonhole"),
+    Workload("masks", partial(masks, 100), "dice", 0.25, "folded"),
+    Workload("bits", partial(bits, 21), "yule", 0.5),
+    Workload("fingerprints", partial(bits, 32), "jaccard", 0.52, "folded"),
+    Workload("hashes", partial(bits, 4), "hamming", 5, "pigeonhole"),
+    Workload("sets", sets, "jaccard", 0.55),
+    Workload("sparse", sparse, "cosine", 0.25),
+    Workload("strings", partial(strings, 14), "normalized_levenshtein", 0.3),
+    Workload("names", partial(strings, 10), "levenshtein", 2, "segments"),
+    Workload("barcodes", partial(strings, 16), "hamming", 5, "pigeonhole"),
+]
