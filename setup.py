@@ -118,7 +118,7 @@ class BuildKernels(build_ext):
 
     def build_extensions(self) -> None:
         if self.compiler.compiler_type == "msvc":
-            raise PlatformError("the kernels use vector types that MSVC lacks: see docs/install.md for Clang")
+            raise PlatformError("the kernels use vector types that MSVC lacks: see docs/install.md for MinGW")
         threads = next(each for each in self.extensions if each.name == f"{PACKAGE}.threads")
         threads.extra_compile_args, threads.extra_link_args = self.with_openmp(threads.extra_compile_args)
         super().build_extensions()

@@ -27,8 +27,8 @@ def directed_hausdorff(u: ArrayLike, v: ArrayLike, *positional: Any, **named: An
     SciPy. The symmetric Hausdorff distance is the larger of the two directions.
 
     >>> from fastdist import distance
-    >>> distance.directed_hausdorff([[0, 0], [4, 4]], [[0, 1], [1, 0.5], [1, 0]])
-    (4.609772228646444, 1, 1)
+    >>> distance.directed_hausdorff([[0, 0], [4, 5]], [[0, 1], [1, 1], [1, 0]])
+    (5.0, 1, 1)
     """
     u, v = _as_points(u, "u"), _as_points(v, "v")
     if u.shape[1] != v.shape[1]:

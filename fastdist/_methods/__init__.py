@@ -8,7 +8,6 @@ queries and threads, so its cost does not count.
 """
 
 import math
-import math
 from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
