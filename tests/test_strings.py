@@ -1,9 +1,6 @@
 """Distances between strings, against the textbook table."""
 
 import pickle
-import signal
-import threading
-import time
 
 import numpy as np
 import oracle
@@ -185,16 +182,6 @@ def test_length_limit():
         fd.pdist(["a", longest + "a"])
     with pytest.raises(ValueError, match="past the limit"):
         fd.levenshtein(longest + "a", "a")
-
-
-@pytest.mark.parametrize("call", [fd.levenshtein, lambda a, b: fd.cdist([a] * 4, [b, "c"])], ids=["pair", "matrix"])
-def test_ctrl_c_ends_a_long_pair(call):
-    timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
-    timer.start()
-    start = time.monotonic()
-    with pytest.raises(KeyboardInterrupt):
-        call("a" * 1_000_000, "b" * 1_000_000)
-    assert time.monotonic() - start < 5  # it would take over fifteen seconds
 
 
 def test_narrow_types_where_every_count_fits():

@@ -106,7 +106,7 @@ def _column_scales(comparison: Comparison) -> Floats | None:
 
 def _places(rows: int, count: int, skipped: int = 0) -> Indices:
     """Row numbers from all over. Steps of the golden ratio fall in with no period of the data."""
-    return (np.arange(skipped, skipped + min(count, rows)) * (5**0.5 - 1) / 2 % 1 * rows).astype(np.int64)
+    return np.array(np.arange(skipped, skipped + min(count, rows)) * (5**0.5 - 1) / 2 % 1 * rows, np.int64)
 
 
 def _sample(rows: Vectors, count: int, metric: str, skipped: int = 0) -> Floats:
