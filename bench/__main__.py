@@ -17,7 +17,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="draw fresh data and shapes")
     parser.add_argument("--threads", type=int, nargs="+", default=[0], help="one run for each count; 0 is all cores")
     parser.add_argument("--isa", nargs="+", default=[""], help="one run for each FASTDIST_ISA, such as avx2")
-    parser.add_argument("-k", default="", metavar="WORDS", help="choose cases by name, as pytest does")
+    parser.add_argument("-k", default="", metavar="PATTERN", help="only the cases whose 'family: name' matches")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="the folder for the results")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
@@ -31,7 +31,7 @@ def main() -> int:
         results = options.out / f"{isa or 'best'}-{threads or 'all'}.json"
         results.unlink(missing_ok=True)
         command = [sys.executable, "-m", "pytest", "-q", str(Path(__file__).with_name("test_cases.py"))]
-        command += ["-k", options.k, f"--seed={options.seed}", f"--threads={threads}"]
+        command += [f"--cases={options.k}", f"--seed={options.seed}", f"--threads={threads}"]
         command += [f"--{flag}" for flag in ("quick", "tiny") if getattr(options, flag)]
         command += [f"--benchmark-json={results}", "--benchmark-quiet"]
         status |= subprocess.run(command, env=environment | ({"FASTDIST_ISA": isa} if isa else {})).returncode

@@ -1,4 +1,5 @@
 import pkgutil
+import re
 from importlib import import_module
 
 import pytest
@@ -8,6 +9,7 @@ from .cases import CASES
 
 
 def pytest_addoption(parser):
+    parser.addoption("--cases", default="", help="a regular expression for 'family: name'")
     parser.addoption("--quick", action="store_true", help="only the cases marked quick")
     parser.addoption("--tiny", action="store_true", help="every case once at a tiny size, to check that it runs")
     parser.addoption("--seed", type=int, default=0, help="draws fresh data and shapes, unless 0")
@@ -17,5 +19,7 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     for module in pkgutil.iter_modules(families.__path__):
         import_module(f"{families.__name__}.{module.name}")
-    chosen = [case for case in CASES if case.quick or not metafunc.config.option.quick]
-    metafunc.parametrize("case", [pytest.param(case, id=f"{case.family}: {case.name}") for case in chosen])
+    options = metafunc.config.option
+    cases = {f"{case.family}: {case.name}": case for case in CASES if case.quick or not options.quick}
+    names = [name for name in cases if re.search(options.cases, name)]
+    metafunc.parametrize("case", [cases[name] for name in names], ids=names)

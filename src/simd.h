@@ -175,6 +175,17 @@ PRIMITIVE vec vmax(vec a, vec b) { return where(less(b, a), a, b); }
 PRIMITIVE vec vsqrt(vec v) { return NEON(vsqrtq)(v); }
 #endif
 
+/* 1 / v and 1 / sqrt(v) to at least 14 bits. They are quick only if ESTIMATES. */
+#if VECTOR_BYTES == 64 && !SINGLE
+#define ESTIMATES 1
+PRIMITIVE vec rough_inverse(vec v) { return _mm512_rcp14_pd(v); }
+PRIMITIVE vec rough_inverse_root(vec v) { return _mm512_rsqrt14_pd(v); }
+#else
+#define ESTIMATES 0
+PRIMITIVE vec rough_inverse(vec v) { return 1 / v; }
+PRIMITIVE vec rough_inverse_root(vec v) { return 1 / vsqrt(v); }
+#endif
+
 /* The greater of `total` and |v|; unspecified where v is NaN. */
 PRIMITIVE vec max_magnitude(vec total, vec v) {
 #if VECTOR_BYTES == 64

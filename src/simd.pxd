@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     enum:
-        VECTOR_BYTES, REGISTERS, SINGLE, FUSED, LANES, LANES32, ALL_LANES, TALLY_STEPS
+        VECTOR_BYTES, REGISTERS, SINGLE, FUSED, ESTIMATES, LANES, LANES32, ALL_LANES, TALLY_STEPS
 
     ctypedef double real
     ctypedef double vec
@@ -34,6 +34,8 @@ cdef extern from "simd.h" nogil:
     vec vmin(vec a, vec b)
     vec vmax(vec a, vec b)
     vec vsqrt(vec v)
+    vec rough_inverse(vec v)
+    vec rough_inverse_root(vec v)
     vec max_magnitude(vec total, vec v)
 
     condition less(vec a, vec b)

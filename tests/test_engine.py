@@ -12,10 +12,10 @@ from fastdist._native import vectors32, vectors64
 
 @pytest.fixture(params=[False, True], ids=["differences", "expanded"])
 def either_form(request):
-    previous = [kernels.use_expanded_form(request.param) for kernels in (vectors32, vectors64)]
+    previous = [kernels.compute_like_intel(request.param) for kernels in (vectors32, vectors64)]
     yield
     for kernels, setting in zip((vectors32, vectors64), previous, strict=True):
-        kernels.use_expanded_form(setting)
+        kernels.compute_like_intel(setting)
 
 
 def assert_paths_agree(X, Y, metric, **params):

@@ -16,7 +16,7 @@ Ids: TypeAlias = list[str] | range
 # Room for two million columns of full-precision numbers.
 MAX_LINE_LENGTH = 1 << 26
 BLOCK_LENGTH = 1 << 16
-HEAD_LINES = 200
+HEAD_LINES = 16  # at least, and a whole block
 
 
 class Text:

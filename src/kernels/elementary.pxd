@@ -1,13 +1,16 @@
-"""log, exp, asin and a quotient by a root on vectors of doubles, each within 3 units in the last place."""
+"""log, exp, asin, roots and quotients on vectors of doubles, each within 3 units in the last place."""
 
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI_2, M_SQRT1_2
 
 from .simd cimport (
+    ESTIMATES,
     FUSED,
     bits_of,
     fmadd,
     from_bits,
     less,
+    rough_inverse,
+    rough_inverse_root,
     shift_left,
     shift_right,
     splat,
@@ -94,11 +97,34 @@ cdef inline vec asin_of_root(vec z) noexcept nogil:
     return where(less(splat(0.25), z), fmadd(angle, splat(-2), splat(M_PI_2)), angle)
 
 
+cdef inline vec root_of_normal(vec x) noexcept nogil:
+    """The rounded square root of zero, NaN or a number from 1e-290 to 1e300. Newton's steps, with Markstein's
+    last one, take a third of the time of the instruction on Intel's CPUs."""
+    if not ESTIMATES:
+        return vsqrt(x)
+    cdef vec inverse = rough_inverse_root(vmax(x, splat(1e-300))), half = splat(0.5)
+    cdef vec root = x * inverse, slope = inverse * half, miss = fmadd(-root, slope, half)
+    root, slope = fmadd(root, miss, root), fmadd(slope, miss, slope)
+    miss = fmadd(-root, slope, half)
+    root, slope = fmadd(root, miss, root), fmadd(slope, miss, slope)
+    return fmadd(fmadd(-root, root, x), slope, root)
+
+
+cdef inline vec quotient(vec a, vec b, bint by_estimate) noexcept nogil:
+    """a / b, for a normal b with a normal inverse. By estimate it is within one unit, and exact where it can be."""
+    if not (ESTIMATES and by_estimate):
+        return a / b
+    cdef vec inverse = rough_inverse(b)
+    inverse = fmadd(fmadd(-b, inverse, splat(1)), inverse, inverse)
+    cdef vec first = a * inverse
+    return fmadd(fmadd(-b, first, a), inverse, first)
+
+
 cdef inline vec over_root(vec numerator, vec square, vec inverse_root) noexcept nogil:
     """numerator / sqrt(square) from an estimate of 1 / sqrt(square), without dividing. Two corrections make it
     the rounded quotient when the root is exact, so that a cosine of one half meets a threshold of 0.5."""
-    cdef vec root = square * inverse_root, quotient = numerator * inverse_root
+    cdef vec root = square * inverse_root, first = numerator * inverse_root
     root = fmadd(fmadd(-root, root, square), inverse_root * splat(0.5), root)
     if not FUSED:
         return numerator / vsqrt(square)
-    return fmadd(fmadd(-quotient, root, numerator), inverse_root, quotient)
+    return fmadd(fmadd(-first, root, numerator), inverse_root, first)

@@ -37,7 +37,7 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         value = total * splat(recipe.factor)
         doubtful = true_lanes(less(total, zero)) if recipe.expanded else 0
     elif finish == ROOT:
-        value, doubtful = vsqrt(total), out_of_range(recipe, run, total)
+        value, doubtful = root_of_normal(total), out_of_range(recipe, run, total)
     elif finish == CHECKED_TOTAL:  # a row's first number is 0 if the term holds for its values
         doubtful = true_lanes(unequal(x_values(run, run.x_first, k) + load(run.y_first + k), zero))
     elif finish == ANGLE:
@@ -73,8 +73,9 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         own = (x_values(run, run.x_first, k) + load(run.y_first + k)) * splat(1e-6)
         value, doubtful = vsqrt(total), not_in(vabs(total), own + splat(recipe.floor), splat(recipe.ceiling))
     elif finish == RESCALED_ROOT:
-        value = vsqrt(total * splat(recipe.columns) / (splat(recipe.columns) - load(run.second_totals + k)))
-        doubtful = out_of_range(recipe, run, total)
+        other = load(run.second_totals + k)
+        value = vsqrt(total * splat(recipe.columns) / other)
+        doubtful = out_of_range(recipe, run, total) | true_lanes(unequal(other, other))
     elif finish == JENSENSHANNON:
         value = fmadd(x_values(run, run.x_first, k) + load(run.y_first + k), splat(0.25), total * splat(-0.5))
         other = x_values(run, run.x_second, k) + load(run.y_second + k)
@@ -133,14 +134,15 @@ cdef inline vec norms_at(const Run* run, int64_t k) noexcept nogil:
 
 cdef int64_t expand(const Recipe* recipe, const Run* run) noexcept nogil:
     """Turns products into sums of squares, or into -1 where too much cancels. Returns about how many those are."""
+    cdef Run local = run[0]
     cdef int64_t k, untrusted = 0
-    cdef vec norms, squares
+    cdef vec norms, squares, least_share = splat(recipe.least_share), floor = splat(recipe.floor)
     cdef condition trusted
-    for k from 0 <= k < run.count by LANES:
-        norms = norms_at(run, k)
-        squares = fmadd(load(run.totals + k), splat(-2), norms) + (norms - norms)  # NaN if the norms overflow
-        trusted = at_most(fmadd(norms, splat(recipe.least_share), splat(recipe.floor)), squares)
-        store(run.totals + k, where(trusted, squares, splat(-1)))
+    for k from 0 <= k < local.count by LANES:
+        norms = norms_at(&local, k)
+        squares = fmadd(load(local.totals + k), splat(-2), norms) + (norms - norms)  # NaN if the norms overflow
+        trusted = at_most(fmadd(norms, least_share, floor), squares)
+        store(local.totals + k, where(trusted, squares, splat(-1)))
         untrusted += LANES - popcount(true_lanes(trusted))
     return untrusted
 

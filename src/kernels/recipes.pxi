@@ -11,14 +11,15 @@ cdef enum Transform:
     POWER_SHARES, LOG_SHARES  # the two sides of an alpha-divergence
     ON_SPHERE
     # These make two planes.
-    WITH_IMAGE   # followed by its product with a matrix
-    HALVED       # its first half and its second
+    WITH_IMAGE     # followed by its product with a matrix
+    WITH_PRESENCE  # followed by 1 for each number, 0 for each NaN, and NaN for each infinity
+    HALVED         # its first half and its second
 
 cdef enum Term:
     NO_TERM
     SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE
     # Double precision only.
-    RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, MISSING
+    RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, SHARED
     # For the careful path only.
     DIVERGENCE, MIXTURE_DIVERGENCE
 
@@ -48,7 +49,7 @@ cdef dict RECIPES = {
     "alpha": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
     "tanimoto": (AS_IS, SQUARE, NO_TERM, PRODUCT, TANIMOTO, 0.15),
     "haversine": (ON_SPHERE, SQUARE, NO_TERM, NO_TERM, ARC, 2.0),
-    "nan_euclidean": (AS_IS, SHARED_SQUARE, MISSING, NO_TERM, RESCALED_ROOT, 0.6),
+    "nan_euclidean": (WITH_PRESENCE, SHARED_SQUARE, SHARED, NO_TERM, RESCALED_ROOT, 0.6),
     "dice": (CAPPED, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
     "inner": (AS_IS, PRODUCT, NO_TERM, NO_TERM, TOTAL, 0.15),
 } | dict.fromkeys(
@@ -65,6 +66,7 @@ cdef struct Recipe:
     Finish finish
     Formula formula
     bint similarity
+    bint slow_division
     double cost
     int64_t columns  # of the input
     int64_t depth    # of a transformed row
@@ -88,15 +90,15 @@ cdef struct Recipe:
     real guard                # the finish's own limit, past which it takes the careful path
     double series[SERIES_TERMS]
 
-# Where the subtraction is not free, wide rows are nearly twice as fast in the expanded form. Where it is,
-# only very wide rows of single precision gain enough (7%) to be worth it.
-cdef bint expanding = not SEPARATE_ADDERS
+# On Intel's CPUs wide rows are nearly twice as fast in the expanded form, and a quotient by estimate. On AMD's the
+# subtraction is free and division is quick, so only very wide rows of single precision gain enough (7%) to be expanded.
+cdef bint like_intel = not SEPARATE_ADDERS
 
 
-def use_expanded_form(bint wanted):
+def compute_like_intel(bint wanted):
     """Lets tests take the other kind of CPU's path. Returns the setting that it replaces."""
-    global expanding
-    previous, expanding = expanding, wanted
+    global like_intel
+    previous, like_intel = like_intel, wanted
     return previous
 
 
@@ -140,7 +142,7 @@ cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns
         name = "cityblock" if p == 1 else "euclidean" if p == 2 else "chebyshev" if p == INFINITY else name
     cdef tuple row = RECIPES[name]
     recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
-    recipe.columns = columns
+    recipe.columns, recipe.slow_division = columns, like_intel
     recipe.depth = 3 if recipe.transform == ON_SPHERE else ceil_div(columns, 1 + (recipe.transform == HALVED))
     recipe.stride, recipe.planes = round_up(recipe.depth, LANES), 1 + (recipe.transform >= WITH_IMAGE)
     recipe.strands = 1 if recipe.depth <= min(8 * LANES, 64) else LANES
@@ -246,7 +248,7 @@ cdef void set_guards(Recipe* recipe) noexcept:
     # is a quarter of that, which covers rows of one repeated value, whose errors all point one way.
     recipe.least_share = steps / 300 if SINGLE else 2 * steps * unit / 0.9e-12
     recipe.expanded = (
-        (expanding or (SINGLE and recipe.depth >= 512)) and recipe.term == SQUARE and recipe.weights == NULL
+        (like_intel or (SINGLE and recipe.depth >= 512)) and recipe.term == SQUARE and recipe.weights == NULL
         and recipe.strands > 1 and recipe.least_share < 0.6
     )
     if recipe.expanded:

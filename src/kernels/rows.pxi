@@ -58,6 +58,11 @@ cdef const real* transformed(
     elif transform == ON_SPHERE:
         latitude, longitude = row[0], row[1]
         out[0], out[1], out[2] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude), sin(latitude)
+    elif transform == WITH_PRESENCE:
+        for k from 0 <= k < count by LANES:
+            v = load_part(row, k, count)
+            store(out + k, v)
+            store(out + recipe.stride + k, where(equal(v, v), one + (v - v), zero))
     elif transform == HALVED:
         first[0] = not halve(recipe, row, out)
     elif transform == WITH_IMAGE:

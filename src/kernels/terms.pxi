@@ -13,6 +13,7 @@ cdef enum:
     TILE_COLUMNS = 96 // REGISTERS * LANES  # whole tiles, be they two or three panels wide
     RUN = 192 * (1 + SINGLE)  # the most columns in a strip
     STRETCH = 4096 // (1 + 15 * SINGLE) * LANES
+    AHEAD = 8 * LANES         # values that a tile fetches ahead, as panels come from the second cache
     NARROW_ROOM = 128         # vectors: a panel of the widest narrow rows, with its second plane
 
 
@@ -21,7 +22,7 @@ cdef struct Column:
 
 
 cdef inline bint has_two_planes(Term term) noexcept nogil:
-    return term == FORM or term == RELATIVE_GAPS
+    return term == FORM or term == RELATIVE_GAPS or term == SHARED
 
 
 cdef inline vec add_term(
@@ -45,11 +46,11 @@ cdef inline vec add_term(
     elif term == FORM:
         return fmadd(gap, second.x - second.y, total)
     elif term == RELATIVE_GAPS:
-        return total + relative_gaps(weighted, first, second)
+        return total + relative_gaps(recipe, weighted, first, second)
     elif term == SHARED_SQUARE:
-        return add_where(equal(gap, gap), total, gap * gap)
-    elif term == MISSING:
-        return add_where(unequal(gap, gap), total, one)
+        return where(equal(gap, gap), fmadd(gap, gap, total), total)
+    elif term == SHARED:
+        return fmadd(second.x, second.y, total)
     elif term == GAP:
         value = vabs(gap)
     elif term == SIZE:
@@ -68,14 +69,14 @@ cdef inline vec add_term(
     return fmadd(value, w, total) if weighted or FUSED else total + value
 
 
-cdef inline vec relative_gaps(bint weighted, Column a, Column b) noexcept nogil:
+cdef inline vec relative_gaps(const Recipe* recipe, bint weighted, Column a, Column b) noexcept nogil:
     """Two columns' fractions over one denominator, as division takes longer than all the rest. `tiny` makes
     0 / 0 zero, and is lost in any value that `halve` accepts."""
     cdef vec tiny = splat(2.0 ** -300), a_gap = vabs(a.x - a.y), b_gap = vabs(b.x - b.y)
     cdef vec a_size = (vabs(a.x) + tiny) + (vabs(a.y) + tiny), b_size = (vabs(b.x) + tiny) + (vabs(b.y) + tiny)
     if weighted:
         a_gap, b_gap = a_gap * a.w, b_gap * b.w
-    return fmadd(a_gap, b_size, b_gap * a_size) / (a_size * b_size)
+    return quotient(fmadd(a_gap, b_size, b_gap * a_size), a_size * b_size, recipe.slow_division)
 
 
 cdef inline vec whole_power(vec x, int exponent) noexcept nogil:
@@ -138,6 +139,9 @@ cdef inline void tile(
                 totals[r][p] = splat(0)
         at, column = strand * recipe.stride + start, start + strand
         while True:
+            prefetch(x + at + AHEAD)
+            for p in range(panels):
+                prefetch(y + p * panel + at + AHEAD)
             if weighted:
                 first.w = splat(recipe.weights[column])
             if weighted and has_two_planes(term):
@@ -263,8 +267,8 @@ cdef void run_job(const Recipe* recipe, Term term, const Job* job) noexcept nogi
         specialised(recipe, FORM, 4, panels, job)
     elif term == SHARED_SQUARE:
         specialised(recipe, SHARED_SQUARE, 4, panels, job)
-    elif term == MISSING:
-        specialised(recipe, MISSING, 4, panels, job)
+    elif term == SHARED:
+        specialised(recipe, SHARED, TILE_ROWS, 3, job)
     elif term == DIVERGENCE:
         specialised(recipe, DIVERGENCE, 0, 0, job)
     else:

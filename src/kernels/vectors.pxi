@@ -25,7 +25,7 @@ from libc.string cimport memcpy, memmove, memset
 
 from .booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
 from .deliver cimport deliver, matrix_position
-from .elementary cimport asin_of_root, log_of_normal, over_root, polynomial, vexp, vexpm1, vlog
+from .elementary cimport asin_of_root, log_of_normal, over_root, polynomial, quotient, root_of_normal, vexp, vexpm1, vlog
 from .engine cimport Measure, Sink, aligned, ceil_div, new_array, round_up, scratch_of
 from .simd cimport *
 
@@ -84,6 +84,7 @@ cdef class VectorMeasure(Measure):
     cdef object kept
     cdef int64_t batch
     cdef bint tiled
+    cdef bint slow_rows  # so wide that a block would keep an interrupt waiting
 
     def __init__(
         self, cnp.ndarray X, cnp.ndarray x_selection, cnp.ndarray Y, cnp.ndarray y_selection, str name, dict params,
@@ -120,7 +121,7 @@ cdef class VectorMeasure(Measure):
         self.listed_bytes = aligned(sizeof(Lists)) + (2 * self.batch + 2) * row_bytes
 
         cdef double vectors = recipe.depth / <double>LANES
-        cdef double preparing = 1 + vectors * (1 if recipe.transform == AS_IS else 3)
+        cdef double preparing = 1 + vectors * (1 if recipe.transform == AS_IS and recipe.own_term == NO_TERM else 3)
         if recipe.transform == WITH_IMAGE:
             preparing += vectors * recipe.depth
         if not self.tiled:
@@ -132,7 +133,7 @@ cdef class VectorMeasure(Measure):
             self.scan_bytes = aligned(sizeof(Batch)) + self.batch * row_bytes
             return 0
         self.pair_cost = 0.4 + vectors * recipe.cost + preparing / min(self.n, self.m)
-        self.unit = TILE_COLUMNS
+        self.unit, self.slow_rows, recipe.lookahead = TILE_COLUMNS, row_bytes > BLOCK_BYTES // 4, 4096
         self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), BLOCK)
         self.block_columns = min(self.block_columns, round_up(self.m, TILE_COLUMNS))
         self.band_rows = min(max(BAND_BYTES // row_bytes, 63), <int64_t>(2e7 / (self.pair_cost * self.block_columns)))
@@ -162,6 +163,9 @@ cdef class VectorMeasure(Measure):
     cdef inline char* scan_scratch(self, int worker) noexcept nogil:
         return scratch_of(self.scratch, worker) + aligned(self.listed_bytes)
 
+    cdef inline bint interrupted(self, int worker) noexcept nogil:
+        return self.slow_rows and self.work is not None and self.work.stopped(worker)
+
     cdef inline real* packed_band(self, Tiles* tiles) noexcept nogil:
         return tiles.batch.storage + self.batch * row_size(&self.recipe)
 
@@ -174,17 +178,20 @@ cdef class VectorMeasure(Measure):
             return
         tiles.tight = False
         tiles.exact_band = self.pack_rows(
-            &self.x, self.recipe.transform, i0, i1 - i0, round_up(i1 - i0, 16), batch, self.packed_band(tiles),
+            worker, &self.x, self.recipe.transform, i0, i1 - i0, round_up(i1 - i0, 16), self.packed_band(tiles),
             tiles.x_first, tiles.x_second,
         )
 
     cdef bint pack_rows(
-        self, const Source* source, Transform transform, int64_t start, int64_t count, int64_t padded, Batch* batch,
+        self, int worker, const Source* source, Transform transform, int64_t start, int64_t count, int64_t padded,
         real* panels, real* first, real* second,
     ) noexcept nogil:
+        cdef Batch* batch = <Batch*>self.scan_scratch(worker)
         cdef int64_t k, size, packed = round_up(count, LANES)
         cdef bint exact = self.recipe.least_value > 0
         for k from 0 <= k < count by self.batch:
+            if self.interrupted(worker):
+                return False
             size = min(self.batch, count - k)
             prepare(&self.recipe, source, transform, NULL, start + k, size, batch)
             pack(&self.recipe, batch.rows, size, self.recipe.planes, panels + k * self.packed_size())
@@ -219,13 +226,15 @@ cdef class VectorMeasure(Measure):
         cdef const char* destinations[TILE_ROWS]
         cdef Job job
         cdef bint exact = tiles.exact_band & self.pack_rows(
-            &self.y, self.recipe.y_transform, j0, j1 - j0, round_up(j1 - j0, TILE_COLUMNS), &tiles.batch, panels,
+            worker, &self.y, self.recipe.y_transform, j0, j1 - j0, round_up(j1 - j0, TILE_COLUMNS), panels,
             tiles.y_first, tiles.y_second,
         )
         job.destinations = NULL
         if sink.data != NULL and sink.column_step == 1 and sink.type == REAL_TYPE:
             job.destinations = destinations
         for i from i0 <= i < i1 by TILE_ROWS:
+            if self.interrupted(worker):
+                return
             first = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if sink.triangle else 0
             row, job.height = i - i0, min(TILE_ROWS, i1 - i)
             job.band = band + row // LANES * LANES * size + row % LANES
