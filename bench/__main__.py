@@ -23,9 +23,8 @@ def main() -> int:
     options.out.mkdir(parents=True, exist_ok=True)
 
     # These two would hold NumPy's matrix product to an older CPU's kernels.
-    environment = {
-        key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-    }
+    unset = () if options.tiny else ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    environment = {key: value for key, value in os.environ.items() if key not in unset}
     status, tables = 0, []
     for isa, threads in itertools.product(options.isa, options.threads):
         results = options.out / f"{isa or 'best'}-{threads or 'all'}.json"

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pytest
 
+from fastdist import _methods
+
 
 @dataclass
 class Peer:
@@ -21,6 +23,7 @@ class Peer:
     agrees: Callable[[Any, Any], bool] | None
     target: float | None = None  # how many times as fast we mean to be
     share: float = 1  # the part of the job that a slow peer is timed on; its time is scaled up
+    rival: bool = True  # False for our own code run another way, which is no peer to be ranked against
 
 
 @dataclass
@@ -90,6 +93,16 @@ def case(*, quick: bool = False, **axes: Sequence[Any]) -> Callable[[Callable[..
         return build
 
     return register
+
+
+def our_scan(search: Callable[[], Any]) -> Peer:
+    """The same search without filters. Where they do not help, trying them should cost little."""
+
+    def prepare() -> Callable[[], Any]:
+        _methods.forced = "scan"  # in the peer's own process
+        return search
+
+    return Peer("our scan", prepare, np.array_equal, 1 / 1.3, rival=False)
 
 
 def close(tolerance: float) -> Callable[[Any, Any], bool]:

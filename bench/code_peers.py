@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fastdist import _methods
-
 from .cases import Draw, Peer, close
 
 
@@ -117,14 +115,3 @@ def same_ranges(ours: Any, theirs: Any) -> bool:
         i, j = i[i < j], j[i < j]
     asked = ours.i < len(starts) - 1
     return np.array_equal([ours.i[asked], ours.j[asked]], [i, j[np.lexsort([j, i])]])
-
-
-def our_scan(search: Callable[[], Any], agrees: Callable[[Any, Any], bool], target: float) -> Peer:
-    def scan() -> Any:
-        _methods.forced = "scan"
-        try:
-            return search()
-        finally:
-            _methods.forced = None
-
-    return Peer("our scan", lambda: scan, agrees, target)

@@ -2,8 +2,6 @@ import pkgutil
 import re
 from importlib import import_module
 
-import pytest
-
 from . import families
 from .cases import CASES
 

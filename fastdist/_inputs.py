@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ._bits import Bits
 from ._foreign import holds_codes
 from ._rows import Rows
@@ -15,6 +17,8 @@ def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
     """`context` is the metric and the other collection, which tell what an empty list or one of NaN stands for."""
     if isinstance(value, Rows):
         return value
+    if type(value) is np.ndarray and value.ndim == 2 and value.dtype.kind in "biuf":
+        return Vectors.of(value, name)
     if is_sparse(value):
         return Sparse.of(value, name)
     if holds_codes(value):

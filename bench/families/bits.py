@@ -11,13 +11,15 @@ from ..cases import Contest, Draw, Work, case
 @case(metric=["hamming", "jaccard"], nbits=[256, 2048], quick=True)
 @case(metric=["hamming", "jaccard"], nbits=[64, 1024])
 def matrix(draw: Draw, metric: str, nbits: int) -> Contest:
+    """Every side writes four bytes a pair: NumKong's Jaccard is float32."""
     X, Y = (peers.random_codes(draw, draw.size(3000), nbits) for _ in range(2))
     target, pairs = {256: 2, 1024: 3, 2048: 3}.get(nbits), len(X) * len(Y)
     rivals = [peers.numkong_matrix(X, Y, metric, draw.threads, target)]
     if metric == "hamming":
         rivals.append(peers.faiss_matrix(X, Y, draw.threads, target))
-    work = Work(words=pairs * nbits / 64, written=pairs * (4 if metric == "hamming" else 8))
-    return Contest(lambda: fd.cdist(fd.Bits(X), fd.Bits(Y), metric), rivals, work)
+    work = Work(words=pairs * nbits / 64, written=4 * pairs)
+    dtype = np.int32 if metric == "hamming" else np.float32
+    return Contest(lambda: fd.cdist(fd.Bits(X), fd.Bits(Y), metric, dtype=dtype), rivals, work)
 
 
 @case(nbits=[64, 1024], quick=True)

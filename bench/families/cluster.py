@@ -44,7 +44,7 @@ def _contest(draw: Draw, array: np.ndarray, call: Callable[[Any, Any], Any]) -> 
         with client.as_current():
             return call(fdd, chunked)
 
-    return Contest(ours, [Peer("local threads", lambda: lambda: call(fd, rows), _same, 1 / 1.3)])
+    return Contest(ours, [Peer("local threads", lambda: lambda: call(fd, rows), _same, 1 / 1.3, rival=False)])
 
 
 def _vectors(draw: Draw, rows: int, columns: int) -> np.ndarray:

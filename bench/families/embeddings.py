@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 import fastdist as fd
-from fastdist import _methods
 
 from .. import vector_peers
-from ..cases import Contest, Draw, Peer, Work, case, close
+from ..cases import Contest, Draw, Peer, Work, case, close, our_scan
 
 SLOW_PEER_ROWS = 1024  # a whole number of scikit-learn's chunks for each thread
 
@@ -162,14 +161,7 @@ def codes_do_not_help(draw: Draw, reason: str) -> Contest:
     def search() -> np.ndarray:
         return fd.pairs(X, max_distance=15).distance if reason == "large radius" else fd.topk(X, k=10)[1]
 
-    def scan() -> np.ndarray:
-        _methods.forced = "scan"
-        try:
-            return search()
-        finally:
-            _methods.forced = None
-
-    return Contest(search, [Peer("our scan", lambda: scan, np.array_equal, 1 / 1.3)])
+    return Contest(search, [our_scan(search)])
 
 
 @case(rows=[100_000, 1_000_000])
@@ -181,10 +173,7 @@ def dedup_at_scale(draw: Draw, rows: int) -> Contest:
     copies, originals = draw.rng.permutation(len(X))[: len(X) // 10 * 2].reshape(2, -1)
     X[copies] = X[originals] + np.float16(0.25) * X[copies]
 
-    def expected() -> Callable[[], Any]:
-        return lambda: np.sort(np.maximum(copies, originals))
+    def wrong_share(found: fd.Duplicates) -> float:
+        return np.mean(found.keep == np.isin(np.arange(len(X)), np.maximum(copies, originals)))
 
-    def dropped() -> np.ndarray:
-        return np.flatnonzero(~fd.dedup(X, metric="cosine", min_similarity=0.9).keep)
-
-    return Contest(dropped, [Peer("planted", expected, np.array_equal)], most_bytes=X.nbytes)
+    return Contest(lambda: fd.dedup(X, metric="cosine", min_similarity=0.9), [], error=wrong_share, most_bytes=X.nbytes)

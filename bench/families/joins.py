@@ -11,7 +11,7 @@ import numpy as np
 import fastdist as fd
 
 from .. import code_peers as peers
-from ..cases import Contest, Draw, Peer, case
+from ..cases import Contest, Draw, Peer, case, our_scan
 
 
 def _hash_join(codes: np.ndarray, call: str, radius: int, tables: int, queries: int, target: float) -> Contest:
@@ -150,4 +150,4 @@ def filters_do_not_help(draw: Draw, reason: str) -> Contest:
     def search() -> np.ndarray:
         return fd.pairs(fd.Bits(codes), **options).j
 
-    return Contest(search, [peers.our_scan(search, np.array_equal, 1 / 1.3)])
+    return Contest(search, [our_scan(search)])

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 import fastdist as fd
-from fastdist import _methods
 
-from ..cases import Contest, Draw, Peer, case, close
+from ..cases import Contest, Draw, Peer, case, close, our_scan
 
 POWERS = {"euclidean": 2, "cityblock": 1, "chebyshev": np.inf}
 
@@ -105,11 +104,4 @@ def boxes_do_not_help(draw: Draw, reason: str) -> Contest:
     def search() -> np.ndarray:
         return fd.topk(X, k=10)[1] if wide else fd.pairs(X, max_distance=0.7).distance
 
-    def scan() -> np.ndarray:
-        _methods.forced = "scan"
-        try:
-            return search()
-        finally:
-            _methods.forced = None
-
-    return Contest(search, [Peer("our scan", lambda: scan, np.array_equal, 1 / 1.3)])
+    return Contest(search, [our_scan(search)])

@@ -9,8 +9,9 @@ queries and threads, so its cost does not count.
 
 import math
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from .._native import scan, sinks
 from .._types import Progress
@@ -37,6 +38,9 @@ class Plan(NamedTuple):
     cost: float  # about how many nanoseconds, on one thread
     run: Callable[[Progress], object]
     indexed: bool = False  # building costs about as much as probing, so one big search beats several small
+
+
+Method = Callable[["Comparison", sinks.Search, float], Plan | None]
 
 
 def plan_scan(comparison: "Comparison", sink: sinks.Search) -> Plan:
@@ -66,13 +70,35 @@ def churn(comparison: "Comparison", sink: sinks.Search) -> float:
 
 
 def cheapest(comparison: "Comparison", sink: sinks.Search) -> Plan:
-    best = plan_scan(comparison, sink)
+    prepared = comparison.prepared
+    if prepared is None or forced:
+        return _by_bids(comparison, sink)[0]
+    # For a single query the bidding takes longer than the search, so an Index first asks the last winner alone.
+    request = len(comparison.x), sink.k, sink.max_distance
+    last_request, winner, budget = prepared.get(__name__, (None, "", 0))
+    if request == last_request and winner != "scan":
+        plan = _method(winner)(comparison, sink, budget)
+        if plan is not None and plan.cost < budget:
+            return plan
+    plan, budget = _by_bids(comparison, sink)
+    prepared[__name__] = request, plan.method, budget
+    return plan
+
+
+def _by_bids(comparison: "Comparison", sink: sinks.Search) -> tuple[Plan, float]:
+    """The best plan, and the cost that it had to beat."""
+    best, beaten = plan_scan(comparison, sink), math.inf
     if best.cost == 0 or (forced is None and best.cost < WORTH_PLANNING):
-        return best
+        return best, beaten
     for name in METHODS.get(comparison.x._kind, ()):
         if forced in (None, name):
-            budget = float("inf") if forced else best.cost
-            plan: Plan | None = import_module(f"{__name__}.{name}").plan(comparison, sink, budget)
+            budget = math.inf if forced else best.cost
+            plan = _method(name)(comparison, sink, budget)
             if plan is not None and plan.cost < budget:
-                best = plan
-    return best
+                best, beaten = plan, budget
+    return best, beaten
+
+
+@cache
+def _method(name: str) -> Method:
+    return cast(Method, import_module(f"{__name__}.{name}").plan)
