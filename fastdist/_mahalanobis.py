@@ -11,6 +11,8 @@ import numpy as np
 
 from ._covariance import as_covariance, as_mean, in_blocks, mean_and_scatter, row_blocks, shrink, whitening
 from ._matrix import inner
+from ._native.threads import threads_for
+from ._types import Floats
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -68,10 +70,10 @@ class Mahalanobis(_Estimator):
     array([2., 2., 2.])
     """
 
-    mean_: NDArray[np.float64]
-    covariance_: NDArray[np.float64]
-    components_: NDArray[np.float64]
-    _centres: list[NDArray[np.float64]]
+    mean_: Floats
+    covariance_: Floats
+    components_: Floats
+    _centres: list[Floats]
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the covariance of the rows or, given labels `y`, the covariance within their classes."""
@@ -108,22 +110,19 @@ class Mahalanobis(_Estimator):
             raise ValueError("components must be a matrix of finite numbers, one row for each output column")
         return cls()._adopt(components, mean)
 
-    def transform(self, X: ArrayLike) -> NDArray[np.float64]:
+    def transform(self, X: ArrayLike) -> Floats:
         """Centre and whiten the rows, so that Euclidean distance between them is the model's distance."""
         return self._transformed(X, 0)
 
-    def _transformed(self, X: ArrayLike, workers: int) -> NDArray[np.float64]:
+    def _transformed(self, X: ArrayLike, workers: int) -> Floats:
         X = self._fitted_rows(X)
-        whitened = np.empty((len(X), len(self.components_)))
-        for rows in row_blocks(X):
-            whitened[rows] = self._whiten(X[rows], self.mean_, workers)
-        return whitened
+        return self._from_whitened(X, self.mean_, np.asarray, np.empty((len(X), len(self.components_))), workers)
 
-    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> NDArray[np.float64]:
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Floats:
         """`fit`, then `transform` the same rows."""
         return self.fit(X, y).transform(X)
 
-    def distance(self, X: ArrayLike) -> NDArray[np.float64]:
+    def distance(self, X: ArrayLike) -> Floats:
         """Each row's distance to the mean. scikit-learn's `mahalanobis` method gives the square of this."""
         return self._distance_to(self._fitted_rows(X), self.mean_)
 
@@ -150,7 +149,7 @@ class Mahalanobis(_Estimator):
 
         return Tags(None, TargetTags(required=False), transformer_tags=TransformerTags())
 
-    def _as_metric(self, workers: int) -> tuple[str, dict[str, Any], Callable[[ArrayLike], NDArray[np.float64]]]:
+    def _as_metric(self, workers: int) -> tuple[str, dict[str, Any], Callable[[ArrayLike], Floats]]:
         return "euclidean", {}, partial(self._transformed, workers=workers)
 
     def _fit_groups(self, X: NDArray[Any], groups: list[Any], name: str) -> Self:
@@ -173,22 +172,35 @@ class Mahalanobis(_Estimator):
         self.covariance_, self._centres = covariance, centres
         return self
 
-    def _adopt(self, components: NDArray[np.float64], mean: ArrayLike | None) -> Self:
+    def _adopt(self, components: Floats, mean: ArrayLike | None) -> Self:
         columns = components.shape[1]
         self.mean_ = np.zeros(columns) if mean is None else as_mean(mean, columns, "mean")
         self.components_, self.n_features_in_, self._centres = components, columns, [self.mean_]
         return self
 
-    def _whiten(self, X: NDArray[Any], centre: NDArray[np.float64], workers: int = 0) -> NDArray[np.float64]:
-        # BLAS rounds a row differently at the edge of a matrix, which would part equal rows.
-        return inner(np.subtract(X, centre, dtype=np.float64), self.components_, workers)
+    def _from_whitened(
+        self, X: NDArray[Any], centre: Floats, finish: Callable[[Floats], Floats], out: Floats, workers: int
+    ) -> Floats:
+        """Fills `out` a block of rows at a time. A thread takes a block through all steps, while it is in cache."""
+        blocks = row_blocks(X)
+        threads = min(threads_for(X.size, workers), len(blocks))
 
-    def _distance_to(self, X: NDArray[Any], centre: NDArray[np.float64]) -> NDArray[np.float64]:
-        squares = np.empty(len(X))
-        for rows in row_blocks(X):
-            whitened = self._whiten(X[rows], centre)
-            np.einsum("ij,ij->i", whitened, whitened, out=squares[rows])
-        return np.sqrt(squares, out=squares)
+        def fill(rows: slice) -> None:
+            # BLAS rounds a row differently at the edge of a matrix, which would part equal rows.
+            centred = np.subtract(X[rows], centre, dtype=np.float64)
+            out[rows] = finish(inner(centred, self.components_, 1 if threads > 1 else workers))
+
+        if threads > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(fill, blocks))
+        else:
+            list(map(fill, blocks))
+        return out
+
+    def _distance_to(self, X: NDArray[Any], centre: Floats) -> Floats:
+        return self._from_whitened(X, centre, _lengths, np.empty(len(X)), 0)
 
 
 class MahalanobisClassifier(_Estimator):
@@ -216,7 +228,7 @@ class MahalanobisClassifier(_Estimator):
         self.classes_, self.n_features_in_ = classes, X.shape[1]
         return self
 
-    def distance(self, X: ArrayLike) -> NDArray[np.float64]:
+    def distance(self, X: ArrayLike) -> Floats:
         """Each row's distance to each class, in the order of `classes_`."""
         X = self._fitted_rows(X)
         return np.column_stack([model.distance(X) for model in self.models_])
@@ -254,6 +266,10 @@ def chi_square_quantile(quantile: float, freedom: int) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if tail(middle) > 1 - quantile else (low, middle)
     return high
+
+
+def _lengths(rows: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
 
 
 def _as_rows(X: ArrayLike) -> NDArray[Any]:

@@ -273,6 +273,8 @@ cdef inline void pack_plane(
             store(out + lane * lane_step, square[lane])
         k, out = k + LANES, out + (LANES * LANES if narrow else LANES)
     if 2 * (depth - k) <= LANES:  # too few columns to repay a whole transposition
+        for lane from 0 <= lane < LANES by 2:
+            prefetch(<const char*>(rows[lane] + k) + lookahead)
         for k in range(k, depth):
             store(out, gather(rows, start + k))
             out += lane_step

@@ -138,18 +138,21 @@ cdef class InvertedIndex(Work):
         while len(slots) * self.y.rows > 4 * self.y.entries:
             self.crowded_length *= 2
             slots = slots[lengths[slots] >= self.crowded_length]
-        self.crowded_arrays = slots, np.zeros((len(slots), self.y.rows), np.uint16)
+        self.crowded_arrays = slots, np.zeros(len(slots) * self.crowded_stride() + 32, np.uint16)
         self.crowded_slots, self.crowded_count = <int64_t*>cnp.PyArray_DATA(slots), len(slots)
-        self.crowded = <uint16_t*>cnp.PyArray_DATA(self.crowded_arrays[1])
+        self.crowded = <uint16_t*>aligned(<size_t>cnp.PyArray_DATA(self.crowded_arrays[1]))
         self.stage = SPREADING
         return run_tasks(self, self.crowded_count, 1, None)
+
+    cdef inline int64_t crowded_stride(self) noexcept nogil:
+        return round_up(self.y.rows, 32)  # whole cache lines
 
     cdef const uint16_t* crowded_column(self, int64_t slot) noexcept nogil:
         cdef int64_t half, first = 0, count = self.crowded_count
         while count > 1:
             half = count // 2
             first, count = first + half * (self.crowded_slots[first + half] <= slot), count - half
-        return self.crowded + first * self.y.rows
+        return self.crowded + first * self.crowded_stride()
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef char* scratch = scratch_of(self.scratch, worker)
@@ -160,7 +163,7 @@ cdef class InvertedIndex(Work):
         if self.stage == SPREADING:
             i = self.crowded_slots[task]
             for at in range(self.lists.lists[i].start, self.lists.lists[i + 1].start):
-                self.crowded[task * self.y.rows + self.postings[at].number] = self.postings[at].weight
+                self.crowded[task * self.crowded_stride() + self.postings[at].number] = self.postings[at].weight
             return
         cdef const int64_t* starts = self.y.starts
         cdef Row row

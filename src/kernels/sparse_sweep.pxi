@@ -19,8 +19,10 @@ cdef void add_postings(int16_t* coarse, const Posting* at, const Posting* end, u
 
 cdef void add_column(int16_t* coarse, const uint16_t* weights, uint16_t weight, int64_t rows) noexcept nogil:
     cdef int64_t k
+    cdef uint16_t other, one = 1
     for k in range(rows):
-        coarse[k] += <uint16_t>(<uint32_t>weight * <uint32_t>weights[k] >> COARSE) + (weights[k] != 0)
+        other = weights[k]
+        coarse[k] += <uint16_t>(<uint32_t>weight * <uint32_t>other >> COARSE) + min(other, one)
 
 
 cdef void find_peaks(const int16_t* coarse, int32_t* peaks, int64_t tiles) noexcept nogil:
