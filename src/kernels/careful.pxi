@@ -7,10 +7,10 @@ cdef real careful(
     cdef Finish finish = recipe.finish
     cdef real* x_room = batches[0].storage
     cdef real* y_room = batches[1].storage
+    cdef real angles[LANES]
     if finish == ANGLE:
-        prepare(recipe, x_source, recipe.transform, NULL, i, 1, batches)
-        prepare(recipe, y_source, recipe.transform, NULL, j, 1, batches + 1)
-        return careful_angle(recipe, batches, batches + 1)
+        careful_angles(recipe, x_source, i, y_source, &j, 1, batches, batches + 1, angles)
+        return angles[0]
 
     cdef Transform transform = SHARES if finish == ALPHA else AS_IS if recipe.planes == 2 else recipe.transform
     cdef real unused
@@ -50,18 +50,34 @@ cdef real careful(
     return 2 * atan2(sqrt(total), hypot(hypot(x[0] + y[0], x[1] + y[1]), x[2] + y[2]))
 
 
-cdef real careful_angle(const Recipe* recipe, const Batch* x, const Batch* y) noexcept nogil:
-    """Half the squared distance between the unit vectors, or between one and the other's opposite."""
-    cdef bint opposed = pair_total(recipe, PRODUCT, x.rows[0], y.rows[0]) < 0
-    cdef vec x_scale = splat(x.second[0]), y_scale = splat(-y.second[0] if opposed else y.second[0])
+cdef void careful_angles(
+    const Recipe* recipe, const Source* x_source, int64_t i, const Source* y_source, const int64_t* j, int64_t count,
+    Batch* x, Batch* y, real* out,
+) noexcept nogil:
+    """Half the squared distance between the unit vectors, or between one and the other's opposite. Parallel rows
+    are common enough to be taken a batch at a time. `out` has room for whole vectors."""
+    cdef real products[BATCH]
     cdef int64_t k
-    for k from 0 <= k < recipe.depth by LANES:
-        store(x.storage + k, load_part(x.rows[0], k, recipe.depth) * x_scale)
-        store(y.storage + k, load_part(y.rows[0], k, recipe.depth) * y_scale)
-    cdef real gap = pair_total(recipe, SQUARE, x.storage, y.storage) / 2
-    if recipe.similarity:
-        return gap - 1 if opposed else 1 - gap
-    return 2 - gap if opposed else gap
+    prepare(recipe, x_source, recipe.transform, NULL, i, 1, x)
+    prepare(recipe, y_source, recipe.transform, j, 0, count, y)
+    totals_of_rows(recipe, PRODUCT, x.rows, 0, y.rows, count, products)
+    scale_row(recipe, x, 0, x.second[0])
+    for k in range(count - 1, -1, -1):  # converted rows may lie closer together than these will
+        scale_row(recipe, y, k, -y.second[k] if products[k] < 0 else y.second[k])
+    totals_of_rows(recipe, SQUARE, x.rows, 0, y.rows, count, out)
+    for k in range(count):
+        if recipe.similarity:
+            out[k] = out[k] / 2 - 1 if products[k] < 0 else 1 - out[k] / 2
+        else:
+            out[k] = 2 - out[k] / 2 if products[k] < 0 else out[k] / 2
+
+
+cdef inline void scale_row(const Recipe* recipe, Batch* batch, int64_t row, real factor) noexcept nogil:
+    cdef real* out = batch.storage + row * row_size(recipe)
+    cdef int64_t k
+    for k from recipe.stride - LANES >= k >= 0 by LANES:
+        store(out + k, load_part(batch.rows[row], k, recipe.depth) * splat(factor))
+    batch.rows[row] = out
 
 
 cdef inline double weighted_gap(const Recipe* recipe, const real* x, const real* y, int64_t k) noexcept nogil:

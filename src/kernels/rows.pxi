@@ -48,13 +48,8 @@ cdef const real* transformed(
         centre(recipe, row, out)
     elif SINGLE:
         pass
-    elif transform == TRUTH:
-        for k from 0 <= k < count by LANES:
-            store(out + k, where(unequal(load_part(row, k, count), zero), one, zero))
-    elif transform == CAPPED:
-        for k from 0 <= k < count by LANES:
-            v = load_part(row, k, count)
-            store(out + k, vmin(one, vabs(v)) + (v - v))
+    elif transform == TRUTH or transform == CAPPED:
+        to_memberships(transform, row, count, out)
     elif transform == ON_SPHERE:
         latitude, longitude = row[0], row[1]
         out[0], out[1], out[2] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude), sin(latitude)
@@ -75,6 +70,14 @@ cdef const real* transformed(
         elif transform != SHARES:
             first[0] = to_divergence_side(recipe, transform, out)
     return out
+
+
+cdef void to_memberships(Transform transform, const real* values, int64_t count, real* out) noexcept nogil:
+    cdef vec v, zero = splat(0), one = splat(1)
+    cdef int64_t k
+    for k from 0 <= k < count by LANES:
+        v = load_part(values, k, count)
+        store(out + k, where(unequal(v, zero), one, zero) if transform == TRUTH else vmin(one, vabs(v)) + (v - v))
 
 
 cdef void centre(const Recipe* recipe, const real* row, real* out) noexcept nogil:
@@ -144,19 +147,40 @@ cdef real to_divergence_side(const Recipe* recipe, Transform side, real* shares)
 
 cdef real append_image(const Recipe* recipe, const real* row, real* out) noexcept nogil:
     """Returns sum |x * image|, the scale of the error in a difference of images."""
-    cdef const real* matrix_rows[BATCH]
     cdef real* image = out + recipe.stride
-    cdef int64_t k, start, count = recipe.columns
+    cdef int64_t k = 0, count = recipe.columns
     cdef vec total = splat(0)
-    for start from 0 <= start < count by BATCH:
-        for k in range(min(BATCH, count - start)):
-            matrix_rows[k] = recipe.matrix + (start + k) * count
-        totals_of_rows(recipe, PRODUCT, &row, 0, matrix_rows, min(BATCH, count - start), image + start)
+    while k + 8 * LANES <= count:
+        image_columns(recipe, row, k, 8, 8 * LANES, image)
+        k += 8 * LANES
+    while k + 2 * LANES <= count:
+        image_columns(recipe, row, k, 2, 2 * LANES, image)
+        k += 2 * LANES
+    while k < count:
+        image_columns(recipe, row, k, 1, count - k, image)
+        k += LANES
     for k from 0 <= k < count by LANES:
         store(out + k, load_part(row, k, count))
-        store(image + k, load_part(image, k, count))
-        total += vabs(load(out + k) * load(image + k))
+        total += vabs(load(out + k) * load_part(image, k, count))
     return lane_sum(total)
+
+
+cdef inline void image_columns(
+    const Recipe* recipe, const real* row, int64_t first, int vectors, int64_t width, real* image
+) noexcept nogil:
+    """Some columns of row @ matrix, which gives the same quadratic form as matrix @ row and needs no sum of lanes."""
+    cdef vec totals[8]
+    cdef const real* matrix_row = recipe.matrix + first
+    cdef int64_t k
+    cdef int v
+    for v in range(vectors):
+        totals[v] = splat(0)
+    for k in range(recipe.columns):
+        for v in range(vectors):
+            totals[v] = fmadd(splat(row[k]), load_part(matrix_row, v * LANES, width), totals[v])
+        matrix_row += recipe.columns
+    for v in range(vectors):
+        store(image + first + v * LANES, totals[v])
 
 
 cdef bint halve(const Recipe* recipe, const real* row, real* out) noexcept nogil:
@@ -192,17 +216,19 @@ cdef void prepare(
     """Rows `listed[k]`, or else `start + k`, for k < count."""
     cdef int64_t k, index
     cdef real* out
+    cdef const real* run
     if listed != NULL and consecutive(listed, count):
         listed, start = NULL, listed[0]
     cdef const char* data = source.data + start * source.row_step
     cdef int64_t step = source.row_step
-    cdef bint plain = transform == AS_IS and listed == NULL and source.selection == NULL
-    if plain and (source.in_place or step == recipe.columns * source.column_step):
-        if not source.in_place:  # rows that follow one another are converted as one
-            data = <const char*>read_values(source, data, count * recipe.columns, False, batch.storage)
-            step = recipe.columns * sizeof(real)
+    cdef bint in_one_run = listed == NULL and source.selection == NULL and step == recipe.columns * source.column_step
+    if in_one_run and transform in (AS_IS, TRUTH, CAPPED):  # these take each value by itself
+        run = read_values(source, data, count * recipe.columns, False, batch.storage)
+        if transform != AS_IS:
+            to_memberships(transform, run, count * recipe.columns, batch.storage)
+            run = batch.storage
         for k in range(count):
-            batch.rows[k] = <const real*>(data + k * step)
+            batch.rows[k] = run + k * recipe.columns
     elif transform == AS_IS and source.in_place:
         for k in range(count):
             batch.rows[k] = <const real*>row_address(source, start + k if listed == NULL else listed[k])
@@ -295,12 +321,11 @@ cdef inline vec gather(const real** rows, int64_t column) noexcept nogil:
     return load(values)
 
 
-cdef bint none_below(const Recipe* recipe, const Batch* batch, int64_t count) noexcept nogil:
-    """Whether no nonzero value of the rows is below the recipe's least."""
+cdef bint none_below(const real* values, int64_t count, real limit) noexcept nogil:
+    """Whether every value is zero or has at least this magnitude."""
     cdef vec v, least = splat(INFINITY)
-    cdef int64_t row, k
-    for row in range(count):
-        for k from 0 <= k < recipe.depth by LANES:
-            v = load_part(batch.rows[row], k, recipe.depth)
-            least = vmin(where(equal(v, splat(0)), splat(INFINITY), vabs(v)), least)
-    return not true_lanes(less(least, splat(recipe.least_value)))
+    cdef int64_t k
+    for k from 0 <= k < count by LANES:
+        v = load_part(values, k, count)
+        least = vmin(where(equal(v, splat(0)), splat(INFINITY), vabs(v)), least)
+    return not true_lanes(less(least, splat(limit)))

@@ -95,8 +95,8 @@ cdef const real* read_values(
     elif source.type == cnp.NPY_UINT8 or source.type == cnp.NPY_BOOL:
         widen(<const uint8_t*>row, step, count, integers, out)
         if source.type == cnp.NPY_BOOL and not integers:  # a view can hold any byte
-            for k in range(count):
-                out[k] = out[k] != 0
+            for k from 0 <= k < count by LANES:
+                store(out + k, vmin(load_part(out, k, count), splat(1)))
     elif source.type == cnp.NPY_INT8:
         widen(<const int8_t*>row, step, count, integers, out)
     elif source.type == cnp.NPY_INT16:

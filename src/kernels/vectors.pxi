@@ -111,7 +111,7 @@ cdef class VectorMeasure(Measure):
         cdef int64_t row_bytes = row_size(recipe) * sizeof(real), most_rows = max(self.n, self.m, 1)
         cdef double pairs = <double>self.n * self.m / (1 + (X is Y))
         if recipe.strands == 1:  # narrow rows are packed either way
-            self.tiled = self.n > 2 and pairs > 16
+            self.tiled = self.n > 1 + (recipe.depth > 8) and pairs > 16
         else:
             self.tiled = min(self.n, self.m) > FEW_ROWS and pairs > 100 and row_bytes <= WIDEST_ROW
         self.batch = min(max(BATCH_BYTES // row_bytes // LANES * LANES, LANES), BATCH)
@@ -187,7 +187,7 @@ cdef class VectorMeasure(Measure):
         real* panels, real* first, real* second,
     ) noexcept nogil:
         cdef Batch* batch = <Batch*>self.scan_scratch(worker)
-        cdef int64_t k, size, packed = round_up(count, LANES)
+        cdef int64_t k, row, size, packed = round_up(count, LANES)
         cdef bint exact = self.recipe.least_value > 0
         for k from 0 <= k < count by self.batch:
             if self.interrupted(worker):
@@ -195,9 +195,12 @@ cdef class VectorMeasure(Measure):
             size = min(self.batch, count - k)
             prepare(&self.recipe, source, transform, NULL, start + k, size, batch)
             pack(&self.recipe, batch.rows, size, self.recipe.planes, panels + k * self.packed_size())
-            exact = exact and none_below(&self.recipe, batch, size)
+            for row in range(size if self.recipe.strands > 1 else 0):
+                exact = exact and none_below(batch.rows[row], self.recipe.depth, self.recipe.least_value)
             memcpy(first + k, batch.first, size * sizeof(real))
             memcpy(second + k, batch.second, size * sizeof(real))
+        if self.recipe.strands == 1:  # such panels have no holes
+            exact = exact and none_below(panels, packed * self.packed_size(), self.recipe.least_value)
         for k in range(count, packed):
             first[k], second[k] = first[count - 1], second[count - 1]
         # Tiles read whole panels, and stray subnormals there would slow them.
@@ -287,12 +290,22 @@ cdef class VectorMeasure(Measure):
     ) noexcept nogil:
         """Returns False if the scan was stopped meanwhile."""
         cdef Lists* lists = self.lists(worker)
-        cdef int64_t k, at
-        for k in range(doubts):
-            at = lists.doubts[k]
-            if j + at > i or not sink.triangle:
-                values[at] = careful(&self.recipe, &self.x, i, &self.y, j + at, lists.careful)
-            if k % 32 == 1 and self.work is not None and self.work.stopped(worker):
+        cdef int64_t columns[BATCH]
+        cdef real angles[BATCH]
+        cdef int64_t k, start, count, first = 0, step = min(self.batch, 32)
+        while sink.triangle and first < doubts and j + lists.doubts[first] <= i:
+            first += 1
+        for start from first <= start < doubts by step:
+            count = min(step, doubts - start)
+            for k in range(count):
+                columns[k] = j + lists.doubts[start + k]
+            if self.recipe.finish == ANGLE:
+                careful_angles(&self.recipe, &self.x, i, &self.y, columns, count, lists.careful, &lists.x, angles)
+            for k in range(count):
+                values[columns[k] - j] = angles[k] if self.recipe.finish == ANGLE else careful(
+                    &self.recipe, &self.x, i, &self.y, columns[k], lists.careful
+                )
+            if count > 1 and self.work is not None and self.work.stopped(worker):
                 return False
         return True
 
