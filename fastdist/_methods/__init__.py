@@ -43,6 +43,23 @@ class Plan(NamedTuple):
 Method = Callable[["Comparison", sinks.Search, float], Plan | None]
 
 
+def in_both_orders(sink: sinks.Search, run: Callable[[Progress], object]) -> Callable[[Progress], None]:
+    """Runs a triangle as a square less its diagonal. That suits a top-k, where a row's bound cannot speak for the
+    other row of a pair."""
+
+    def run_square(progress: Progress) -> None:
+        sink.triangle, sink.skips_diagonal = False, True
+        run(progress)
+        sink.triangle, sink.skips_diagonal = True, False
+
+    return run_square
+
+
+def row_by_row(sink: sinks.Search, run: Callable[[Progress], object]) -> Callable[[Progress], object]:
+    """For a method that finds each row's neighbours by that row's own bound."""
+    return in_both_orders(sink, run) if sink.triangle and sink.k else run
+
+
 def plan_scan(comparison: "Comparison", sink: sinks.Search) -> Plan:
     swapped = not (sink.triangle or sink.skips_diagonal) and comparison.better_swapped()
     measure = comparison.measure(swapped=swapped)
@@ -52,12 +69,11 @@ def plan_scan(comparison: "Comparison", sink: sinks.Search) -> Plan:
 
     def run(progress: Progress) -> None:
         sink.swapped = swapped
-        if both_orders:
-            sink.triangle, sink.skips_diagonal = False, True
         scan.scan(measure, sink, comparison.workers, progress)
         sink.swapped = False
 
-    return Plan("scan", measure.pair_cost * measure.n * measure.m / (1 + sink.triangle - both_orders), run)
+    cost = measure.pair_cost * measure.n * measure.m / (1 + sink.triangle - both_orders)
+    return Plan("scan", cost, in_both_orders(sink, run) if both_orders else run)
 
 
 def churn(comparison: "Comparison", sink: sinks.Search) -> float:

@@ -10,7 +10,7 @@ from .._machine import ALWAYS_FREE, free_memory
 from .._native import boxes, sinks
 from .._types import Floats, Progress
 from .._vectors import Vectors
-from . import Plan, churn
+from . import Plan, churn, row_by_row
 
 POWERS = {"euclidean": 2, "sqeuclidean": 2, "seuclidean": 2, "haversine": 2, "cityblock": 1, "chebyshev": math.inf}
 FORMS = {"sqeuclidean": "square", "haversine": "arc"}
@@ -47,18 +47,14 @@ def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | No
     if points is None or x is not y:
         points = _points(comparison, x)
 
-    # A row's nearest neighbours need not have it among theirs, so a top-k takes both orders of a pair.
-    mirrored, triangle = sink.triangle, sink.triangle and not sink.k
     copies = len(y) if isinstance(sink, sinks.Pairs) else sink.k + 1
-    search = boxes.Search(tree, points, sink, within_x, triangle, copies)
+    search = boxes.Search(tree, points, sink, within_x, sink.triangle and not sink.k, copies)
     cost = search.estimate(budget / 8)
 
     def run(progress: Progress) -> None:
-        sink.triangle, sink.skips_diagonal = triangle, within_x and not triangle
         search.offer(comparison.measure(), cost, comparison.workers, progress)
-        sink.triangle, sink.skips_diagonal = mirrored, within_x and not mirrored
 
-    return Plan("boxes", cost - spared, run, indexed=True)
+    return Plan("boxes", cost - spared, row_by_row(sink, run), indexed=True)
 
 
 def _points(comparison: Comparison, rows: Vectors) -> Floats:

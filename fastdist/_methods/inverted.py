@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .._native import sinks
 from .._native.sparse import InvertedIndex, Probe, SparseMeasure, least_needed
 from .._types import Progress
-from . import Plan
+from . import Plan, row_by_row
 
 if TYPE_CHECKING:
     from .._comparison import Comparison
@@ -48,14 +48,9 @@ def plan(comparison: "Comparison", sink: sinks.Search, budget: float) -> Plan | 
         cost, sweeps = min((x.rows * _query_cost(index, measure, sink, way, samples), way) for way in ways)
 
     def run(progress: Progress) -> None:
-        # Each row finds its own neighbours, since its bound cannot speak for the other row of a pair.
-        pairs = sink.triangle, sink.skips_diagonal
-        if sink.k and sink.triangle:
-            sink.triangle, sink.skips_diagonal = False, True
         Probe(index, measure, sink, sweeps).search(cost, comparison.workers, progress)
-        sink.triangle, sink.skips_diagonal = pairs
 
-    return Plan("inverted", cost - DROPPED_COST * x.rows * sink.k, run, indexed=True)
+    return Plan("inverted", cost - DROPPED_COST * x.rows * sink.k, row_by_row(sink, run), indexed=True)
 
 
 def _query_cost(index: InvertedIndex, measure: SparseMeasure, sink: sinks.Search, sweeps: bool, samples: int) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import cast
 
@@ -13,7 +14,7 @@ from .._native import screen, sinks
 from .._progress import part
 from .._types import Floats, Indices, Progress
 from .._vectors import Vectors
-from . import Plan, churn
+from . import Plan, churn, in_both_orders
 
 ANGULAR = ("cosine", "correlation")
 EUCLIDEAN = ("euclidean", "sqeuclidean", "seuclidean")
@@ -68,9 +69,8 @@ def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | No
             if k and sink.triangle and pays_twice_over(codes):
                 # The part first meets itself in both orders, which gives its rows their bounds.
                 middle = start + (end - start) * (codes.end - codes.start) / codes.end
-                sink.triangle, sink.skips_diagonal = False, True
-                search.search(codes.start, codes.end, codes, comparison.workers, part(progress, start, middle))
-                sink.triangle, sink.skips_diagonal = True, False
+                itself = partial(search.search, codes.start, codes.end, codes, comparison.workers)
+                in_both_orders(sink, itself)(part(progress, start, middle))
                 rows, start = codes.start, middle
             search.search(0, rows, codes, comparison.workers, part(progress, start, end))
             if sink.full:

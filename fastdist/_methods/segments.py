@@ -11,7 +11,7 @@ from .._native import sinks
 from .._native.strings import Catalog, EditMeasure, Lookup, Segments, Texts
 from .._strings import Strings
 from .._types import Progress
-from . import Plan
+from . import Plan, row_by_row
 
 MOST_ROWS = 2**31
 SETTING_UP = 60e3
@@ -29,9 +29,7 @@ def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | No
     if comparison.prepared is None and building > budget * (0.5 if sink.max_distance < math.inf else 0.1):
         return None
 
-    # A row's nearest neighbours need not have it among theirs, so a top-k takes both orders of a pair.
-    mirrored, triangle = sink.triangle, sink.triangle and not sink.k
-    within_x = sink.triangle or sink.skips_diagonal
+    triangle, within_x = sink.triangle and not sink.k, sink.triangle or sink.skips_diagonal
     segments = _segments(comparison, y, sink.max_distance, triangle)
     if measure.n < 4 and comparison.prepared is not None:
         # So few rows are scanned pair by pair, which is about the worst that a lookup does.
@@ -43,11 +41,9 @@ def plan(comparison: Comparison, sink: sinks.Search, budget: float) -> Plan | No
         cost, found = Lookup(measure, stand_in, segments, triangle).sample(samples, budget * samples / measure.n)
 
     def run(progress: Progress) -> None:
-        sink.triangle, sink.skips_diagonal = triangle, within_x and not triangle
         Lookup(measure, sink, segments, triangle).search(cost, comparison.workers, progress)
-        sink.triangle, sink.skips_diagonal = mirrored, within_x and not mirrored
 
-    return Plan("segments", cost, run, indexed=sink.holds(found))
+    return Plan("segments", cost, row_by_row(sink, run), indexed=sink.holds(found))
 
 
 def _segments(comparison: Comparison, y: Texts, radius: float, triangle: bool) -> Segments:
