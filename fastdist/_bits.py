@@ -141,17 +141,32 @@ class Bits(Rows):
 
     @property
     def packed(self) -> Array:
-        """The bytes, one row for each code."""
+        """The bytes, one row for each code.
+
+        >>> import fastdist as fd
+        >>> fd.Bits.from_hex(["0f"]).packed
+        array([[15]], dtype=uint8)
+        """
         return self._packed
 
     @property
     def nbits(self) -> int:
-        """The width of a code."""
+        """The width of a code.
+
+        >>> import fastdist as fd
+        >>> fd.Bits.from_hex(["0f0"]).nbits
+        12
+        """
         return self._nbits
 
     @property
     def bitorder(self) -> BitOrder:
-        """Whether a byte's first bit is its highest ("big") or its lowest ("little")."""
+        """Whether a byte's first bit is its highest ("big") or its lowest ("little").
+
+        >>> import fastdist as fd
+        >>> fd.Bits.from_hex(["0f"]).bitorder
+        'big'
+        """
         return self._bitorder
 
     def __len__(self) -> int:

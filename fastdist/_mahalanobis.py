@@ -76,7 +76,12 @@ class Mahalanobis(_Estimator):
     _centres: list[Floats]
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Learn the covariance of the rows or, given labels `y`, the covariance within their classes."""
+        """Learn the covariance of the rows or, given labels `y`, the covariance within their classes.
+
+        >>> import fastdist as fd
+        >>> fd.Mahalanobis().fit([[0], [2], [4]]).covariance_
+        array([[4.]])
+        """
         X = _training_rows(X)
         if y is None:
             return self._fit_groups(X, [slice(None)], "the covariance")
@@ -111,7 +116,12 @@ class Mahalanobis(_Estimator):
         return cls()._adopt(components, mean)
 
     def transform(self, X: ArrayLike) -> Floats:
-        """Centre and whiten the rows, so that Euclidean distance between them is the model's distance."""
+        """Centre and whiten the rows, so that Euclidean distance between them is the model's distance.
+
+        >>> import fastdist as fd
+        >>> fd.Mahalanobis().fit([[0], [2], [4]]).transform([[8]])
+        array([[3.]])
+        """
         return self._transformed(X, 0)
 
     def _transformed(self, X: ArrayLike, workers: int) -> Floats:
@@ -119,11 +129,21 @@ class Mahalanobis(_Estimator):
         return self._from_whitened(X, self.mean_, np.asarray, np.empty((len(X), len(self.components_))), workers)
 
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Floats:
-        """`fit`, then `transform` the same rows."""
+        """`fit`, then `transform` the same rows.
+
+        >>> import fastdist as fd
+        >>> fd.Mahalanobis().fit_transform([[0], [2], [4]]).ravel()
+        array([-1.,  0.,  1.])
+        """
         return self.fit(X, y).transform(X)
 
     def distance(self, X: ArrayLike) -> Floats:
-        """Each row's distance to the mean. scikit-learn's `mahalanobis` method gives the square of this."""
+        """Each row's distance to the mean. scikit-learn's `mahalanobis` method gives the square of this.
+
+        >>> import fastdist as fd
+        >>> fd.Mahalanobis().fit([[0], [2], [4]]).distance([[-4]])
+        array([3.])
+        """
         return self._distance_to(self._fitted_rows(X), self.mean_)
 
     def outliers(self, X: ArrayLike, quantile: float = 0.975) -> NDArray[np.bool_]:
@@ -218,7 +238,12 @@ class MahalanobisClassifier(_Estimator):
     models_: list[Mahalanobis]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the mean and covariance of each class."""
+        """Learn the mean and covariance of each class.
+
+        >>> import fastdist as fd
+        >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).classes_.tolist()
+        ['a', 'b']
+        """
         X = _training_rows(X)
         classes, groups = _classes(y, len(X))
         self.models_ = [
@@ -229,12 +254,22 @@ class MahalanobisClassifier(_Estimator):
         return self
 
     def distance(self, X: ArrayLike) -> Floats:
-        """Each row's distance to each class, in the order of `classes_`."""
+        """Each row's distance to each class, in the order of `classes_`.
+
+        >>> import fastdist as fd
+        >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).distance([[4]])
+        array([[4., 3.]])
+        """
         X = self._fitted_rows(X)
         return np.column_stack([model.distance(X) for model in self.models_])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The label of each row's nearest class."""
+        """The label of each row's nearest class.
+
+        >>> import fastdist as fd
+        >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).predict([[4]]).tolist()
+        ['b']
+        """
         X = _finite(self._fitted_rows(X))
         nearest = np.empty(len(X), dtype=np.intp)
         for rows in row_blocks(X):
@@ -242,7 +277,12 @@ class MahalanobisClassifier(_Estimator):
         return self.classes_[nearest]
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """The share of rows whose label is predicted."""
+        """The share of rows whose label is predicted.
+
+        >>> import fastdist as fd
+        >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).score([[4]], ["a"])
+        0.0
+        """
         predicted = self.predict(X)
         return float(np.mean(predicted == _as_labels(y, len(predicted))))
 

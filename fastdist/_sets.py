@@ -99,7 +99,12 @@ class Sets(Rows):
 
     @property
     def sizes(self) -> Indices:
-        """The number of items in each set."""
+        """The number of items in each set.
+
+        >>> import fastdist as fd
+        >>> fd.Sets.from_iterables([[7, 8], []]).sizes
+        array([2, 0])
+        """
         return self._compressed.lengths
 
     @property

@@ -92,7 +92,11 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.metric, self.p, self.metric_params, self.n_jobs = metric, p, metric_params, n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Keeps the rows that neighbours are taken from."""
+        """Keeps the rows that neighbours are taken from.
+
+        >>> NeighborsTransformer(n_neighbors=1).fit([[0], [5]]).n_samples_fit_
+        2
+        """
         _check_arguments(self.mode, self.n_neighbors, self.radius)
         metric = SPELLINGS.get(self.metric, self.metric) if isinstance(self.metric, str) else self.metric
         params = dict(self.metric_params or {})
@@ -105,12 +109,21 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return self
 
     def transform(self, X: Any) -> Any:
-        """A CSR matrix of the neighbours of X among the fitted rows, each row's nearest first."""
+        """A CSR matrix of the neighbours of X among the fitted rows, each row's nearest first.
+
+        >>> NeighborsTransformer(radius=2).fit([[0], [5]]).transform([[4]]).toarray()
+        array([[0., 1.]])
+        """
         check_is_fitted(self)
         return self._graph(*self._search(X, self._wanted(), self.radius), self.mode)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """The same as `fit(X).transform(X)`, from half as many distances."""
+        """The same as `fit(X).transform(X)`, from half as many distances.
+
+        >>> NeighborsTransformer(n_neighbors=1).fit_transform([[0], [5]]).toarray()
+        array([[0., 5.],
+               [5., 0.]])
+        """
         self.fit(X)
         X, k, n = self._fit_X, self._wanted(), self.n_samples_fit_
         metric, params = self.effective_metric_, self.effective_metric_params_

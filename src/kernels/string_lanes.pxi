@@ -200,7 +200,8 @@ cdef inline void count_tiles(
         tile = &layout.tiles[t]
         if tile.last < first_column:
             continue
-        masks, columns = layout.table + tile.offset, &layout.columns[tile.first]
+        masks = layout.table + tile.offset
+        columns = &layout.columns[tile.first]
         if tile.bits == 16:
             count_tile(layout, masks, text, 16, wide, counts + tile.first if tile.in_place else &lanes[0])
         elif tile.bits == 32:

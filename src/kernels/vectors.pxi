@@ -25,7 +25,7 @@ from libc.string cimport memcpy, memmove, memset
 
 from .booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
 from .deliver cimport deliver, matrix_position
-from .elementary cimport asin_of_root, log_of_normal, over_root, polynomial, quotient, root_of_normal, vexp, vexpm1, vlog
+from .elementary cimport *
 from .engine cimport Measure, Sink, aligned, ceil_div, new_array, round_up, scratch_of
 from .simd cimport *
 
