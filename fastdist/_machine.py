@@ -40,11 +40,14 @@ def cpu_quota() -> int:
     return cores
 
 
-def cores_without_openmp() -> int:
-    """The default number of threads, by the rules that OpenMP would apply."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def usable_cores() -> int:
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, cpu_quota())
+
+
+def threads_asked_for() -> int:
+    """OMP_NUM_THREADS, for a build without OpenMP."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, cpu_quota(), (asked.isdecimal() and int(asked)) or cores)
+    return (asked.isdecimal() and int(asked)) or MOST_WORKERS
 
 
 def _field(path: str, *names: str) -> int | None:

@@ -30,7 +30,7 @@ from libc.stdlib cimport calloc, free
 
 from .atomics cimport atomic_add, atomic_load, atomic_store, atomic_swap
 
-from .._machine import cores_without_openmp, cpu_quota
+from .._machine import threads_asked_for, usable_cores
 
 
 cdef extern from "pythread.h" nogil:
@@ -51,12 +51,10 @@ cdef extern from * nogil:
     #else
     #define WITH_OPENMP 0
     #define omp_get_max_threads() 1
-    #define omp_get_num_procs() 1
     #endif
     """
     const bint WITH_OPENMP
     int omp_get_max_threads()
-    int omp_get_num_procs()
 
 OPENMP = WITH_OPENMP
 
@@ -274,9 +272,6 @@ cdef int run_tasks(Work work, int64_t count, int workers, object progress) excep
 cpdef int threads_for(double nanoseconds, int workers) except -1:
     if nanoseconds < 2 * NANOSECONDS_PER_THREAD:
         return 1
-    if workers == 0 and not WITH_OPENMP:
-        workers = cores_without_openmp()
-    elif workers == 0:
-        # The first obeys OMP_NUM_THREADS and threadpoolctl, the second the affinity mask.
-        workers = min(omp_get_max_threads(), omp_get_num_procs(), <int>cpu_quota())
+    if workers == 0:  # OpenMP's count obeys OMP_NUM_THREADS and threadpoolctl
+        workers = min(omp_get_max_threads() if WITH_OPENMP else threads_asked_for(), usable_cores())
     return <int>min(<double>workers, nanoseconds / NANOSECONDS_PER_THREAD)

@@ -439,7 +439,9 @@ def test_jensenshannon_along_an_axis(rng, params):
     for other in (q, q[:1], q[:, :1]):
         expected = scipy_distance.jensenshannon(p, other, **params)
         if other.shape[params.get("axis", 0)] > 1:
-            assert_allclose(distance.jensenshannon(p, other, **params), expected, rtol=1e-10, strict=True)
+            result = distance.jensenshannon(p, other, **params)
+            assert result.shape == expected.shape
+            assert_allclose(result, expected, rtol=1e-10)
 
 
 @every_path

@@ -176,6 +176,7 @@ def new_threads(**options):
 
 @pytest.mark.skipif(sys.platform != "linux" or fd.info()["threads"] < 2, reason="counts threads, so needs two cores")
 class TestThreadLimits:
+    @pytest.mark.skipif(not fd.info()["openmp"], reason="threadpoolctl finds only OpenMP's threads")
     def test_threadpoolctl(self):
         pytest.importorskip("threadpoolctl")
         code = """

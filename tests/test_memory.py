@@ -61,6 +61,7 @@ def failures_before_success(call, answer, growth):
 
 
 def fail_each_allocation(growth):
+    np.setbufsize(16)  # NumPy itself, up to 2.4 at least, crashes if it cannot allocate a ufunc's buffer
     for workload in WORKLOADS:
         with workload.forced():
             calls = [(call, fingerprint(call())) for call in workload.small_calls(1500, workers=2).values()]
