@@ -85,7 +85,7 @@ class Compressed:
         if term not in self._sides:
             values = self.values
             if term == Term.MEMBERSHIP and values is not None:
-                values = np.minimum(abs(values), 1)
+                values = np.where(np.isinf(values), np.nan, np.minimum(abs(values), 1))
             self._sides[term] = Side(self.starts, self.columns, values, term)
         return self._sides[term]
 

@@ -152,12 +152,12 @@ def _matrix_fault(D: NDArray[Any], tol: float, name: str | None) -> str | None:
     for start in range(0, len(D), 64):  # In bands, for the cache and to keep temporaries small.
         if not _close(D[start : start + 64, start:], D[start:, start : start + 64].T, tol):
             return f"Distance matrix{_called(name)} must be symmetric{within}."
-    if not _close(D.diagonal(), 0, tol):
+    if not _close(D.diagonal(), np.zeros(1, np.uint8), tol):
         return f"Distance matrix{_called(name)} diagonal must be zero{within}."
     return None
 
 
-def _close(a: NDArray[Any], b: Any, tol: float) -> bool:
+def _close(a: NDArray[Any], b: NDArray[Any], tol: float) -> bool:
     equal = a == b
     if tol and a.dtype.kind in "biufcO":
         with np.errstate(invalid="ignore", over="ignore"):

@@ -71,7 +71,8 @@ class Sparse(Rows):
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         term, formula = RECIPES.get(metric.name, (Term.COUNT, metric.name))
         # Where every value is 1, or dice takes it as 1, the rows are sets.
-        if self._least == other._least == 1 and (self._most == other._most == 1 or metric.name == "dice"):
+        most = max(self._most, other._most)
+        if self._least == other._least == 1 and (most == 1 or (metric.name == "dice" and most < np.inf)):
             term = Term.COUNT
         x, y = self._compressed.side(term), other._compressed.side(term)
         return SparseMeasure(

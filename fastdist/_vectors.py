@@ -65,7 +65,11 @@ class Vectors(Rows):
     def _joined(self, others: Sequence[Self]) -> Self:
         parts = [rows.gathered() for rows in (self, *others)]
         joined = np.empty((sum(map(len, parts)), self.columns), np.result_type(*parts))
-        return type(self)(np.concatenate(parts, out=joined))
+        start = 0
+        for block in in_blocks(*parts):  # one long copy would not stop for Ctrl-C
+            joined[start : start + len(block)] = block
+            start += len(block)
+        return type(self)(joined)
 
     def _overlaps(self, out: Array) -> bool:
         return np.may_share_memory(self.array, out)

@@ -207,3 +207,9 @@ def test_searches(method, metric, values, rng, monkeypatch):
         S = fd.similarity(X, metric=metric)
         for least in 0, 0.5, 1:
             assert_pairs(fd.pairs(X, metric=metric, min_similarity=least), D, least <= S, self_join=True)
+
+
+@pytest.mark.parametrize("other", [1, 0.5])
+def test_dice_of_a_row_with_infinity_is_nan_as_in_the_dense_matrix(other):
+    rows = np.array([[np.inf, 1], [other, 0], [1, 0]])
+    assert np.isnan(fd.pdist(sparse.csr_array(rows), "dice")).tolist() == [True, True, False]

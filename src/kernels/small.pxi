@@ -1,6 +1,8 @@
 # Small calls, where checking arguments in Python would take longer than the work. Each function returns None
 # for anything but the common, valid case, and the caller then takes the general path, which has the errors.
 
+from cpython.exc cimport PyErr_CheckSignals
+
 from .scan cimport better_swapped, paired, scan
 from .sinks cimport Matrix
 
@@ -150,6 +152,7 @@ def variances(arrays, int64_t columns):
     cdef double gap, share
     cdef Source source
     for array in arrays:
+        PyErr_CheckSignals()
         source = source_of(array, None)
         for i in range(cnp.PyArray_DIM(array, 0)):
             row, count = read_row(&recipe, &source, i, <real*>mean + columns), count + 1
