@@ -42,7 +42,7 @@ EXTRA_LEVELS = {
 }
 
 # Fused multiply-adds are written out, never left to the compiler, so that every path rounds alike.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv"]
 # Kernels are specialised by passing constants to inline functions.
 KERNEL_FLAGS = ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-Wno-psabi", "-Wno-sign-compare"]
 DIRECTIVES = {

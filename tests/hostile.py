@@ -17,7 +17,7 @@ def pick(rng, choices):
 
 def guarded(size, at_end):
     """Bytes that touch, with one end, a page that may not be read."""
-    if os.name != "posix":
+    if os.name != "posix" or "FASTDIST_NO_GUARD_PAGES" in os.environ:
         return np.empty(size, np.uint8)
     page = mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, (size // page + 3) * page), np.uint8)
