@@ -244,7 +244,8 @@ cdef class VectorMeasure(Measure):
             for j from first <= j < j1 - j0 by RUN:
                 job.panels, job.count = panels + j * size, min(RUN, j1 - j0 - j)
                 for r in range(job.height):
-                    destinations[r] = sink.data + matrix_position(sink, i + r, j0 + j) * sizeof(real)
+                    if job.destinations != NULL:
+                        destinations[r] = sink.data + matrix_position(sink, i + r, j0 + j) * sizeof(real)
                     runs[r] = Run(
                         &tiles.totals[r * RUN], &tiles.second_totals[r * RUN], &tiles.x_first[row + r],
                         &tiles.x_second[row + r], &tiles.y_first[j], &tiles.y_second[j], True, exact, job.count,
