@@ -44,6 +44,7 @@ def test_pairs_stop_early_with_the_count_so_far(method, workers, rng, monkeypatc
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs an address-space limit")
 @pytest.mark.parametrize("rows", [3000, 30_000], ids=["while ordering", "while collecting"])
+@pytest.mark.native
 def test_pairs_under_a_real_limit(rows):
     script = f"""
 import resource, numpy as np, fastdist as fd
