@@ -5,12 +5,6 @@ WORK=$(mktemp -d)
 trap 'rm -rf "$WORK"' EXIT
 export CCACHE_NOHASHDIR=1  # the same source in another folder is then a hit
 
-# The tests whose outcome depends on the instruction set: all but these.
-KERNEL_TESTS=(tests)
-for name in cli dask ecosystem oracle processes read scipy_suite sklearn; do
-    KERNEL_TESTS+=("--ignore=tests/test_$name.py")
-done
-
 # Builds a copy of the tree in place and goes there, so that unusual flags leave the checkout alone.
 build_copy() {
     mkdir "$WORK/tree"

@@ -139,9 +139,10 @@ cdef inline void tile(
                 totals[r][p] = splat(0)
         at, column = strand * recipe.stride + start, start + strand
         while True:
-            prefetch(x + at + AHEAD)
-            for p in range(panels):
-                prefetch(y + p * panel + at + AHEAD)
+            if VECTOR_BYTES == 64:  # with shorter vectors the CPU keeps up by itself
+                prefetch(x + at + AHEAD)
+                for p in range(panels):
+                    prefetch(y + p * panel + at + AHEAD)
             if weighted:
                 first.w = splat(recipe.weights[column])
             if weighted and has_two_planes(term):
