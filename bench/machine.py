@@ -20,7 +20,8 @@ from .cases import Work
 
 
 def _rate(amount: float, run: Callable[[], Any]) -> float:
-    return amount / min(timeit.repeat(run, number=1, repeat=5))
+    """The best of many tries, as memory that the machine has not used for a while is slow at first."""
+    return amount / min(timeit.repeat(run, number=1, repeat=25))
 
 
 @cache

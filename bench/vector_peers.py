@@ -75,10 +75,10 @@ def bare_product(X: Any, Y: Any, target: float | None = None) -> Peer:
 
 
 def matrix_error(X: Any, Y: Any, metric: str, **params: Any) -> Callable[[Any], float]:
-    """The largest relative error in a corner of the matrix."""
+    """The largest error in a corner of the matrix: absolute for an angle, and otherwise relative."""
 
     def error(D: Any) -> float:
         exact = oracle.cdist(X[:8], Y[:64], metric, **params)
-        return np.nanmax(np.abs(D[:8, :64] - exact) / np.where(exact == 0, 1, exact))
+        return np.nanmax(np.abs(D[:8, :64] - exact) / np.where((exact == 0) | (metric in ("cosine", "correlation")), 1, exact))
 
     return error
