@@ -79,6 +79,7 @@ def matrix_error(X: Any, Y: Any, metric: str, **params: Any) -> Callable[[Any], 
 
     def error(D: Any) -> float:
         exact = oracle.cdist(X[:8], Y[:64], metric, **params)
-        return np.nanmax(np.abs(D[:8, :64] - exact) / np.where((exact == 0) | (metric in ("cosine", "correlation")), 1, exact))
+        scale = 1 if metric in ("cosine", "correlation") else np.where(exact == 0, 1, exact)
+        return np.nanmax(np.abs(D[:8, :64] - exact) / scale)
 
     return error

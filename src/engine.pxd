@@ -9,6 +9,7 @@ from .threads cimport Work
 cdef class Scratch:
     """Private memory for each worker, aligned for any vector and not cleared."""
     cdef char* allocation
+    cdef object array  # holds the memory instead, if that is large
     cdef char* first
     cdef size_t stride
     cdef int workers

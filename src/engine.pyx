@@ -1,5 +1,6 @@
 """The base classes that engine.pxd describes."""
 
+cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
@@ -7,10 +8,16 @@ from libc.stdlib cimport free, malloc
 cnp.import_array()
 
 
+@cython.no_gc
 cdef class Scratch:
     def __cinit__(self, int workers, size_t size):
         self.workers, self.stride = workers, aligned(size)
-        self.allocation = <char*>malloc(workers * self.stride + 64)
+        cdef size_t total = workers * self.stride + 64
+        if total >= 1 << 22:  # NumPy then asks for huge pages, which are several times quicker to touch first
+            self.array = new_array(total, cnp.NPY_UINT8)
+            self.first = <char*>aligned(<size_t>cnp.PyArray_DATA(self.array))
+            return
+        self.allocation = <char*>malloc(total)
         if self.allocation == NULL:
             raise MemoryError(f"cannot allocate {workers * size:,} bytes of working memory")
         self.first = <char*>aligned(<size_t>self.allocation)
