@@ -84,7 +84,7 @@ cdef class VectorMeasure(Measure):
     cdef object kept
     cdef int64_t batch
     cdef bint tiled
-    cdef bint slow_rows  # so wide that a block would keep an interrupt waiting
+    cdef bint slow_rows  # so wide, or so slow to prepare, that a block would keep an interrupt waiting
 
     def __init__(
         self, cnp.ndarray X, cnp.ndarray x_selection, cnp.ndarray Y, cnp.ndarray y_selection, str name, dict params,
@@ -133,7 +133,7 @@ cdef class VectorMeasure(Measure):
             self.scan_bytes = aligned(sizeof(Batch)) + self.batch * row_bytes
             return 0
         self.pair_cost = 0.4 + vectors * recipe.cost + preparing / min(self.n, self.m)
-        self.unit, self.slow_rows, recipe.lookahead = TILE_COLUMNS, row_bytes > BLOCK_BYTES // 4, 4096
+        self.unit, self.slow_rows, recipe.lookahead = TILE_COLUMNS, preparing > 1000, 4096
         self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), BLOCK)
         self.block_columns = min(self.block_columns, round_up(self.m, TILE_COLUMNS))
         self.band_rows = min(max(BAND_BYTES // row_bytes, 63), <int64_t>(2e7 / (self.pair_cost * self.block_columns)))
