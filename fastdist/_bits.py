@@ -218,7 +218,8 @@ def _as_bytes(packed: Any) -> Array:
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind == "i" and isinstance(packed, list | tuple):
-        for row, column in np.argwhere(array >> 8)[:1]:
+        if len(beyond := np.argwhere(array >> 8)):
+            row, column = beyond[0]
             raise ValueError(f"row {row} has {array[row, column]}, which is not a byte; see Bits.from_ints")
         return array.astype(np.uint8)
     raise TypeError(

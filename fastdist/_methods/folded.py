@@ -68,7 +68,7 @@ def plan(comparison: "Comparison", sink: sinks.Search, budget: float) -> Plan | 
     rows = measure.n + (0 if sink.triangle or prepared is not None else measure.m)
     pairs, folding = measure.n * measure.m / (1 + sink.triangle), rows * (10 + size / 8)
     if prepared is None:
-        if 8 * PLANNING_COST * threads_for(min(budget, 1e12), workers) + 2 * folding > budget:
+        if 8 * PLANNING_COST * threads_for(budget, workers) + 2 * folding > budget:
             return None
         widths = [words for power in range(11) for words in (2 << power, 3 << power) if 4 * words < size]
         choice = _choose(x, y, allowance(bound), [*widths, math.ceil(size / 4)])

@@ -62,7 +62,7 @@ def _plan_join(measure: BitsMeasure, sink: sinks.Search, radius: int, budget: fl
     short = measure.field == 1 and size <= 8
     rows = measure.n + (0 if triangle else measure.m)
     spent = PLANNING_COST + rows * (SORT_COST + size / 4)
-    threads = threads_for(min(budget, 1e12), workers)  # planning takes one of them while the others wait
+    threads = threads_for(budget, workers)  # planning takes one of them while the others wait
     if 4 * threads * spent > budget or (radius + 1) * rows * SORT_COST > budget:
         return None
     x = Groups(measure.x_source)
