@@ -1,4 +1,4 @@
-"""Builds src/*.pyx once, and src/kernels/*.pyx once for each instruction set.
+"""Builds each src/**/*.pyx: once for each instruction set if it uses the vector primitives, and otherwise once.
 
 CFLAGS overrides the flags below. FASTDIST_BUILD_ISA=avx2 builds each kernel only for its best level up to that one,
 which is quicker but not portable.
@@ -33,13 +33,9 @@ LEVELS = {
     "avx512_vnni": [*AVX512, "-mavx512vnni"],
     "avx512_popcnt": [*AVX512, "-mavx512vpopcntdq"],
 }
-# Other levels than the baseline, AVX2 and AVX-512 are built only for the kernels that use their instructions.
-EXTRA_LEVELS = {
-    "bits": ["avx512_popcnt"],
-    "folded": ["avx512_popcnt"],
-    "pigeonhole": ["avx512_popcnt"],
-    "screen": ["neon_dot", "avx2_vnni", "avx512_vnni"],
-}
+# Other levels than the baseline, AVX2 and AVX-512 are built only for the folders that use their instructions.
+# Kernels that call one another share a folder, and so a level.
+EXTRA_LEVELS = {"bits": ["avx512_popcnt"], "int8": ["neon_dot", "avx2_vnni", "avx512_vnni"]}
 
 # Fused multiply-adds are written out, never left to the compiler, so that every path rounds alike.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv"]
@@ -61,11 +57,11 @@ def level_flags(level: str) -> list[str]:
     return LEVELS[level]
 
 
-def levels(kernel: str) -> list[str]:
+def levels(folder: str) -> list[str]:
     platform = sysconfig.get_platform()
     x86 = platform.endswith(("x86_64", "amd64", "universal2"))
     family = "avx" if x86 else "neon" if platform == "linux-aarch64" else "none"
-    built = ["baseline", *(name for name in ["avx2", "avx512", *EXTRA_LEVELS.get(kernel, [])] if family in name)]
+    built = ["baseline", *(name for name in ["avx2", "avx512", *EXTRA_LEVELS.get(folder, [])] if family in name)]
     if ceiling := os.environ.get("FASTDIST_BUILD_ISA"):
         rank = [*LEVELS, "amx"].index
         return [max((level for level in built if rank(level) <= rank(ceiling)), key=rank)]
@@ -84,31 +80,29 @@ def extension(name: str, source: Path, flags: list[str], depends: list[str]) -> 
 
 
 def extensions() -> list[Extension]:
-    # Cython resolves `cimport` by folder, so it works on a copy of src/ that is laid out as the package.
-    SOURCES.mkdir(parents=True, exist_ok=True)
-    for path in Path("src").rglob("*.*"):
-        shutil.copy2(path, SOURCES)
+    # Cython names a module after its folder, so it works on a copy of src/ that lies where the package does.
+    shutil.copytree("src", SOURCES, dirs_exist_ok=True)
     # pip installs NumPy under a new path for each build, which would defeat a compiler cache.
     shutil.copytree(numpy.get_include(), NUMPY_HEADERS, dirs_exist_ok=True)
-    modules = sorted(Path("src").rglob("*.pyx"))
+    paths = {".".join(path.with_suffix("").parts[1:]): path for path in sorted(Path("src").rglob("*.pyx"))}
     cythonize(
-        [Extension(f"{PACKAGE}.{path.stem}", [str(SOURCES / path.name)]) for path in modules],
+        [Extension(f"{PACKAGE}.{name}", [str(SOURCES / path.relative_to("src"))]) for name, path in paths.items()],
         include_path=[str(STAGE)],
         compiler_directives=DIRECTIVES,
         nthreads=os.cpu_count() or 1,
     )
-    headers = [path.as_posix() for path in Path("src").glob("*.h")]
+    headers = [path.as_posix() for path in Path("src").rglob("*.h")]
     built = []
-    for path in modules:
-        generated = SOURCES / f"{path.stem}.c"
-        if path.parent.name == "src":
-            built.append(extension(path.stem, generated, [], headers))
+    for name, path in paths.items():
+        generated = SOURCES / path.relative_to("src").with_suffix(".c")
+        if b'#include "simd/vector.h"' not in generated.read_bytes():
+            built.append(extension(name, generated, [], headers))
             continue
-        for level in levels(path.stem):
+        for level in levels(path.parent.name):
             # Object files are named after their source, so each level needs a source of its own.
-            copy = shutil.copy2(generated, SOURCES / f"{path.stem}.{level}.c")
-            built.append(extension(f"{level}.{path.stem}", copy, KERNEL_FLAGS + level_flags(level), headers))
-    return built
+            copy = shutil.copy2(generated, generated.with_suffix(f".{level}.c"))
+            built.append(extension(f"{level}.{name}", copy, KERNEL_FLAGS + level_flags(level), headers))
+    return sorted(built, key=lambda each: -os.path.getsize(each.sources[0]))  # so that no long one is left for last
 
 
 class BuildKernels(build_ext):
@@ -119,7 +113,7 @@ class BuildKernels(build_ext):
     def build_extensions(self) -> None:
         if self.compiler.compiler_type == "msvc":
             raise PlatformError("the kernels use vector types that MSVC lacks: see docs/install.md for MinGW")
-        threads = next(each for each in self.extensions if each.name == f"{PACKAGE}.threads")
+        threads = next(each for each in self.extensions if each.name == f"{PACKAGE}.engine.threads")
         threads.extra_compile_args, threads.extra_link_args = self.with_openmp(threads.extra_compile_args)
         super().build_extensions()
 
@@ -140,7 +134,7 @@ class BuildKernels(build_ext):
 
     def copy_extensions_to_source(self) -> None:
         for each in self.extensions:
-            Path(*each.name.split(".")).parent.mkdir(exist_ok=True)
+            Path(*each.name.split(".")).parent.mkdir(parents=True, exist_ok=True)
         super().copy_extensions_to_source()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from fastdist import _methods
+from tests.forcing import force
 
 
 @dataclass
@@ -99,7 +99,7 @@ def our_scan(search: Callable[[], Any]) -> Peer:
     """The same search without filters. Where they do not help, trying them should cost little."""
 
     def prepare() -> Callable[[], Any]:
-        _methods.forced = "scan"  # in the peer's own process
+        force("scan")  # in the peer's own process
         return search
 
     return Peer("our scan", prepare, np.array_equal, 1 / 1.3, rival=False)

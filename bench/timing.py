@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fastdist._native.cpu import LEVELS
+from fastdist._native.simd.cpu import LEVELS
 
 from .cases import Peer
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import oracle
+
+from tests import oracle
 
 from .cases import Peer, close
 

@@ -11,18 +11,18 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 
 from . import distance
-from ._bits import Bits
-from ._condensed import squareform
-from ._dedup import Duplicates, dedup
-from ._index import Index
-from ._info import __version__, info
-from ._information import bhattacharyya_gaussian, entropy, gain_ratio, information_gain
-from ._mahalanobis import Mahalanobis, MahalanobisClassifier
-from ._matrix import cdist, paired, pdist, similarity
-from ._native.strings import levenshtein
-from ._read import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
-from ._search import Pairs, pairs, topk
-from ._sets import Sets
+from ._api.dedup import Duplicates, dedup
+from ._api.index import Index
+from ._api.info import __version__, info
+from ._api.matrices import cdist, paired, pdist, similarity
+from ._api.search import Pairs, pairs, topk
+from ._files import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
+from ._native.strings.measure import levenshtein
+from ._rows.bits import Bits
+from ._rows.sets import Sets
+from ._scipy.condensed import squareform
+from ._stats.information import bhattacharyya_gaussian, entropy, gain_ratio, information_gain
+from ._stats.mahalanobis import Mahalanobis, MahalanobisClassifier
 
 __all__ = [
     "Bits",

@@ -11,16 +11,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._comparison import Comparison, compare, worker_count
-from ._dedup import Duplicates, check_dedup, visiting_order
-from ._extras import needs
-from ._matrix import check_out, result_type
-from ._metrics import VECTORS, look_up
-from ._progress import Bar
-from ._search import Pairs, topk_limit
-from ._threshold import NONE, threshold
-from ._types import Array, Indices, Params
-from ._vectors import lacks_statistics, statistics
+from ._api.dedup import Duplicates, check_dedup, visiting_order
+from ._api.matrices import check_out, result_type
+from ._api.search import Pairs, topk_limit
+from ._base.extras import needs
+from ._base.metrics import VECTORS, look_up
+from ._base.progress import Bar
+from ._base.types import Array, Indices, Params
+from ._plan.arguments import compare, worker_count
+from ._plan.comparison import Comparison
+from ._plan.threshold import NONE, threshold
+from ._rows.vectors import lacks_statistics, statistics
 
 with needs("dask", "fastdist.dask"):
     import dask
@@ -196,7 +197,7 @@ def _checked(
     """A comparison of no rows, which has refused any wrong argument before a task starts, and the tasks' job."""
     name = getattr(metric, "__name__", metric)
     if isinstance(name, str) and x.form is np.asarray and (name is metric or name in VECTORS):
-        found = look_up(VECTORS, "vectors", name)
+        found = look_up("vectors", name)
         if lacks_statistics(found, params):
             arrays = [each.array for each in (x, y) if each is not None]
             compare(x.sample(), y and y.sample(), None, {}, None)

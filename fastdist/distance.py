@@ -6,10 +6,10 @@ array([[0., 5.],
        [5., 0.]])
 """
 
-from ._condensed import is_valid_dm, is_valid_y, num_obs_dm, num_obs_y, squareform
-from ._hausdorff import directed_hausdorff
-from ._matrix import cdist, pdist
-from ._pair_functions import (
+from ._api.matrices import cdist, pdist
+from ._scipy.condensed import is_valid_dm, is_valid_y, num_obs_dm, num_obs_y, squareform
+from ._scipy.hausdorff import directed_hausdorff
+from ._scipy.pair_functions import (
     braycurtis,
     canberra,
     chebyshev,

@@ -6,15 +6,15 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from ._bits import Bits
-from ._comparison import compare
-from ._extras import needs
-from ._foreign import holds_codes
-from ._index import Index
-from ._matrix import paired
-from ._rows import Rows
-from ._search import pairs, topk
-from ._types import Array, Floats, Indices, Mask, Params
+from ._api.index import Index
+from ._api.matrices import paired
+from ._api.search import pairs, topk
+from ._base.extras import needs
+from ._base.types import Array, Floats, Indices, Mask, Params
+from ._plan.arguments import compare
+from ._rows.bits import Bits
+from ._rows.foreign import holds_codes
+from ._rows.rows import Rows
 
 with needs("sklearn", "fastdist.sklearn"):
     from joblib import effective_n_jobs

@@ -1,9 +1,9 @@
 """Seeded inputs that suit each metric, shared by the tests."""
 
 import numpy as np
-from oracle import BOOLEAN
 
-from fastdist._metrics import VECTORS
+from fastdist._base.metrics import VECTORS
+from tests.oracle import BOOLEAN
 
 METRICS = sorted({metric.name for metric in VECTORS.values()})
 

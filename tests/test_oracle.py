@@ -1,10 +1,11 @@
 """The oracle itself, against SciPy and values from exact arithmetic."""
 
 import numpy as np
-import oracle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import distance
+
+from tests import oracle
 
 P, Q = [[0.5, 0.5]], [[0.9, 0.1]]
 

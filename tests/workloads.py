@@ -2,14 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 import fastdist as fd
-from fastdist import _methods
+from tests.forcing import forced
 
 
 def floats(columns, dtype, rng, count):
@@ -50,13 +49,8 @@ class Workload(NamedTuple):
     near: float  # a distance that few pairs are within
     method: str = "scan"
 
-    @contextmanager
     def forced(self):
-        _methods.forced = self.method
-        try:
-            yield
-        finally:
-            _methods.forced = None
+        return forced(self.method)
 
     def calls(self, X, Y, **options):
         """Each bulk call, by name. Y has no more rows than X."""
@@ -95,17 +89,17 @@ WORKLOADS = [
     Workload("vectors", partial(floats, 24, np.float64), "cityblock", 4.5),
     Workload("distributions", partial(floats, 8, np.float32), "jensenshannon", 0.06),
     Workload("embeddings", partial(floats, 48, np.float32), "cosine", 0.12, "screen"),
-    Workload("points", partial(floats, 6, np.float64), "euclidean", 0.15, "boxes"),
-    Workload("signatures", partial(integers, 24), "hamming", 0.3, "pigeonhole"),
-    Workload("masks", partial(masks, 100), "dice", 0.25, "folded"),
+    Workload("points", partial(floats, 6, np.float64), "euclidean", 0.15, "kd_tree"),
+    Workload("signatures", partial(integers, 24), "hamming", 0.3, "multi_index"),
+    Workload("masks", partial(masks, 100), "dice", 0.25, "folding"),
     Workload("bits", partial(bits, 21), "yule", 0.5),
-    Workload("fingerprints", partial(bits, 32), "jaccard", 0.52, "folded"),
-    Workload("hashes", partial(bits, 4), "hamming", 5, "pigeonhole"),
+    Workload("fingerprints", partial(bits, 32), "jaccard", 0.52, "folding"),
+    Workload("hashes", partial(bits, 4), "hamming", 5, "multi_index"),
     Workload("sets", sets, "jaccard", 0.55),
-    Workload("baskets", sets, "dice", 0.4, "inverted"),
+    Workload("baskets", sets, "dice", 0.4, "inverted_index"),
     Workload("sparse", sparse, "cosine", 0.25),
-    Workload("terms", sparse, "cosine", 0.25, "inverted"),
+    Workload("terms", sparse, "cosine", 0.25, "inverted_index"),
     Workload("strings", partial(strings, 14), "normalized_levenshtein", 0.3),
-    Workload("names", partial(strings, 10), "levenshtein", 2, "segments"),
-    Workload("barcodes", partial(strings, 16), "hamming", 5, "pigeonhole"),
+    Workload("names", partial(strings, 10), "levenshtein", 2, "pass_join"),
+    Workload("barcodes", partial(strings, 16), "hamming", 5, "multi_index"),
 ]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from examples import BOOLEAN, params_for, rows_for
 from fastdist import distance
+from tests.examples import BOOLEAN, params_for, rows_for
 
 from .. import vector_peers
 from ..cases import Contest, Draw, Peer, case, close

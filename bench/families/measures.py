@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import fastdist as fd
-from examples import rows_for
+from tests.examples import rows_for
 
 from .. import vector_peers as peers
 from ..cases import Contest, Draw, Peer, Work, case, close

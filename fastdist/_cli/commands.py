@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import fastdist as fd
 
-from .._read.text import Ids, name_of
+from .._files.text import Ids, name_of
 from .inputs import Inputs, counted, given
 from .output import Output, open_output, replacing
 

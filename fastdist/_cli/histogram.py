@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 import fastdist as fd
 
-from .._extras import needs
-from .._progress import Bar
-from .._read.text import name_of
+from .._base.extras import needs
+from .._base.progress import Bar
+from .._files.text import name_of
 from .commands import similarity_of
 from .inputs import Inputs
 from .output import as_text, open_output, replacing

@@ -10,9 +10,9 @@ import numpy as np
 
 import fastdist as fd
 
-from .._comparison import compare
-from .._read.tables import load_table
-from .._read.text import Ids, name_of, suffix_of
+from .._files.tables import load_table
+from .._files.text import Ids, name_of, suffix_of
+from .._plan.arguments import compare
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 TABLE_SUFFIXES = (".csv", ".tsv")

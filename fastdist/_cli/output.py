@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._read.text import Ids, suffix_of
+from .._files.text import Ids, suffix_of
 
 BLOCK_CELLS = 1 << 16
 

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple, Self
 import dask.array as da
 import numpy as np
 
-from .. import _bits
-from .._bits import BitOrder
-from .._covariance import in_blocks, row_blocks
-from .._foreign import holds_codes
-from .._inputs import as_rows
-from .._plain import as_floats
-from .._types import Array
-from .._vectors import READABLE, Vectors
+from .._base.types import Array
+from .._rows import bits as _bits
+from .._rows.bits import BitOrder
+from .._rows.blocks import in_blocks, row_blocks
+from .._rows.foreign import holds_codes
+from .._rows.inputs import as_rows
+from .._rows.vectors import READABLE, Vectors, as_floats
 
 LEAST_ROWS = 4096  # a smaller cell is over before the scheduler has dealt with it
 

@@ -5,19 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._comparison import Comparison, compare, worker_count
-from .._dedup import dedup
-from .._native import sinks
-from .._search import find_pairs, search
-from .._threshold import Threshold
-from .._types import Array, Floats, Indices, Params
+from .._api.dedup import dedup
+from .._api.search import find_pairs
+from .._base.types import Array, Floats, Indices, Params
+from .._native.sinks.components import Components
+from .._native.sinks.first import First
+from .._native.sinks.topk import TopK
+from .._plan import planner
+from .._plan.arguments import compare, worker_count
+from .._plan.comparison import Comparison
+from .._plan.search import search
+from .._plan.threshold import Threshold
 
 Nearest = tuple[Indices, Floats]
 Found = tuple[Indices, Indices, Floats]
 Verdicts = tuple[Indices, Floats]  # each row's representative, and the distance to it
 Forest = tuple[Indices, Indices]  # rows in rising order, and for each the earliest row of its group, which is another
-
-BOTH_WAYS = ("scan", "screen")  # the methods that look at the bounds of columns as well as those of rows
 
 
 class Part(NamedTuple):
@@ -60,17 +63,15 @@ class Job(NamedTuple):
     ) -> tuple[Nearest, Nearest]:
         """`nearest` for x among y and for y among x, where possible from one pass over the distances."""
         comparison, sink = self._compare(x, y), _resumed(x, y, x_known, k, missing)
-        self.limit.apply(sink, comparison)
-        plan = comparison.plan(sink)
-        if plan.method in BOTH_WAYS and comparison.symmetric and not comparison.better_swapped():
+        plan = planner.cheapest(comparison, self.limit.request(sink, comparison))
+        if plan.mirrors:
             y_side = _resumed(y, x, y_known, k, missing)
-            sink.share_with(y_side)
-            plan.run(None)
+            plan._replace(request=plan.request.mirrored(y_side)).run(None)
             return self._numbered(sink, y), self._numbered(y_side, x)
         plan.run(None)
         return self._numbered(sink, y), self.nearest(y, x, y_known, k=k, missing=missing)
 
-    def _numbered(self, sink: sinks.TopK, y: Part) -> Nearest:
+    def _numbered(self, sink: TopK, y: Part) -> Nearest:
         indices, distances = sink.result(worker_count(self.workers))
         return indices + y.numbers.start, distances
 
@@ -82,7 +83,7 @@ class Job(NamedTuple):
         """Drops each undecided row that one of `kept` stands for."""
         representative, distance = known or undecided(x)
         rows = np.flatnonzero(representative == x.indices())
-        comparison, sink = self._compare(x, kept), sinks.First(len(rows))
+        comparison, sink = self._compare(x, kept), First(len(rows))
         remaining = comparison.x if len(rows) == len(representative) else comparison.x._take(rows)
         search([comparison.between(remaining, comparison.y)], False, self.limit, sink, None)
         first, representative = sink.result(), representative.copy()
@@ -114,9 +115,8 @@ class Job(NamedTuple):
     def forest(self, x: Part, y: Part | None, _after: object) -> Forest:
         """The groups that the near pairs of this cell make."""
         numbers = x.indices() if y is None else np.concatenate([x.indices(), y.indices()])
-        sink = sinks.Components(len(numbers))
-        sink.offset = 0 if y is None else len(x.array)
-        search([self._compare(x, y)], y is None, self.limit, sink, None)
+        sink = Components(len(numbers))
+        search([self._compare(x, y)], y is None, self.limit, sink, None, 0 if y is None else len(x.array))
         roots = numbers[sink.result()]
         return join_forests((numbers[roots != numbers], roots[roots != numbers]))
 
@@ -128,9 +128,9 @@ def matrix(x: Array, y: Array, *, forms: list[Callable[[Array], Any]], job: Job,
     return out
 
 
-def _resumed(x: Part, y: Part, known: Nearest | None, k: int, missing: int) -> sinks.TopK:
+def _resumed(x: Part, y: Part, known: Nearest | None, k: int, missing: int) -> TopK:
     """A sink that counts from the first row of y."""
-    sink = sinks.TopK(len(x.array), k, missing - y.numbers.start)
+    sink = TopK(len(x.array), k, missing - y.numbers.start)
     if known is not None:
         sink.resume(known[0] - y.numbers.start, known[1])
     return sink

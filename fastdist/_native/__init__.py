@@ -1,7 +1,8 @@
 """The compiled modules.
 
 A kernel is built once for each instruction set, into a folder named after it. Putting the usable folders on the
-package's path, best first, makes a plain import find the best build of each kernel.
+package's path, best first, makes a plain import find the best build of each kernel: the folders below have no
+`__init__.py`, so each spans its namesakes in all of them.
 """
 
 import os
@@ -9,7 +10,7 @@ from pkgutil import extend_path
 
 __path__ = extend_path(__path__, __name__)
 
-from .cpu import LEVELS
+from .simd.cpu import LEVELS
 
 
 def _usable_levels() -> list[str]:

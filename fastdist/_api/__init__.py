@@ -1,0 +1,1 @@
+"""The bulk calls: matrices, search, dedup and the index."""

@@ -1,0 +1,177 @@
+"""Calls that give every distance: cdist, pdist, paired and similarity."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._base.machine import require_memory
+from .._base.metrics import TABLES, VECTORS
+from .._base.progress import Bar
+from .._base.types import Array, Progress
+from .._native.vectors.float64 import small_matrix, small_paired
+from .._plan.arguments import compare
+from .._plan.comparison import Comparison
+from .._rows.inputs import as_rows
+
+
+def cdist(
+    XA: Any,
+    XB: Any,
+    metric: Any = None,
+    *,
+    out: Array | None = None,
+    dtype: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Array:
+    """The distance of each row of XA to each row of XB.
+
+    `metric` is a name, a function of two rows or a fitted model; by default it is euclidean for vectors, hamming
+    for `Bits`, jaccard for `Sets` and levenshtein for strings. Its own parameters (`w`, `p`, `V`, `VI`, `alpha`)
+    are keywords. The result is float64, or int32 for counts, unless `dtype` says otherwise. `out` is a C-contiguous
+    array of that shape and type to fill, and may be a memory map.
+
+    >>> import fastdist as fd
+    >>> fd.cdist([[0, 0], [3, 4]], [[0, 0], [6, 8]])
+    array([[ 0., 10.],
+           [ 5.,  5.]])
+    """
+    if dtype is None and workers is None:
+        result = small_matrix(XA, XB, False, VECTORS, metric, params, out)
+        if result is not None:
+            return result
+    comparison = compare(XA, _given(XB), metric, params, workers, ("XA", "XB"))
+    with Bar(progress, "cdist") as report:
+        return _filled(comparison, (len(comparison.x), len(comparison.y)), out, dtype, False, report)
+
+
+def pdist(
+    X: Any,
+    metric: Any = None,
+    *,
+    out: Array | None = None,
+    dtype: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Array:
+    """The distance of each row of X to each later row, in SciPy's condensed order. Arguments are as in `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.pdist([[0, 0], [3, 4], [6, 8]])
+    array([ 5., 10.,  5.])
+    """
+    if dtype is None and workers is None:
+        result = small_matrix(X, X, True, VECTORS, metric, params, out)
+        if result is not None:
+            return result
+    comparison = compare(X, None, metric, params, workers)
+    with Bar(progress, "pdist") as report:
+        return _filled(comparison, (math.comb(len(comparison.x), 2),), out, dtype, False, report)
+
+
+def similarity(
+    XA: Any,
+    XB: Any = None,
+    metric: Any = None,
+    *,
+    out: Array | None = None,
+    dtype: Any = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Array:
+    """The similarity of each row of XA to each row of XB, or of XA itself.
+
+    `metric` is "pearson", "bhattacharyya" (for the coefficient) or any metric that is one minus a similarity, such
+    as cosine, jaccard, tanimoto or dice. By default it is cosine for vectors, jaccard for bits and sets, and
+    normalized_levenshtein for strings. Other arguments are as in `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.similarity([[1, 1, 1, 1, 1], [1, 1, 1, 1, 0]], metric="jaccard")
+    array([[1. , 0.8],
+           [0.8, 1. ]])
+    """
+    if metric is None:
+        XA = as_rows(XA, "XA", (XB,))
+        metric = XA._default_similarity
+    comparison = compare(XA, XB, metric, params, workers, ("XA", "XB"))
+    if comparison.metric.similarity is None:
+        names = {each.name for each in TABLES[comparison.x._kind].values() if each.similarity}
+        raise ValueError(f"{comparison.metric.name} has no similarity; choose from {', '.join(sorted(names))}")
+    with Bar(progress, "similarity") as report:
+        return _filled(comparison, (len(comparison.x), len(comparison.y)), out, dtype, True, report)
+
+
+def paired(
+    XA: Any, XB: Any, metric: Any = None, *, workers: int | None = None, progress: bool = False, **params: Any
+) -> Array:
+    """The distance of row i of XA to row i of XB: the diagonal of `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.paired([[0, 0], [3, 4]], [[0, 1], [0, 0]])
+    array([1., 5.])
+    """
+    if workers is None and (result := small_paired(XA, XB, VECTORS, metric, params)) is not None:
+        return result
+    comparison = compare(XA, _given(XB), metric, params, workers, ("XA", "XB"))
+    if len(comparison.x) != len(comparison.y):
+        raise ValueError(f"paired needs as many rows in XA as in XB, got {len(comparison.x)} and {len(comparison.y)}")
+    with Bar(progress, "paired") as report:
+        return comparison.paired(report).astype(comparison.dtype, copy=False)
+
+
+def _given(XB: Any) -> Any:
+    if XB is None:
+        raise ValueError("XB must be a collection of rows, not None")
+    return XB
+
+
+def _filled(
+    comparison: Comparison,
+    shape: tuple[int, ...],
+    out: Array | None,
+    dtype: Any,
+    similarities: bool,
+    progress: Progress,
+) -> Array:
+    dtype = result_type(comparison, dtype)
+    if out is None:
+        advice = "use topk or pairs, which never form the matrix, or pass a memory-mapped out="
+        require_memory(math.prod(shape) * dtype.itemsize, f"a result of shape {shape}", advice)
+        out = np.empty(shape, dtype)
+    else:
+        check_out(out, shape, dtype)
+        if comparison.x._overlaps(out) or comparison.y._overlaps(out):
+            comparison = comparison.between(comparison.x._joined([]), comparison.y._joined([]))
+    comparison.fill(out, similarities, progress)
+    return out
+
+
+def result_type(comparison: Comparison, wanted: Any) -> "np.dtype[Any]":
+    if wanted is None:
+        return np.dtype(comparison.dtype)
+    dtype: np.dtype[Any] = np.dtype(wanted)
+    if dtype in (np.float64, np.float32, comparison.dtype):
+        return dtype
+    name = comparison.metric.name
+    if dtype.kind not in "iu" or not dtype.isnative or not comparison.metric.counts:
+        allowed = "float64, float32 or an integer type" if comparison.metric.counts else "float64 or float32"
+        raise ValueError(f"dtype for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
+    largest = comparison.x._largest_count(comparison.y, comparison.metric)
+    if largest > np.iinfo(dtype).max:
+        raise ValueError(f"{name} can reach {largest:,.0f} here, which does not fit {dtype}")
+    return dtype
+
+
+def check_out(out: Array, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out.dtype != dtype:
+        raise ValueError(f"out has dtype {out.dtype}, but the result has dtype {dtype}, which dtype= can change")
+    if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):
+        raise ValueError("out must be C-contiguous, aligned and writable")

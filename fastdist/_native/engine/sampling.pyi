@@ -1,0 +1,3 @@
+from ..._base.types import Indices
+
+def sample(rows: int, size: int, seed: int) -> Indices: ...

@@ -1,0 +1,13 @@
+from typing import Self, final
+
+from ..._base.types import Floats, Indices
+from ..engine.core import Sink
+
+class Pairs(Sink):
+    def __new__(cls, rows: int, capacity: int, columns: int | None = None) -> Self: ...
+    def __len__(self) -> int: ...
+    def result(self, workers: int) -> tuple[Indices, Indices, Floats]: ...
+
+@final
+class Greedy(Pairs):
+    def representatives(self, workers: int) -> Indices: ...

@@ -1,0 +1,21 @@
+from collections.abc import Callable, Hashable, Iterable
+from enum import IntEnum
+
+from ..._base.types import Indices
+
+class Role(IntEnum):
+    GAP = 1
+    LETTER = 2
+    WORD = 3
+    MARK = 4
+
+class Vocabulary:
+    def __init__(self, items: Iterable[Hashable] = ()) -> None: ...
+    def __len__(self) -> int: ...
+    def items(self) -> list[Hashable]: ...
+    def numbers_of(self, source: Vocabulary, numbers: Indices, add: bool) -> Indices: ...
+
+def numbered_items(rows: Iterable[Iterable[Hashable]]) -> tuple[Indices, Indices, Vocabulary | None]: ...
+def numbered_shingles(
+    texts: Iterable[str], length: int, normalised: Callable[[str], str], role_of: Callable[[str], Role] | None
+) -> tuple[Indices, Indices, Vocabulary]: ...

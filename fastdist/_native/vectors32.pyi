@@ -1,5 +1,0 @@
-from .._types import Array, Params
-from .vectors64 import VectorMeasure as VectorMeasure
-from .vectors64 import compute_like_intel as compute_like_intel
-
-def suits(X: Array, Y: Array, name: str, params: Params) -> bool: ...

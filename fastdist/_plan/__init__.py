@@ -1,0 +1,1 @@
+"""From a call's arguments to the cheapest exact way to run it."""

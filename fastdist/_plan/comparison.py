@@ -1,0 +1,86 @@
+"""Two collections and a metric, checked and ready to run."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Self
+
+import numpy as np
+
+from .._base.metrics import Metric
+from .._base.types import Array, Floats, Params, Progress
+from .._native.engine import scan
+from .._native.engine.core import Measure
+from .._native.sinks.matrix import fill
+from .._rows.rows import Rows
+from .._rows.vectors import Vectors
+
+
+class Prepared:
+    """What an Index keeps beside some of its rows, for all later queries and threads."""
+
+    __slots__ = ("built", "notes")
+
+    def __init__(self) -> None:
+        self.built: dict[tuple[str, Hashable], Any] = {}  # by method and design. It is replaced, never changed
+        self.notes: dict[Hashable, Any] = {}  # what estimates have found out
+
+
+class Comparison:
+    """The rows of x against those of y, which may be the same object."""
+
+    __slots__ = ("metric", "params", "prepared", "transform", "workers", "x", "y")
+
+    has_kernel = True
+
+    def __init__(
+        self,
+        x: Rows,
+        y: Rows,
+        metric: Metric,
+        params: Params,
+        workers: int,
+        transform: Callable[[Any], Any] | None = None,
+        prepared: Prepared | None = None,
+    ) -> None:
+        self.x, self.y, self.metric, self.params, self.workers = x, y, metric, params, workers
+        self.transform = transform  # a fitted model's, already applied to x and y
+        self.prepared = prepared  # if y belongs to an Index
+
+    def between(self, x: Rows, y: Rows, prepared: Prepared | None = None) -> Self:
+        """The same metric on other rows, which are aligned already."""
+        return type(self)(x, y, self.metric, self.params, self.workers, self.transform, prepared)
+
+    @property
+    def symmetric(self) -> bool:
+        return self.metric.is_symmetric(self.params)
+
+    @property
+    def largest(self) -> float:
+        return self.x._largest(self.y, self.metric)
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        """The default type of a matrix."""
+        return np.int32 if self.metric.counts else np.float64
+
+    def measure(self, similarity: bool = False, single: bool = False, swapped: bool = False) -> Measure:
+        x, y = (self.y, self.x) if swapped else (self.x, self.y)
+        return x._measure(y, self.metric, self.params, similarity, single)
+
+    def better_swapped(self) -> bool:
+        return scan.better_swapped(len(self.x), len(self.y)) and self.symmetric
+
+    def fill(self, out: Array, similarity: bool, progress: Progress) -> None:
+        """Fills a matrix, or a condensed one if `out` is 1-D."""
+        swapped = self.better_swapped()
+        measure = self.measure(similarity, out.dtype == np.float32, swapped)
+        fill(out, measure, swapped, self.workers, progress)
+
+    def paired(self, progress: Progress) -> Array:
+        return scan.paired(self.measure(), self.workers, progress)
+
+
+def inner(A: Array, B: Array, workers: int = 0) -> Floats:
+    """A @ B.T, with each entry depending on its two rows alone."""
+    out = np.empty((len(A), len(B)))
+    Comparison(Vectors(A)._aligned_to(Vectors(B)), Vectors(B), Metric("inner"), {}, workers).fill(out, False, None)
+    return out

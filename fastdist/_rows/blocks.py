@@ -1,0 +1,32 @@
+"""Passes over the rows of arrays that need little memory."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from .._base.types import Array, Floats
+
+
+def row_blocks(X: Array) -> list[slice]:
+    """Runs of rows whose float64 copies stay in cache."""
+    step = max(256, 2**17 // (1 + X.shape[1]))
+    return [slice(start, start + step) for start in range(0, len(X), step)]
+
+
+def in_blocks(*arrays: Array) -> list[Array]:
+    return [X[rows] for X in arrays for rows in row_blocks(X)]
+
+
+def mean_and_scatter(blocks: Iterable[Array], count: int) -> tuple[Floats, Floats]:
+    """The mean of `count` rows, and the sum of the outer products of their deviations from it. Makes two passes."""
+    # Measuring from the first row loses nothing to a large offset and makes a constant column exactly zero.
+    first = next(iter(blocks))[0].astype(np.float64)
+    scatter = np.zeros((len(first), len(first)))
+    with np.errstate(invalid="ignore", over="ignore"):
+        offset = sum(np.subtract(block, first, dtype=np.float64, order="C").sum(axis=0) for block in blocks)
+        offset /= count
+        for block in blocks:
+            deviations = np.subtract(block, first, dtype=np.float64, order="C")
+            deviations -= offset
+            scatter += deviations.T @ deviations
+        return first + offset, scatter

@@ -1,0 +1,100 @@
+"""The storage that sets and sparse rows share."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._base.types import Array, Floats, Indices
+from .._native.sparse.entries import grouped, sort_rows
+from .._native.sparse.measure import Side, Term
+
+
+class Compressed:
+    """Row i holds `columns[starts[i]:starts[i + 1]]`, which rise, with `values` that are not zero. Sets have none.
+
+    The arrays belong to this object and never change, so the kernels trust them.
+    """
+
+    __slots__ = ("_sides", "columns", "starts", "values")
+
+    def __init__(self, starts: Indices, columns: Indices, values: Floats | None = None) -> None:
+        self.starts, self.columns, self.values = starts, columns, values
+        self._sides: dict[Term, Side] = {}
+
+    @classmethod
+    def tidied(cls, starts: Indices, columns: Indices, data: Array | None = None) -> Self:
+        """From entries in any order, whose `starts` and `columns` it takes over. Repeats add up, and zeros go."""
+        values = None if data is None else data.astype(np.float64)
+        if sort_rows(starts, columns, values):
+            first = np.ones(len(columns) + 1, bool)
+            first[1:-1] = columns[1:] != columns[:-1]
+            first[starts] = True
+            first = first[:-1]
+            if data is not None and values is not None:
+                sums = np.zeros(np.count_nonzero(first), data.dtype)  # in their own type, as in the dense matrix
+                with np.errstate(all="ignore"):
+                    np.add.at(sums, np.cumsum(first) - 1, values.astype(data.dtype))
+                values = sums.astype(np.float64)
+            starts, columns = _thinned(starts, first), columns[first]
+        if values is not None and not values.all():
+            stored = values != 0
+            starts, columns, values = _thinned(starts, stored), columns[stored], values[stored]
+        return cls(starts, columns, values)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        values = [part.values for part in parts if part.values is not None]
+        return cls(
+            starts_of(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate(values) if values else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.starts, self.columns, self.values)
+
+    @property
+    def lengths(self) -> Indices:
+        return self.starts[1:] - self.starts[:-1]
+
+    def take(self, rows: Indices) -> Self:
+        sources = self.starts[:-1][rows]
+        lengths = self.starts[1:][rows] - sources
+        starts = starts_of(lengths)
+        entries = np.repeat(sources - starts[:-1], lengths)
+        entries += np.arange(len(entries))
+        return type(self)(starts, self.columns[entries], None if self.values is None else self.values[entries])
+
+    def renumbered(self, columns: Indices) -> Self:
+        """The same sets, under other numbers for their items."""
+        return self.tidied(self.starts, columns)
+
+    def transposed(self, width: int) -> Self:
+        """Of sets, whose columns are below `width`."""
+        starts, order = grouped(self.columns, width)
+        return type(self)(starts, np.repeat(np.arange(len(self)), self.lengths)[order])
+
+    def side(self, term: Term) -> Side:
+        """These rows as the kernels take them."""
+        if term not in self._sides:
+            values = self.values
+            if term == Term.MEMBERSHIP and values is not None:
+                values = np.where(np.isinf(values), np.nan, np.minimum(abs(values), 1))
+            self._sides[term] = Side(self.starts, self.columns, values, term)
+        return self._sides[term]
+
+
+def starts_of(lengths: Array) -> Indices:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def _thinned(starts: Indices, kept: Array) -> Indices:
+    return np.asarray(starts - np.searchsorted(np.flatnonzero(~kept), starts))

@@ -1,0 +1,61 @@
+"""What the bulk calls need from each kind of rows."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from .._base.metrics import Kind, Metric
+from .._base.types import Array, Indices, Params
+from .._native.engine.core import Measure
+
+
+class Rows:
+    __slots__ = ()
+
+    _kind: ClassVar[Kind]
+    _default_metric: ClassVar[str]
+    _default_similarity: ClassVar[str]
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def _take(self, indices: Indices) -> Self:
+        """These rows in this order, still aligned with whatever `self` is aligned with."""
+        raise NotImplementedError
+
+    def _joined(self, others: Sequence[Self]) -> Self:
+        """These rows followed by the others', sharing no memory that the user can change."""
+        raise NotImplementedError
+
+    def _overlaps(self, out: Array) -> bool:
+        """Whether writing to `out` could change these rows."""
+        return False
+
+    def _aligned_to(self, other: Self) -> Self:
+        """These rows in a form that can be measured against `other` as it is, or an error that says why not."""
+        return self
+
+    def _check(self, metric: Metric, name: str) -> None:
+        """Refuses rows that the metric is not defined for. `name` is what the user calls them."""
+
+    def _check_beside(self, other: Self, metric: Metric) -> None:
+        """Refuses rows that suit the metric, but not together with the other's."""
+
+    def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
+        """The parameters, with the defaults that depend on the data filled in."""
+        return params
+
+    def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
+        """Whether the values are of a type that no kernel reads."""
+        return False
+
+    def _largest(self, other: Self, metric: Metric) -> float:
+        """What no distance to `other` exceeds."""
+        return metric.largest
+
+    def _largest_count(self, other: Self, metric: Metric) -> float:
+        """The same for choosing an integer type. It may go by the rows at hand, which a threshold's range may not."""
+        return self._largest(other, metric)
+
+    def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
+        """The kernel for `self` against `other`. With `single`, the results will be stored as float32."""
+        raise NotImplementedError

@@ -1,0 +1,209 @@
+"""Rows that are sets of items."""
+
+import operator
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._base.metrics import Metric
+from .._base.types import Indices, Params
+from .._native.engine.core import Measure
+from .._native.sparse.measure import SparseMeasure, Term
+from .._native.sparse.vocabulary import Vocabulary, numbered_items, numbered_shingles
+from .compressed import Compressed
+from .foreign import as_items
+from .rows import Rows
+from .sparse_formats import compressed, is_sparse
+
+
+class Sets(Rows):
+    """Rows that are sets: the films that each user saw, the tags of each post, the shingles of each text.
+
+    Make them with `from_iterables`, `from_sparse` or `from_texts`. Collections that were made separately are
+    compared by their items.
+
+    >>> import fastdist as fd
+    >>> seen = fd.Sets.from_iterables([["Alien", "Brazil"], ["Brazil", "Casablanca", "Dune"]])
+    >>> seen.sizes
+    array([2, 3])
+    >>> fd.similarity(seen, fd.Sets.from_iterables([["Brazil"]]))
+    array([[0.5       ],
+           [0.33333333]])
+    """
+
+    # An item's column is its number in the vocabulary. Without one the items are integers, and their own columns:
+    # all those below `_width`, or if that is None, those that occur.
+    __slots__ = ("_compressed", "_items", "_transpose_of", "_vocabulary", "_width")
+
+    _kind = "sets"
+    _default_metric = "jaccard"
+    _default_similarity = "jaccard"
+
+    def __init__(self, rows: Compressed, vocabulary: Vocabulary | None = None, width: int | None = None) -> None:
+        if not isinstance(rows, Compressed):
+            raise TypeError("make sets with Sets.from_iterables, Sets.from_sparse or Sets.from_texts")
+        self._compressed, self._vocabulary, self._width = rows, vocabulary, width
+        self._items: Sequence[Hashable] | None = None if width is None else range(width)
+        self._transpose_of: Self | None = None
+
+    @classmethod
+    def from_iterables(cls, rows: Iterable[Iterable[Hashable]]) -> Self:
+        """One set for each iterable of hashable items. An item that repeats counts once.
+
+        >>> import fastdist as fd
+        >>> fd.Sets.from_iterables([[1, 2, 2], {"a", (3, 4)}, []]).sizes
+        array([2, 2, 0])
+        """
+        if is_sparse(rows):
+            raise TypeError("from_iterables got a sparse matrix: use Sets.from_sparse")
+        starts, columns, vocabulary = numbered_items(_collection(rows, "from_iterables"))
+        return cls(Compressed.tidied(starts, columns), vocabulary)
+
+    @classmethod
+    def from_sparse(cls, matrix: Any) -> Self:
+        """One set for each row of a SciPy sparse matrix: the numbers of the columns where it is not zero.
+
+        >>> import fastdist as fd
+        >>> from scipy.sparse import csr_array
+        >>> fd.Sets.from_sparse(csr_array([[0, 5, 1], [0, 0, 2]])).sizes
+        array([2, 1])
+        """
+        if not is_sparse(matrix):
+            raise TypeError(f"from_sparse needs a SciPy sparse matrix, not {type(matrix).__name__}")
+        rows = compressed(matrix, "matrix")
+        return cls(Compressed(rows.starts, rows.columns), None, matrix.shape[1])
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], shingle: int = 3, unit: Literal["word", "character"] = "word") -> Self:
+        """One set for each text: its runs of `shingle` words, or of characters.
+
+        Case, Unicode form (NFKC) and spacing are ignored, and between words punctuation is too. In Chinese,
+        Japanese, Thai and other scripts without spaces, each character is a word. A text too short for one run has
+        itself as its only item, so it matches only its exact copies.
+
+        >>> import fastdist as fd
+        >>> fd.Sets.from_texts(["To be, or not", "No!"], shingle=3).items
+        ('to be or', 'be or not', 'No!')
+        """
+        from . import shingles as _shingles
+
+        if unit not in ("word", "character"):
+            raise ValueError(f"unit must be 'word' or 'character', not {unit!r}")
+        if operator.index(shingle) < 1:
+            raise ValueError(f"shingle must be at least 1, not {shingle}")
+        rules = (_shingles.folded, _shingles.role_of) if unit == "word" else (_shingles.evenly_spaced, None)
+        starts, columns, vocabulary = numbered_shingles(_collection(texts, "from_texts"), min(shingle, 2**62), *rules)
+        return cls(Compressed.tidied(starts, columns), vocabulary)
+
+    @property
+    def sizes(self) -> Indices:
+        """The number of items in each set.
+
+        >>> import fastdist as fd
+        >>> fd.Sets.from_iterables([[7, 8], []]).sizes
+        array([2, 0])
+        """
+        return self._compressed.lengths
+
+    @property
+    def items(self) -> Sequence[Hashable]:
+        """The item that each row of `T` stands for.
+
+        >>> import fastdist as fd
+        >>> fd.Sets.from_iterables([["b", "a"], ["a", "c"]]).items
+        ('b', 'a', 'c')
+        """
+        if self._items is None:
+            vocabulary = self._vocabulary
+            self._items = tuple(self._integers()[0].tolist() if vocabulary is None else vocabulary.items())
+        return self._items
+
+    @property
+    def T(self) -> Self:
+        """One set for each of `items`: the numbers of the rows that hold it.
+
+        >>> import fastdist as fd
+        >>> fd.Sets.from_iterables([["b", "a"], ["a", "c"]]).T.sizes
+        array([1, 2, 1])
+        """
+        if self._transpose_of is not None:
+            return self._transpose_of
+        rows, width = self._compressed, self._width if self._vocabulary is None else len(self._vocabulary)
+        if width is None:
+            integers, rows = self._integers()
+            width = len(integers)
+        transposed = type(self)(rows.transposed(width), None, len(self))
+        transposed._transpose_of = self
+        return transposed
+
+    def __len__(self) -> int:
+        return len(self._compressed)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The rows that a slice, an index, an index array or a mask selects."""
+        if isinstance(rows, tuple):
+            raise IndexError("Sets are indexed by row only")
+        if isinstance(rows, int | np.integer):
+            rows = [rows]
+        elif not isinstance(rows, slice) and np.ndim(rows) != 1:
+            raise IndexError(f"Sets are indexed by an integer, a slice or a 1-D array, not {rows!r:.80}")
+        return self._take(rows)
+
+    def __repr__(self) -> str:
+        return f"<Sets: {len(self):,} rows holding {len(self._compressed.columns):,} items>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._compressed, self._vocabulary, self._width)
+
+    def _integers(self) -> tuple[Indices, Compressed]:
+        """The integers that occur, and the sets by their places among those."""
+        integers, places = np.unique(self._compressed.columns, return_inverse=True)
+        return integers, Compressed(self._compressed.starts, places)
+
+    def _numbered_by(self, vocabulary: Vocabulary, add: bool) -> Compressed:
+        rows, own = self._compressed, self._vocabulary
+        if own is None:
+            integers, rows = self._integers()
+            own = Vocabulary(integers.tolist())
+        if len(own) > len(rows.columns):
+            return rows.renumbered(vocabulary.numbers_of(own, rows.columns, add))
+        return rows.renumbered(vocabulary.numbers_of(own, np.arange(len(own)), add)[rows.columns])
+
+    def _take(self, indices: Indices) -> Self:
+        return type(self)(self._compressed.take(indices), self._vocabulary, self._width)
+
+    def _joined(self, others: Sequence[Self]) -> Self:
+        parts = [self, *others]
+        if all(other._vocabulary is self._vocabulary for other in others):
+            return type(self)(Compressed.joined([part._compressed for part in parts]), self._vocabulary)
+        vocabulary = Vocabulary()
+        return type(self)(Compressed.joined([part._numbered_by(vocabulary, True) for part in parts]), vocabulary)
+
+    def _aligned_to(self, other: Self) -> Self:
+        """Items that `other` lacks get negative columns, so the result is good only for measuring."""
+        if self._vocabulary is other._vocabulary or not len(other):
+            return self
+        if other._vocabulary is not None:
+            return type(self)(self._numbered_by(other._vocabulary, False), other._vocabulary)
+        integers = np.unique(other._compressed.columns)
+        rows = self._numbered_by(Vocabulary(integers.tolist()), False)
+        known = rows.columns >= 0
+        rows.columns[known] = integers[rows.columns[known]]
+        return type(self)(rows)
+
+    def _largest_count(self, other: Self, metric: Metric) -> float:
+        return int(self.sizes.max(initial=0) + other.sizes.max(initial=0))
+
+    def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
+        x, y = self._compressed.side(Term.COUNT), other._compressed.side(Term.COUNT)
+        return SparseMeasure(x, y, metric.name, similarity, 0, False, False)
+
+
+def _collection(rows: Any, caller: str) -> Any:
+    """Guards against what can be iterated over, but does not give its rows."""
+    if isinstance(rows, str | bytes):
+        raise TypeError(f"{caller} needs a collection of rows, not one string")
+    if isinstance(rows, Mapping):
+        raise TypeError(f"{caller} needs a collection of rows, not a mapping: pass its .values()")
+    return as_items(rows)

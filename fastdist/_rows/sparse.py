@@ -1,0 +1,79 @@
+"""Rows of numbers that are mostly zero."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._base.metrics import Metric
+from .._base.types import Indices, Params
+from .._native.engine.core import Measure
+from .._native.sparse.measure import SparseMeasure, Term
+from .compressed import Compressed, starts_of
+from .rows import Rows
+from .sparse_formats import compressed, real_numbers
+from .vectors import Vectors
+
+# The metrics that look at values: what a shared column adds, and the formula on the total.
+RECIPES = {
+    "euclidean": (Term.PRODUCT, "hamming"),
+    "sqeuclidean": (Term.PRODUCT, "hamming"),
+    "cityblock": (Term.OVERLAP, "hamming"),
+    "hamming": (Term.AGREEMENT, "hamming"),
+    "cosine": (Term.PRODUCT, "cosine"),
+    "dice": (Term.MEMBERSHIP, "dice"),
+}
+
+
+class Sparse(Rows):
+    """A checked copy of the entries of a SciPy sparse matrix, or of an array that is compared with one."""
+
+    __slots__ = ("_compressed", "_least", "_most", "columns")
+
+    _kind = "sparse rows"
+    _default_metric = "euclidean"
+    _default_similarity = "cosine"
+
+    def __init__(self, rows: Compressed, columns: int) -> None:
+        assert rows.values is not None
+        self._compressed, self.columns = rows, columns
+        self._least, self._most = rows.values.min(initial=1), rows.values.max(initial=1)
+
+    @classmethod
+    def of(cls, matrix: Any, name: str) -> Self:
+        return cls(compressed(matrix, name), matrix.shape[1])
+
+    @classmethod
+    def from_dense(cls, vectors: Vectors) -> Self:
+        array = real_numbers(vectors.gathered(), "an array that is compared with sparse rows")
+        stored = array != 0
+        columns = np.flatnonzero(stored)
+        columns %= max(vectors.columns, 1)
+        return cls(Compressed.tidied(starts_of(stored.sum(1)), columns, array[stored]), vectors.columns)
+
+    def __len__(self) -> int:
+        return len(self._compressed)
+
+    def _take(self, indices: Indices) -> Self:
+        return type(self)(self._compressed.take(indices), self.columns)
+
+    def _joined(self, others: Sequence[Self]) -> Self:
+        return type(self)(Compressed.joined([rows._compressed for rows in (self, *others)]), self.columns)
+
+    def _aligned_to(self, other: Self) -> Self:
+        if self.columns != other.columns:
+            raise ValueError(
+                f"both collections must have the same number of columns, got {self.columns} and {other.columns}"
+            )
+        return self
+
+    def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
+        term, formula = RECIPES.get(metric.name, (Term.COUNT, metric.name))
+        # Where every value is 1, or dice takes it as 1, the rows are sets.
+        most = max(self._most, other._most)
+        if self._least == other._least == 1 and (most == 1 or (metric.name == "dice" and most < np.inf)):
+            term = Term.COUNT
+        x, y = self._compressed.side(term), other._compressed.side(term)
+        return SparseMeasure(
+            x, y, formula, similarity, self.columns, metric.name == "euclidean", metric.name == "hamming"
+        )

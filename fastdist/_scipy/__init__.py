@@ -1,0 +1,1 @@
+"""The corners of scipy.spatial.distance that no bulk call covers."""

@@ -1,0 +1,1 @@
+"""Mahalanobis models and information measures."""

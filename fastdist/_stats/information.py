@@ -1,0 +1,130 @@
+"""Entropy, what a feature tells about labels, and the overlap of two Gaussians."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .covariance import as_covariance, as_mean, whitening
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+def entropy(p: ArrayLike, base: float | None = None, axis: int = -1) -> Any:
+    """The Shannon entropy of the counts or probabilities along `axis`, in nats unless `base` is given.
+
+    Values are scaled to sum 1, and 0 log 0 is 0. All zeros give NaN; a negative value is an error.
+
+    >>> import fastdist as fd
+    >>> fd.entropy([[1, 1, 1, 1], [5, 5, 0, 0], [0, 9, 0, 0]], base=2)
+    array([2., 1., 0.])
+    """
+    if base is not None and not (0 < base < math.inf and base != 1):
+        raise ValueError(f"base must be positive and not 1, but it is {base!r}")
+    p = np.asarray(p).astype(np.float64, casting="same_kind", copy=False)
+    if p.ndim == 0:
+        raise ValueError("p must be an array of counts or probabilities")
+    if np.fmin.reduce(p, axis=None, initial=0) < 0:
+        place = ", ".join(map(str, np.argwhere(p < 0)[0]))
+        raise ValueError(f"counts and probabilities cannot be negative, but p[{place}] is")
+    if p.shape[axis] == 0:
+        raise ValueError("p has no values along the axis")
+    p = np.require(np.moveaxis(p, axis, -1), requirements=["C", "A"])  # NumPy sums in the order of the layout
+    with np.errstate(all="ignore"):
+        totals = p.sum(-1, keepdims=True)
+        if np.isinf(totals).any():
+            p = p / p.max(-1, keepdims=True)
+            totals = p.sum(-1, keepdims=True)
+        shares = p / totals
+        terms = np.maximum(shares, np.finfo(float).tiny)
+        np.log(terms, out=terms)
+        terms *= shares
+    return np.abs(terms.sum(-1)) / (1 if base is None else math.log(base))
+
+
+def information_gain(feature: Any, labels: Iterable[Hashable]) -> Any:
+    """How many bits of the labels' entropy are gone once the feature is known.
+
+    `feature` holds one hashable value for each label, or is a table with a row for each label, which gives
+    one gain for each column. Every distinct value is a category, and all NaNs are one.
+
+    >>> import fastdist as fd
+    >>> table = [["sun", "calm"], ["sun", "wind"], ["rain", "calm"], ["rain", "wind"]]
+    >>> fd.information_gain(table, ["walk", "walk", "read", "read"])
+    array([1., 0.])
+    """
+    return _gains_and_entropies(feature, labels)[0]
+
+
+def gain_ratio(feature: Any, labels: Iterable[Hashable]) -> Any:
+    """`information_gain` over the feature's own entropy, which discounts features with many values.
+
+    A constant feature gives 0.
+
+    >>> import fastdist as fd
+    >>> table = [["sun", "Mon"], ["sun", "Tue"], ["rain", "Wed"], ["rain", "Thu"]]
+    >>> fd.gain_ratio(table, ["walk", "walk", "read", "read"])
+    array([1. , 0.5])
+    """
+    gains, entropies = _gains_and_entropies(feature, labels)
+    return np.minimum(gains / np.where(entropies > 0, entropies, 1), 1)
+
+
+def bhattacharyya_gaussian(mean1: ArrayLike, cov1: ArrayLike, mean2: ArrayLike, cov2: ArrayLike) -> float:
+    """The Bhattacharyya distance between two normal distributions.
+
+    A covariance is a matrix, a vector of variances or, in one dimension, the variance.
+
+    >>> import fastdist as fd
+    >>> round(fd.bhattacharyya_gaussian(0, 0.1, 5, 5), 6)
+    1.866824
+    """
+    first, second = as_covariance(cov1, "cov1"), as_covariance(cov2, "cov2")
+    if first.shape != second.shape:
+        raise ValueError(f"cov1 and cov2 must have the same shape, not {first.shape} and {second.shape}")
+    difference = as_mean(mean1, len(first), "mean1") - as_mean(mean2, len(first), "mean2")
+    # A whitening matrix is triangular: its diagonal's product is the covariance's determinant to the -1/2.
+    diagonals = np.diag(whitening(first, "cov1")), np.diag(whitening(second, "cov2"))
+    pooled = whitening(first / 2 + second / 2, "the mean of cov1 and cov2")
+    shapes = float(np.log(diagonals / np.diag(pooled)).sum()) / 2
+    return float(np.square(pooled @ difference).sum()) / 8 + max(shapes, 0.0)
+
+
+def _gains_and_entropies(feature: Any, labels: Any) -> tuple[Any, Any]:
+    """The information gain and the entropy of a feature, or of each column of a table, in bits."""
+    # NumPy would turn the list [1, "1"] into two equal strings.
+    table = np.asarray(feature, dtype=None if hasattr(feature, "dtype") else object)
+    if table.ndim not in (1, 2):
+        raise ValueError(f"feature must be a sequence of values or a table, but its shape is {table.shape}")
+    labels = np.asarray(labels) if hasattr(labels, "shape") else np.fromiter(labels, dtype=object)
+    if labels.shape != (len(table),):
+        raise ValueError(f"expected one label for each of {len(table)} rows, not shape {labels.shape}")
+    if not len(table):
+        raise ValueError("there are no rows")
+
+    classes = _categories(labels)
+    class_sizes = np.bincount(classes)
+    results = []
+    for column in table.reshape(len(table), -1).T:
+        values = _categories(column)
+        value_sizes = np.bincount(values)
+        # Counting only the combinations that occur keeps memory linear when every value is distinct.
+        cells, counts = np.unique(values * len(class_sizes) + classes, return_counts=True)
+        expected = value_sizes[cells // len(class_sizes)] * class_sizes[cells % len(class_sizes)]
+        gain = (counts * np.log2(counts * len(table) / expected)).sum() / len(table)
+        results.append((max(gain, 0.0), entropy(value_sizes, base=2)))
+    gains, entropies = np.reshape(results, (-1, 2)).T
+    return (gains, entropies) if table.ndim == 2 else (gains[0], entropies[0])
+
+
+def _categories(values: NDArray[Any]) -> NDArray[np.int64]:
+    """Number the distinct values from 0."""
+    if not values.dtype.hasobject:
+        return np.unique(values, return_inverse=True)[1].astype(np.int64, copy=False)
+    numbers: dict[Hashable, int] = {}
+    keys = (math.nan if isinstance(x, float | np.floating) and x != x else x for x in values)
+    return np.fromiter((numbers.setdefault(key, len(numbers)) for key in keys), np.int64, len(values))

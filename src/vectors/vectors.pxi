@@ -1,0 +1,366 @@
+# The measure for vectors, included once for each precision.
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport (
+    INFINITY,
+    M_LN2,
+    NAN,
+    atan2,
+    cos,
+    fabs,
+    frexp,
+    hypot,
+    isfinite,
+    isnan,
+    ldexp,
+    log,
+    log1p,
+    pow,
+    sin,
+    sqrt,
+)
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memmove, memset
+
+from ..engine.booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
+from ..engine.deliver cimport deliver, matrix_position
+from ..simd.elementary cimport *
+from ..engine.core cimport Measure, Request
+from ..engine.threads cimport scratch_of
+from ..util.arrays cimport aligned, ceil_div, new_array, round_up
+from ..simd.vector cimport *
+from ..util.arrays cimport prefetch
+
+import numpy as np
+
+from ..simd.cpu import SEPARATE_ADDERS
+
+cnp.import_array()
+
+include "recipes.pxi"
+include "source.pxi"
+include "rows.pxi"
+include "terms.pxi"
+include "finishes.pxi"
+include "careful.pxi"
+
+cdef enum:
+    BATCH_BYTES = 1 << 14  # prepared rows stay in the first cache,
+    BLOCK_BYTES = 1 << 18  # a block of Y in the second,
+    BAND_BYTES = 1 << 22   # and a band of X in the third
+    WIDEST_ROW = 1 << 21   # bytes: wider rows would take too much memory to pack
+    BAND = 1024            # rows at most in a band,
+    BLOCK = 16 * RUN       # and in a block
+    FEW_ROWS = 4           # up to this many do not repay packing
+
+
+cdef struct Lists:
+    Batch x, y
+    Batch careful[2]
+    real totals[BATCH + LANES]
+    real second_totals[BATCH]
+    int doubts[RUN + BATCH]
+
+
+cdef struct Tiles:
+    Batch batch
+    real totals[TILE_ROWS * RUN + LANES]
+    real second_totals[TILE_ROWS * RUN]
+    real x_first[BAND + BATCH]
+    real x_second[BAND + BATCH]
+    real y_first[BLOCK + BATCH]
+    real y_second[BLOCK + BATCH]
+    bint exact_band
+    bint tight  # in the last strip, no pair could trust the expanded form
+
+
+@cython.final
+cdef class VectorMeasure(Measure):
+    """X and Y are readable arrays of one width, each with None or the int64 numbers of its chosen rows.
+
+    A worker's scratch holds Lists and the storage of its batches; then, for a scan, the band as a batch, or else
+    Tiles, the storage of its batch, the packed band and the packed block.
+    """
+    cdef Recipe recipe
+    cdef Source x, y
+    cdef object kept
+    cdef int64_t batch
+    cdef bint tiled
+    cdef bint slow_rows  # so wide, or so slow to prepare, that a block would keep an interrupt waiting
+
+    def __init__(
+        self, cnp.ndarray X, cnp.ndarray x_selection, cnp.ndarray Y, cnp.ndarray y_selection, str name, dict params,
+        bint similarity,
+    ):
+        if not (is_readable(X) and is_readable(Y)):
+            raise TypeError(f"no kernel reads {X.dtype} and {Y.dtype}")
+        self.n, self.m = len(X if x_selection is None else x_selection), len(Y if y_selection is None else y_selection)
+        self.recipe.similarity = similarity
+        self.set_up(X, x_selection, Y, y_selection, name, params)
+        self.kept = self.kept, X, x_selection, Y, y_selection
+
+    cdef int set_up(
+        self, cnp.ndarray X, cnp.ndarray x_selection, cnp.ndarray Y, cnp.ndarray y_selection, str name, dict params
+    ) except -1:
+        cdef Recipe* recipe = &self.recipe
+        self.x, self.y = source_of(X, x_selection), source_of(Y, y_selection)
+        cdef bint integers = (
+            cnp.PyArray_ISINTEGER(X) and cnp.PyArray_ISINTEGER(Y)
+            and max(cnp.PyArray_ITEMSIZE(X), cnp.PyArray_ITEMSIZE(Y)) == 8
+        )
+        self.kept = follow_recipe(recipe, name, params, cnp.PyArray_DIM(X, cnp.PyArray_NDIM(X) - 1), integers)
+
+        cdef int64_t row_bytes = row_size(recipe) * sizeof(real), most_rows = max(self.n, self.m, 1)
+        cdef double pairs = <double>self.n * self.m / (1 + (X is Y))
+        if recipe.strands == 1:  # narrow rows are packed either way
+            self.tiled = self.n > 1 + (recipe.depth > 8) and pairs > 16
+        else:
+            self.tiled = min(self.n, self.m) > FEW_ROWS and pairs > 100 and row_bytes <= WIDEST_ROW
+        self.batch = min(max(BATCH_BYTES // row_bytes // LANES * LANES, LANES), BATCH)
+        if not self.tiled and row_bytes > BLOCK_BYTES:
+            self.batch = 2
+        self.batch = min(self.batch, round_up(most_rows, LANES) if self.tiled else most_rows)
+        self.listed_bytes = aligned(sizeof(Lists)) + (2 * self.batch + 2) * row_bytes
+
+        cdef double vectors = recipe.depth / <double>LANES
+        cdef double preparing = 1 + vectors * (1 if recipe.transform == AS_IS and recipe.own_term == NO_TERM else 3)
+        if recipe.transform == WITH_IMAGE:
+            preparing += vectors * recipe.depth
+        if not self.tiled:
+            self.pair_cost = 1 + vectors * max(recipe.cost, 0.7) + preparing / max(min(self.n, self.m, self.batch), 1)
+            self.unit, self.band_rows = 1, self.batch
+            self.block_columns = self.batch * ceil_div(<int64_t>(1e5 / self.pair_cost) + 1, self.batch * (self.n + 1))
+            if self.y.in_place and self.y.selection == NULL and self.n <= FEW_ROWS:
+                recipe.lookahead = self.batch * self.y.row_step
+            self.scan_bytes = aligned(sizeof(Batch)) + self.batch * row_bytes
+            return 0
+        self.pair_cost = 0.4 + vectors * recipe.cost + preparing / min(self.n, self.m)
+        self.unit, self.slow_rows, recipe.lookahead = TILE_COLUMNS, preparing > 1000, 4096
+        self.block_columns = min(round_up(ceil_div(BLOCK_BYTES, row_bytes), TILE_COLUMNS), BLOCK)
+        self.block_columns = min(self.block_columns, round_up(self.m, TILE_COLUMNS))
+        self.band_rows = min(max(BAND_BYTES // row_bytes, 63), <int64_t>(2e7 / (self.pair_cost * self.block_columns)))
+        self.band_rows = min(self.band_rows, self.n)
+        # Each band prepares Y anew, but a short one fills fresh pages of a matrix while they are still in cache.
+        self.band_rows = min(self.band_rows, 96 + <int64_t>(32 * preparing / self.pair_cost))
+        self.band_rows = min(round_up(self.band_rows + 1, 16), BAND)
+        self.scan_bytes = (
+            aligned(sizeof(Tiles)) + self.batch * row_bytes
+            + (self.band_rows + self.block_columns) * self.packed_size() * sizeof(real)
+        )
+        return 0
+
+    cdef inline int64_t packed_size(self) noexcept nogil:
+        """Values in a packed row."""
+        return self.recipe.plane * self.recipe.planes // LANES
+
+    cdef inline Lists* lists(self, int worker) noexcept nogil:
+        cdef Lists* lists = <Lists*>scratch_of(self.scratch, worker)
+        cdef int64_t size = row_size(&self.recipe)
+        lists.x.storage = <real*>(<char*>lists + aligned(sizeof(Lists)))
+        lists.y.storage = lists.x.storage + self.batch * size
+        lists.careful[0].storage = lists.y.storage + self.batch * size
+        lists.careful[1].storage = lists.careful[0].storage + size
+        return lists
+
+    cdef inline char* scan_scratch(self, int worker) noexcept nogil:
+        return scratch_of(self.scratch, worker) + aligned(self.listed_bytes)
+
+    cdef inline bint interrupted(self, int worker) noexcept nogil:
+        return self.slow_rows and self.work is not None and self.work.stopped(worker)
+
+    cdef inline real* packed_band(self, Tiles* tiles) noexcept nogil:
+        return tiles.batch.storage + self.batch * row_size(&self.recipe)
+
+    cdef void band(self, int worker, int64_t i0, int64_t i1) noexcept nogil:
+        cdef Batch* batch = <Batch*>self.scan_scratch(worker)
+        cdef Tiles* tiles = <Tiles*>batch
+        batch.storage = <real*>(<char*>batch + aligned(sizeof(Tiles) if self.tiled else sizeof(Batch)))
+        if not self.tiled:
+            prepare(&self.recipe, &self.x, self.recipe.transform, NULL, i0, i1 - i0, batch)
+            return
+        tiles.tight = False
+        tiles.exact_band = self.pack_rows(
+            worker, &self.x, self.recipe.transform, i0, i1 - i0, round_up(i1 - i0, 16), self.packed_band(tiles),
+            tiles.x_first, tiles.x_second,
+        )
+
+    cdef bint pack_rows(
+        self, int worker, const Source* source, Transform transform, int64_t start, int64_t count, int64_t padded,
+        real* panels, real* first, real* second,
+    ) noexcept nogil:
+        cdef Batch* batch = <Batch*>self.scan_scratch(worker)
+        cdef int64_t k, row, size, packed = round_up(count, LANES)
+        cdef bint exact = self.recipe.least_value > 0
+        for k from 0 <= k < count by self.batch:
+            if self.interrupted(worker):
+                return False
+            size = min(self.batch, count - k)
+            prepare(&self.recipe, source, transform, NULL, start + k, size, batch)
+            pack(&self.recipe, batch.rows, size, self.recipe.planes, panels + k * self.packed_size())
+            for row in range(size if self.recipe.strands > 1 else 0):
+                exact = exact and none_below(batch.rows[row], self.recipe.depth, self.recipe.least_value)
+            memcpy(first + k, batch.first, size * sizeof(real))
+            memcpy(second + k, batch.second, size * sizeof(real))
+        if self.recipe.strands == 1:  # such panels have no holes
+            exact = exact and none_below(panels, packed * self.packed_size(), self.recipe.least_value)
+        for k in range(count, packed):
+            first[k], second[k] = first[count - 1], second[count - 1]
+        # Tiles read whole panels, and stray subnormals there would slow them.
+        memset(panels + packed * self.packed_size(), 0, (padded - packed) * self.packed_size() * sizeof(real))
+        return exact
+
+    cdef void block(
+        self, int worker, Request request, int64_t i0, int64_t i1, int64_t j0, int64_t j1
+    ) noexcept nogil:
+        if request.triangle:
+            i1 = min(i1, j1 - 1)
+        if self.tiled:
+            self.block_by_tiles(worker, request, i0, i1, j0, j1)
+        else:
+            self.block_by_rows(worker, request, i0, i1, j0, j1)
+
+    cdef void block_by_tiles(
+        self, int worker, Request request, int64_t i0, int64_t i1, int64_t j0, int64_t j1
+    ) noexcept nogil:
+        cdef Tiles* tiles = <Tiles*>self.scan_scratch(worker)
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t i, j, r, first, row, doubts, size = self.packed_size()
+        cdef real* band = self.packed_band(tiles)
+        cdef real* panels = band + self.band_rows * size
+        cdef Run runs[TILE_ROWS]
+        cdef const char* destinations[TILE_ROWS]
+        cdef Job job
+        cdef bint exact = tiles.exact_band & self.pack_rows(
+            worker, &self.y, self.recipe.y_transform, j0, j1 - j0, round_up(j1 - j0, TILE_COLUMNS), panels,
+            tiles.y_first, tiles.y_second,
+        )
+        job.destinations = NULL
+        if request.matrix.data != NULL and request.matrix.column_step == 1 and request.matrix.type == REAL_TYPE:
+            job.destinations = destinations
+        for i from i0 <= i < i1 by TILE_ROWS:
+            if self.interrupted(worker):
+                return
+            first = max(i - j0, 0) // TILE_COLUMNS * TILE_COLUMNS if request.triangle else 0
+            row, job.height = i - i0, min(TILE_ROWS, i1 - i)
+            job.band = band + row // LANES * LANES * size + row % LANES
+            for j from first <= j < j1 - j0 by RUN:
+                job.panels, job.count = panels + j * size, min(RUN, j1 - j0 - j)
+                for r in range(job.height):
+                    if job.destinations != NULL:
+                        destinations[r] = request.matrix.data + matrix_position(request, i + r, j0 + j) * sizeof(real)
+                    runs[r] = Run(
+                        &tiles.totals[r * RUN], &tiles.second_totals[r * RUN], &tiles.x_first[row + r],
+                        &tiles.x_second[row + r], &tiles.y_first[j], &tiles.y_second[j], True, exact, job.count,
+                    )
+                self.strip(tiles, runs, job)
+                for r in range(job.height):
+                    doubts = finish_run(&self.recipe, runs + r, lists.doubts)
+                    if doubts and not self.settle_doubts(worker, request, runs[r].totals, doubts, i + r, j0 + j):
+                        return
+                    deliver(request, worker, i + r, j0 + j, <const real*>runs[r].totals, job.count)
+
+    cdef void strip(self, Tiles* tiles, Run* runs, Job job) noexcept nogil:
+        cdef const Recipe* recipe = &self.recipe
+        cdef int64_t r, k, count = job.count, height = job.height, untrusted = 0
+        cdef bint squared = tiles.tight
+        if not recipe.expanded:
+            totals_of_strip(recipe, recipe.term, job, tiles.totals)
+            if recipe.second_term != NO_TERM:
+                totals_of_strip(recipe, recipe.second_term, job, tiles.second_totals)
+            return
+        # Far from the origin or within a tight cluster, the products would be made only to be thrown away.
+        if squared:
+            totals_of_strip(recipe, SQUARE, job, tiles.second_totals)
+            for r in range(height):
+                tiles.tight &= none_trusted(recipe, runs + r, runs[r].second_totals)
+            if tiles.tight:
+                for r in range(height):
+                    runs[r].totals = tiles.second_totals + r * RUN
+                return
+        totals_of_strip(recipe, PRODUCT, job, tiles.totals)
+        for r in range(height):
+            untrusted += expand(recipe, runs + r)
+        if not squared and 8 * untrusted > height * count:  # fewer are quicker one by one
+            totals_of_strip(recipe, SQUARE, job, tiles.second_totals)
+            squared, tiles.tight = True, untrusted >= height * count
+        for r in range(height if squared else 0):
+            for k in range(count):
+                if runs[r].totals[k] < 0:
+                    runs[r].totals[k] = runs[r].second_totals[k]
+
+    cdef bint settle_doubts(
+        self, int worker, Request request, real* values, int64_t doubts, int64_t i, int64_t j
+    ) noexcept nogil:
+        """Returns False if the scan was stopped meanwhile."""
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t columns[BATCH]
+        cdef real angles[BATCH]
+        cdef int64_t k, start, count, first = 0, step = min(self.batch, 32)
+        while request.triangle and first < doubts and j + lists.doubts[first] <= i:
+            first += 1
+        for start from first <= start < doubts by step:
+            count = min(step, doubts - start)
+            for k in range(count):
+                columns[k] = j + lists.doubts[start + k]
+            if self.recipe.finish == ANGLE:
+                careful_angles(&self.recipe, &self.x, i, &self.y, columns, count, lists.careful, &lists.x, angles)
+            for k in range(count):
+                values[columns[k] - j] = angles[k] if self.recipe.finish == ANGLE else careful(
+                    &self.recipe, &self.x, i, &self.y, columns[k], lists.careful
+                )
+            if count > 1 and self.work is not None and self.work.stopped(worker):
+                return False
+        return True
+
+    cdef int64_t measure_rows(
+        self, Lists* lists, const Batch* x, int64_t row, bint one_x, int64_t count
+    ) noexcept nogil:
+        """The rows of x from `row` on, or that one alone, against the batch `lists.y`. Returns the doubts."""
+        cdef const Recipe* recipe = &self.recipe
+        cdef const real** rows = <const real**>x.rows + row
+        cdef Run run = Run(
+            &lists.totals[0], &lists.second_totals[0], &x.first[row], &x.second[row], &lists.y.first[0],
+            &lists.y.second[0], one_x, False, count,
+        )
+        totals_of_rows(recipe, recipe.term, rows, not one_x, lists.y.rows, count, lists.totals)
+        if recipe.second_term != NO_TERM:
+            totals_of_rows(recipe, recipe.second_term, rows, not one_x, lists.y.rows, count, lists.second_totals)
+        if recipe.expanded:
+            expand(recipe, &run)
+        return finish_run(recipe, &run, lists.doubts)
+
+    cdef void block_by_rows(
+        self, int worker, Request request, int64_t i0, int64_t i1, int64_t j0, int64_t j1
+    ) noexcept nogil:
+        cdef Batch* band = <Batch*>self.scan_scratch(worker)
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t i, j, count, doubts
+        if request.triangle:
+            j0 = max(j0, i0 + 1)
+        for j from j0 <= j < j1 by self.batch:
+            count = min(self.batch, j1 - j)
+            prepare(&self.recipe, &self.y, self.recipe.y_transform, NULL, j, count, &lists.y)
+            for i in range(i0, i1):
+                doubts = self.measure_rows(lists, band, i - i0, True, count)
+                if doubts and not self.settle_doubts(worker, request, lists.totals, doubts, i, j):
+                    return
+                deliver(request, worker, i, j, <const real*>lists.totals, count)
+
+    cdef void listed(
+        self, int worker, const int64_t* i, const int64_t* j, int64_t count, double* out
+    ) noexcept nogil:
+        cdef Lists* lists = self.lists(worker)
+        cdef int64_t start, size, k, at
+        cdef bint one_x
+        for start from 0 <= start < count by self.batch:
+            size, one_x = min(self.batch, count - start), True
+            for k in range(size):
+                one_x &= i[start + k] == i[start]
+            prepare(&self.recipe, &self.x, self.recipe.transform, i + start, 0, 1 if one_x else size, &lists.x)
+            prepare(&self.recipe, &self.y, self.recipe.y_transform, j + start, 0, size, &lists.y)
+            for k in range(self.measure_rows(lists, &lists.x, 0, one_x, size)):
+                at = lists.doubts[k]
+                lists.totals[at] = careful(&self.recipe, &self.x, i[start + at], &self.y, j[start + at], lists.careful)
+            for k in range(size):
+                out[start + k] = lists.totals[k]

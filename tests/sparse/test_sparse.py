@@ -1,0 +1,215 @@
+"""Sparse matrices give what their dense twins give."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastdist as fd
+from fastdist._base.metrics import TABLES
+from tests import oracle
+from tests.checks import assert_pairs, assert_searches_match, assert_topk
+from tests.forcing import force, methods_for
+
+sparse = pytest.importorskip("scipy.sparse")
+
+METRICS = sorted({metric.name for metric in TABLES["sparse rows"].values()})
+NUMERIC = ["euclidean", "sqeuclidean", "cityblock", "cosine"]
+FORMATS = ["csr", "csc", "coo", "bsr", "dia", "lil", "dok"]
+
+
+def skewed(rng, count, columns, signed=True):
+    """A few columns are in most rows. Some rows are empty, equal or nearly equal."""
+    values = rng.standard_normal((count, columns)) if signed else rng.random((count, columns))
+    rows = values * (rng.random((count, columns)) < 1.5 / np.arange(2, columns + 2))
+    rows[5::11] = rows[0]
+    rows[6::13] = rows[0] * (1 + 1e-9 * rng.random(columns))
+    rows[7::50] = 0
+    return rows
+
+
+def assert_accurate(found, expected, metric):
+    """The promise: relative for the Minkowski family, absolute for bounded metrics."""
+    assert_allclose(found, expected, rtol=1e-12, atol=0 if metric in NUMERIC[:3] else 1e-12)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(("n", "m"), [(1, 1), (3, 1100), (9, 17), (60, 5), (30, 1030)])
+def test_matrices(metric, n, m, rng):
+    rows = skewed(rng, n + m, 30, signed=True) * 1.5
+    if metric == "hamming":
+        rows = rows.round()
+    X, Y = sparse.csr_array(rows[:n]), sparse.csr_array(rows[n:])
+    D = fd.cdist(X, Y, metric)
+    assert_accurate(D, oracle.cdist(rows[:n], rows[n:], metric), metric)
+    assert_array_equal(fd.cdist(Y, X, metric).T, D)
+    assert_array_equal(fd.cdist(X, Y, metric, dtype=np.float32), D.astype(np.float32))
+    i, j = rng.integers(0, n, 200), rng.integers(0, m, 200)
+    assert_array_equal(fd.paired(X[i], Y[j], metric), D[i, j])
+    assert_array_equal(fd.pdist(Y, metric), fd.cdist(Y, Y, metric)[np.triu_indices(m, 1)])
+    if TABLES["sparse rows"][metric].complement:
+        assert_allclose(fd.similarity(X, Y, metric), 1 - D, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_ones_and_zeros_match_the_dense_kernels(metric, rng):
+    rows = skewed(rng, 70, 30) != 0
+    assert_allclose(fd.pdist(sparse.csr_array(rows), metric), fd.pdist(rows, metric), rtol=0, atol=4e-16)
+
+
+@pytest.mark.parametrize("metric", NUMERIC)
+@pytest.mark.parametrize("scale", [1e-300, 1e-160, 1e-72, 1e69, 1e150, 1e300])
+def test_extreme_scales(metric, scale, rng):
+    rows = skewed(rng, 30, 12) * scale
+    rows[1] /= scale
+    with np.errstate(over="ignore"):
+        expected = oracle.cdist(rows, rows, metric)
+    found = fd.cdist(sparse.csr_array(rows), sparse.csr_array(rows), metric)
+    assert_allclose(found, expected, rtol=1e-12, atol=1e-12 if metric == "cosine" else 1e-320)
+    assert found[0, 5] == 0
+
+
+@pytest.mark.parametrize("metric", NUMERIC)
+def test_long_rows_of_equal_values_whose_errors_add_up(metric):
+    rows = np.full((10, 100_000), 0.1) * np.linspace(1, 3, 10)[:, None]
+    rows[::2, :3000] = 0
+    assert_accurate(fd.pdist(sparse.csr_array(rows), metric), oracle.pdist(rows, metric), metric)
+
+
+@pytest.mark.parametrize("metric", [*NUMERIC, "hamming", "jaccard"])
+def test_nan_and_infinity(metric):
+    rows = np.array([[np.nan, 0, 1], [0, np.inf, 0], [0, -np.inf, 2], [1, 1, 0], [0, 0, 0]] * 3)
+    assert_allclose(fd.pdist(sparse.csr_array(rows), metric), oracle.pdist(rows, metric), atol=1e-15)
+
+
+def test_known_values():
+    def distance(u, v, metric=None):
+        return fd.pdist(sparse.csr_array([u, v]), metric)[0]
+
+    assert distance([1e8], [1e8 + 1]) == 1
+    assert distance([1, 0], [1, 1e-9], "cosine") == pytest.approx(5e-19, rel=1e-12, abs=0)
+    assert distance([1, 1, 1], [-1, -1, -1], "cosine") == 2
+    assert distance(np.int8([-128] * 9), np.int8([127] * 9), "sqeuclidean") == 9 * 255**2
+    assert len(fd.pairs(sparse.csr_array([[2, 2, 0, 0], [3, 0, 3, 0]]), metric="cosine", min_similarity=0.5)) == 1
+
+
+@pytest.mark.parametrize("kind", ["array", "matrix"])
+@pytest.mark.parametrize("layout", FORMATS)
+def test_every_format(layout, kind, rng):
+    rows = skewed(rng, 12, 18)
+    matrix = getattr(sparse, f"{layout}_{kind}")(rows, **({"blocksize": (3, 2)} if layout == "bsr" else {}))
+    assert_accurate(fd.pdist(matrix), oracle.pdist(rows, "euclidean"), "euclidean")
+    for shape in (0, 4), (3, 4):
+        assert not fd.cdist(type(matrix)(shape), type(matrix)((2, 4))).any()
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.int64, np.float32, np.float64])
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+def test_unsorted_and_repeated_indices_and_stored_zeros(layout, dtype, rng):
+    starts, indices = np.sort([0, 900, *rng.integers(0, 900, 19)]), rng.integers(0, 20, 900)
+    data = (rng.integers(-2, 3, 900) * 50.1).astype(dtype)
+    if layout == "coo":
+        matrix = sparse.coo_array((data, (rng.integers(0, 20, 900), indices)), (20, 20))
+    else:
+        matrix = getattr(sparse, f"{layout}_array")((data, indices, starts), (20, 20))
+    before = pickle.dumps(matrix)
+    found = [fd.pdist(matrix, metric) for metric in ("cityblock", "jaccard")]
+    assert pickle.dumps(matrix) == before
+    assert_accurate(found, [oracle.pdist(matrix.toarray(), metric) for metric in ("cityblock", "jaccard")], "cityblock")
+
+
+@pytest.mark.parametrize(
+    ("layout", "field", "value"),
+    [
+        ("csr", "indices", [0, 3, 1]),
+        ("csr", "indices", [0, -1, 1]),
+        ("csr", "indices", [0.0, 1.0, 1.0]),
+        ("csr", "indices", [0]),
+        ("csr", "indptr", [0, 2, 4]),
+        ("csr", "indptr", [0, 3, 2]),
+        ("csr", "indptr", [1, 2, 3]),
+        ("csr", "indptr", [0, 3]),
+        ("csr", "data", [1.0]),
+        ("csc", "indices", [0, 2, 0]),
+        ("coo", "col", [0, 1, 7]),
+        ("coo", "row", [0, 1]),
+        ("bsr", "indices", [0, 9, 1]),
+        ("bsr", "data", np.ones((3, 4, 4))),
+        ("dia", "offsets", [0]),
+        ("lil", "rows", np.array([[0, 9], [1]], object)),
+        ("lil", "rows", np.array([[0, 1, 2], [1]], object)),
+    ],
+)
+def test_malformed(layout, field, value):
+    matrix = sparse.csr_array([[1, 0, 2], [0, 3, 0]]).asformat(layout)
+    setattr(matrix, field, np.asarray(value))
+    with pytest.raises(ValueError, match=f"X is a malformed {layout.upper()} matrix"):
+        fd.pdist(matrix)
+
+
+def test_refusals():
+    X = sparse.csr_array(np.eye(3))
+    with pytest.raises(ValueError, match=r"'canberra'.*sparse rows.*cityblock, cosine"):
+        fd.pdist(X, "canberra")
+    with pytest.raises(ValueError, match=r"'canberra'.*sparse rows"):
+        fd.Index(np.eye(3), "canberra").topk(X, k=1)
+    with pytest.raises(TypeError, match="sparse rows"):
+        fd.pdist(X, lambda u, v: 0)
+    with pytest.raises(TypeError, match="no parameters"):
+        fd.pdist(X, w=[1, 2, 3])
+    with pytest.raises(ValueError, match="3 and 2"):
+        fd.cdist(X, np.eye(2))
+    with pytest.raises(ValueError, match="real numbers"):
+        fd.pdist(X * 1j)
+    with pytest.raises(ValueError, match="2-dimensional"):
+        fd.pdist(sparse.coo_array([1, 2]))
+
+
+def test_width_costs_nothing(rng):
+    rows = sparse.csr_array(skewed(rng, 300, 30))
+    wide = sparse.csr_array((rows.data, rows.indices.astype(np.int64) << 50, rows.indptr), (300, 2**60))
+    assert_array_equal(fd.pdist(wide), fd.pdist(rows))
+    assert_array_equal(fd.topk(wide, k=3), fd.topk(rows, k=3))
+
+
+def test_sparse_against_dense(rng):
+    rows = skewed(rng, 40, 9)
+    X = sparse.csr_array(rows)
+    D = fd.cdist(X, X)
+    assert_array_equal(fd.cdist(X, rows), D)
+    assert_array_equal(fd.cdist(rows.tolist(), X), D)
+    assert_array_equal(fd.dedup(X[:9], max_distance=0, against=rows).distance, 0)
+    for first, second in (X, rows), (rows, X):
+        index = fd.Index(first[:30])
+        index.add(second[30:33])
+        assert_topk(index.topk(X, k=5), D[:, :33], 5)
+        index.add(second[33:])
+        index.add(first)
+        assert_topk(pickle.loads(pickle.dumps(index)).topk(rows, k=5), np.hstack([D, D]), 5)
+
+
+@pytest.mark.parametrize("method", methods_for("sparse rows"))
+@pytest.mark.parametrize("metric", [*NUMERIC, "hamming", "jaccard", "dice", "yule"])
+@pytest.mark.parametrize("values", ["signed", "positive", "whole"])
+def test_searches(method, metric, values, rng, monkeypatch):
+    force(method)
+    rows = skewed(rng, 330, 60, signed=values == "signed")
+    X = sparse.csr_array(np.ceil(2 * rows) if values == "whole" else rows)
+    assert_searches_match(X[:40], X[20:], metric)
+    D = fd.cdist(X, X, metric)
+    assert_topk(fd.topk(X, k=4, metric=metric), D, 4, exclude_self=True)
+    for radius in {*np.nanquantile(D, [0.02, 0.1, 0.3], method="lower"), 0} - {1}:
+        near = radius >= D
+        assert_pairs(fd.pairs(X, metric=metric, max_distance=radius), D, near, self_join=True)
+        assert_array_equal(fd.dedup(X, metric=metric, max_distance=radius).representative, oracle.greedy(near))
+    if TABLES["sparse rows"][metric].complement:
+        S = fd.similarity(X, metric=metric)
+        for least in 0, 0.5, 1:
+            assert_pairs(fd.pairs(X, metric=metric, min_similarity=least), D, least <= S, self_join=True)
+
+
+@pytest.mark.parametrize("other", [1, 0.5])
+def test_dice_of_a_row_with_infinity_is_nan_as_in_the_dense_matrix(other):
+    rows = np.array([[np.inf, 1], [other, 0], [1, 0]])
+    assert np.isnan(fd.pdist(sparse.csr_array(rows), "dice")).tolist() == [True, True, False]
