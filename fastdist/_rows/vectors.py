@@ -7,14 +7,12 @@ import numpy as np
 
 from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
-from .._native.bits.measure import BitsMeasure
 from .._native.engine.core import Measure
-from .._native.vectors import float32 as vectors32
 from .._native.vectors import float64 as vectors64
-from .bits import Bits
 from .blocks import in_blocks, mean_and_scatter
 from .foreign import as_array
 from .rows import Rows
+from .vector_measures import vector_measure
 
 MOST_COLUMNS = 2**24
 READABLE = "?bBhHiIlLqQefd"  # NumPy's codes for the types that the kernels read
@@ -110,48 +108,7 @@ class Vectors(Rows):
         return mixed and np.result_type(self.array, other.array).kind == "f"
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
-        if self._worth_packing(other, metric, params):
-            x = Bits.from_bool(self.array)
-            y = x if other.array is self.array else Bits.from_bool(other.array)
-            return BitsMeasure(x.packed, y.packed, self.columns, metric.name, similarity, True)
-        if self._are_signatures(other, metric, params):
-            selections = self.selection, other.selection
-            return BitsMeasure(self.array, other.array, self.columns, "hamming", similarity, True, True, *selections)
-        integers = self._are_bytes(other, metric, params)
-        narrow = single and not integers and vectors32.suits(self.array, other.array, metric.name, params)
-        measure = vectors32.VectorMeasure if narrow else vectors64.VectorMeasure
-        general = measure(self.array, self.selection, other.array, other.selection, metric.name, params, similarity)
-        if integers and self.columns >= 16 and len(other) >= 8 and len(self) * len(other) >= 256:
-            from .._native.vectors.int8 import screen
-
-            if self.columns <= screen.MOST_COLUMNS:
-                return screen.ByteMeasure(self, other, general, metric.name, similarity)
-        return general
-
-    def _are_bytes(self, other: Self, metric: Metric, params: Params) -> bool:
-        """Whether products of 8-bit integers give the distances."""
-        if self.array.dtype.char not in "bB" or other.array.dtype.char not in "bB" or params.get("w") is not None:
-            return False
-        return metric.name in ("euclidean", "sqeuclidean", "cosine")
-
-    def _are_signatures(self, other: Self, metric: Metric, params: Params) -> bool:
-        """Whether hamming can compare the rows at their own width, where they lie."""
-        if metric.name != "hamming" or params.get("w") is not None or self.array.dtype != other.array.dtype:
-            return False
-        return self.array.dtype.kind in "iu" and self.array.flags.c_contiguous and other.array.flags.c_contiguous
-
-    def _worth_packing(self, other: Self, metric: Metric, params: Params) -> bool:
-        """The float kernels give the same values for boolean metrics, and are quicker when there are few rows."""
-        if metric.reads == "numbers" or params.get("w") is not None:
-            return False
-        if self.selection is not None or other.selection is not None:
-            return False
-        booleans = self.array.dtype == bool and other.array.dtype == bool
-        if len(self) * len(other) * self.columns < 2**20 or not (booleans or min(len(self), len(other)) >= 32):
-            return False
-        if metric.name == "hamming":
-            return bool(booleans)
-        return metric.name != "dice" or (_is_crisp(self.array) and _is_crisp(other.array))
+        return vector_measure(self, other, metric, params, similarity, single)
 
 
 def lacks_statistics(metric: Metric, params: Params) -> bool:
@@ -179,17 +136,6 @@ def as_floats(array: Array, name: str) -> Array:
         return array.astype(float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
-
-
-def _is_crisp(array: Array) -> bool:
-    """Whether dice would count every value as 0 or 1."""
-    return array.dtype.kind != "f" or all(((part == 0) | (part == 1)).all() for part in _slices(array))
-
-
-def _slices(array: Array) -> list[Array]:
-    """Views whose temporaries stay small."""
-    step = 1 + 2**17 // (1 + array.shape[1])
-    return [array[start : start + step] for start in range(0, len(array), step)]
 
 
 def _first_row_below(array: Array, least: float) -> int | None:

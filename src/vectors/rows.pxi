@@ -11,8 +11,12 @@ cdef struct Batch:
     real* storage
 
 
+cdef const real* read(const Source* source, const char* row, int64_t count, bint integers, real* out) noexcept nogil:
+    return read_values(source, row, count, integers, out)
+
+
 cdef inline const real* read_row(const Recipe* recipe, const Source* source, int64_t index, real* out) noexcept nogil:
-    return read_values(source, row_address(source, index), recipe.columns, recipe.transform == INTEGERS, out)
+    return read(source, row_address(source, index), recipe.columns, recipe.transform == INTEGERS, out)
 
 
 cdef void rescale(real* row, int64_t count, double largest) noexcept nogil:
@@ -223,7 +227,7 @@ cdef void prepare(
     cdef int64_t step = source.row_step
     cdef bint in_one_run = listed == NULL and source.selection == NULL and step == recipe.columns * source.column_step
     if in_one_run and transform in (AS_IS, TRUTH, CAPPED):  # these take each value by itself
-        run = read_values(source, data, count * recipe.columns, False, batch.storage)
+        run = read(source, data, count * recipe.columns, False, batch.storage)
         if transform != AS_IS:
             to_memberships(transform, run, count * recipe.columns, batch.storage)
             run = batch.storage

@@ -31,6 +31,7 @@ from ..engine.threads cimport scratch_of
 from ..util.arrays cimport aligned, ceil_div, new_array, round_up
 from ..simd.vector cimport *
 from ..util.arrays cimport prefetch
+from .source cimport Source, greatest_lane, is_readable, lane_sum, load_part, read_values, real_type, row_address, source_of
 
 import numpy as np
 
@@ -39,7 +40,6 @@ from ..simd.cpu import SEPARATE_ADDERS
 cnp.import_array()
 
 include "recipes.pxi"
-include "source.pxi"
 include "rows.pxi"
 include "terms.pxi"
 include "finishes.pxi"
@@ -236,7 +236,7 @@ cdef class VectorMeasure(Measure):
             tiles.y_first, tiles.y_second,
         )
         job.destinations = NULL
-        if request.matrix.data != NULL and request.matrix.column_step == 1 and request.matrix.type == REAL_TYPE:
+        if request.matrix.data != NULL and request.matrix.column_step == 1 and request.matrix.type == real_type():
             job.destinations = destinations
         for i from i0 <= i < i1 by TILE_ROWS:
             if self.interrupted(worker):

@@ -15,6 +15,7 @@ from ...simd.vector cimport *
 from ...util.arrays cimport prefetch
 from ...simd.int8 cimport *
 from ...engine.threads cimport Work, run_tasks, threads_for
+from ..source cimport Source, greatest_lane, lane_sum, load_part, read_values, row_address, source_of
 
 import numpy as np
 
@@ -22,7 +23,6 @@ from ... import USABLE
 
 cnp.import_array()
 
-include "../source.pxi"
 include "products.pxi"
 include "amx.pxi"
 include "quantise.pxi"

@@ -1,6 +1,11 @@
-# Reads rows of any real type and layout.
+"""Reads rows of any real type and layout."""
 
-cdef int REAL_TYPE = cnp.NPY_FLOAT32 if SINGLE else cnp.NPY_FLOAT64
+cimport numpy as cnp
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from ..simd.vector cimport *
+
 
 cdef struct Source:
     const char* data
@@ -22,12 +27,16 @@ ctypedef fused element_t:
     uint64_t
 
 
+cdef inline int real_type() noexcept nogil:
+    return cnp.NPY_FLOAT32 if SINGLE else cnp.NPY_FLOAT64
+
+
 cdef inline bint is_readable(cnp.ndarray array) noexcept:
     cdef int type = cnp.PyArray_TYPE(array)
     return (type <= cnp.NPY_DOUBLE or type == cnp.NPY_FLOAT16) and cnp.PyArray_ISNOTSWAPPED(array)
 
 
-cdef Source source_of(cnp.ndarray array, cnp.ndarray selection) noexcept:
+cdef inline Source source_of(cnp.ndarray array, cnp.ndarray selection) noexcept:
     """For a readable array of one row or many."""
     cdef Source source
     cdef int last = cnp.PyArray_NDIM(array) - 1
@@ -40,7 +49,7 @@ cdef Source source_of(cnp.ndarray array, cnp.ndarray selection) noexcept:
         else:
             source.type = cnp.NPY_INT64 if cnp.PyArray_ISSIGNED(array) else cnp.NPY_UINT64
     source.in_place = (
-        source.type == REAL_TYPE
+        source.type == real_type()
         and source.column_step == sizeof(real) and cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_ALIGNED)
     )
     return source
@@ -81,10 +90,11 @@ cdef inline void widen_halves(const char* row, int64_t step, int64_t count, real
         store(out + k, load_half(halves))
 
 
-cdef const real* read_values(
+cdef inline const real* read_values(
     const Source* source, const char* row, int64_t count, bint integers, real* out
 ) noexcept nogil:
-    """The values where they lie, or converted into `out`: to int64 if `integers`."""
+    """The values where they lie, or converted into `out`: to int64 if `integers`. `out` has room for whole
+    vectors. This is a loop for each type, so a module should call it from one place."""
     cdef int64_t k, step = source.column_step
     if source.in_place:
         return <const real*>row
