@@ -15,9 +15,8 @@ def methods_for(kind):
 
 
 @contextmanager
-def forced(method, *, or_scan=False):
-    """Every search that has pairs runs by this method, and fails if it declines. With `or_scan` it may decline, as
-    long as it runs once. Yields the methods that ran."""
+def preferred(method, *, or_scan=True):
+    """Every search that has pairs runs by this method, or by the scan if it declines. Yields the methods that ran."""
     ran = []
 
     def only(comparison, request):
@@ -31,6 +30,13 @@ def forced(method, *, or_scan=False):
         return plan
 
     with mock.patch.object(planner, "cheapest", only):
+        yield ran
+
+
+@contextmanager
+def forced(method, *, or_scan=False):
+    """Fails if the method declines. With `or_scan` it may, as long as it runs once."""
+    with preferred(method, or_scan=or_scan) as ran:
         yield ran
     assert method in ran, f"{method} never ran"
 

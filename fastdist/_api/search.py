@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import ALWAYS_FREE, free_memory, require_memory
 from .._base.progress import Bar
 from .._base.types import Floats, Indices
@@ -16,6 +17,7 @@ from .._plan.arguments import compare
 from .._plan.comparison import Comparison
 from .._plan.search import search
 from .._plan.threshold import NONE, Threshold, threshold
+from .._rows.float_mode import standard_floats
 
 BYTES_PER_PAIR = 64  # collected and then ordered, with some to spare
 
@@ -60,6 +62,7 @@ class Pairs:
         return csr_array((distance, (i.astype(index), j.astype(index))), shape=self.shape)
 
 
+@standard_floats
 def topk(
     X: Any,
     Y: Any = None,
@@ -85,6 +88,7 @@ def topk(
     return find_topk([comparison], Y is None, k, max_distance, min_similarity, progress)
 
 
+@standard_floats
 def pairs(
     X: Any,
     Y: Any = None,
@@ -130,9 +134,9 @@ def find_topk(
 
 def topk_limit(comparison: Comparison, k: int, max_distance: float | None, min_similarity: float | None) -> Threshold:
     if not hasattr(k, "__index__"):
-        raise TypeError(f"k must be a whole number, not {k!r}")
+        raise BadCall(Argument("k"), f" must be a whole number, not {k!r}")
     if operator.index(k) < 1:
-        raise ValueError(f"k must be at least 1, not {k}")
+        raise BadValue(Argument("k"), f" must be at least 1, not {k}")
     unbounded = max_distance is None and min_similarity is None
     return NONE if unbounded else threshold(comparison, max_distance, min_similarity)
 

@@ -4,10 +4,13 @@ import math
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
 MOST_WORKERS = 1024
 ALWAYS_FREE = 2**27  # bytes that are not worth asking about
+# Whether OpenMP runtimes pin threads to cores, beginning with the one that loads them.
+BINDING = sys.platform == "linux" and any(map(os.environ.get, ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY")))
 
 
 def _words(path: str) -> list[str]:
@@ -24,8 +27,10 @@ def _cgroups(controller: str) -> Iterator[str]:
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             parts = path.rstrip("/").split("/")
-            for depth in range(len(parts)):
-                yield os.path.join("/sys/fs/cgroup", controllers, *parts[: depth + 1])
+            # Controllers that share a mount may be listed in another order than its name has.
+            for mount in {controllers, ",".join(sorted(controllers.split(","))), controllers and controller}:
+                for depth in range(len(parts)):
+                    yield os.path.join("/sys/fs/cgroup", mount, *parts[: depth + 1])
 
 
 @cache
@@ -40,8 +45,34 @@ def cpu_quota() -> int:
     return cores
 
 
+@cache
+def _cores_before_binding() -> frozenset[int]:
+    """Another library's runtime may have pinned this thread already, but not those that started before it."""
+    cores: set[int] = set()
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):
+            cores |= os.sched_getaffinity(int(thread))
+    return frozenset(cores)
+
+
+@contextmanager
+def staying_unbound() -> Iterator[None]:
+    """Around the loading of our OpenMP runtime: the caller's thread is not ours to pin."""
+    cores = _cores_before_binding() and os.sched_getaffinity(0) if BINDING else None
+    yield
+    if cores:
+        os.sched_setaffinity(0, cores)
+
+
+def unbind() -> None:
+    """Frees a thread of ours, since the leaders of all teams would be pinned to the same core."""
+    os.sched_setaffinity(0, _cores_before_binding())
+
+
 def usable_cores() -> int:
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, cpu_quota())
+    if not hasattr(os, "sched_getaffinity"):
+        return os.cpu_count() or 1
+    return min(len(_cores_before_binding() if BINDING else os.sched_getaffinity(0)), cpu_quota())
 
 
 def threads_asked_for() -> int:
@@ -50,16 +81,15 @@ def threads_asked_for() -> int:
     return (asked.isdecimal() and int(asked)) or MOST_WORKERS
 
 
-def _field(path: str, *names: str) -> int | None:
+def _total(path: str, *names: str) -> int:
     words = _words(path)
-    return next((int(words[words.index(name) + 1]) for name in names if name in words), None)
+    return sum(int(words[words.index(name) + 1]) for name in names if name in words)
 
 
 def free_memory() -> int:
     """Bytes that can be filled without the process being killed."""
-    kilobytes = _field("/proc/meminfo", "MemAvailable:")
-    if kilobytes is not None:
-        free = 1024 * (kilobytes + (_field("/proc/meminfo", "SwapFree:") or 0))
+    if kilobytes := _total("/proc/meminfo", "MemAvailable:", "SwapFree:"):
+        free = 1024 * kilobytes
     elif sys.platform == "win32":
         free = sys.maxsize  # Windows does not overcommit: the allocation itself fails
     else:
@@ -67,7 +97,10 @@ def free_memory() -> int:
     for folder in _cgroups("memory"):
         limit = _words(f"{folder}/memory.max") or _words(f"{folder}/memory.limit_in_bytes")
         if limit and limit[0].isdigit():
-            free = min(free, int(limit[0]) - (_field(f"{folder}/memory.stat", "anon", "total_rss") or 0))
+            stat = f"{folder}/memory.stat"  # the cache of files can be given back, but not shared memory
+            free = min(
+                free, int(limit[0]) - (_total(stat, "total_rss", "total_shmem") or _total(stat, "anon", "shmem"))
+            )
     return max(free, 0)
 
 

@@ -10,7 +10,11 @@ from pkgutil import extend_path
 
 __path__ = extend_path(__path__, __name__)
 
+from .._base.machine import staying_unbound
 from .simd.cpu import LEVELS
+
+with staying_unbound():
+    from .engine import threads as threads
 
 
 def _usable_levels() -> list[str]:

@@ -1,13 +1,13 @@
 """Runs numbered tasks on several threads.
 
-The calling thread is worker 0 and starts at once. The others are an OpenMP team led by a thread of our own,
-and join in when they wake. Keeping the caller out of the team has three benefits. It waits only for tasks
+The calling thread is worker 0 and starts at once. The others belong to a pool of OpenMP teams, each led by a thread of
+our own, and join in when they wake. Keeping the caller out of the teams has three benefits. It waits only for tasks
 that were started, never at a barrier for a thread that a busy machine has not scheduled. It can serve signals
 and progress while the others go on. And a forked child, in which a team led by the surviving thread would
-hang, just starts a new leader.
+hang, just starts a new pool.
 
-A crew keeps its size for life, because OpenMP ends the process when it cannot start a thread. Without OpenMP, each
-member of a crew leads a team of one.
+A team keeps its size for life, because OpenMP ends the process when it cannot start a thread. So a pool grows by new
+teams, which at most double it, and a small call wakes only the first few. Without OpenMP, each team is one thread.
 """
 
 import os
@@ -30,10 +30,11 @@ from cython.parallel cimport prange
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free, malloc
 
+from ..simd.cpu cimport set_float_mode
 from ..util.arrays cimport aligned, new_array
 from ..util.atomics cimport atomic_add, atomic_load, atomic_store, atomic_swap
 
-from ..._base.machine import threads_asked_for, usable_cores
+from ..._base.machine import BINDING, threads_asked_for, unbind, usable_cores
 
 cnp.import_array()
 
@@ -56,10 +57,12 @@ cdef extern from * nogil:
     #else
     #define WITH_OPENMP 0
     #define omp_get_max_threads() 1
+    #define omp_get_thread_limit() INT_MAX
     #endif
     """
     const bint WITH_OPENMP
     int omp_get_max_threads()
+    int omp_get_thread_limit()
 
 OPENMP = WITH_OPENMP
 
@@ -127,18 +130,25 @@ cdef void take_tasks(Work work, int worker) noexcept nogil:
         atomic_add(&work.finished_tasks, 1)
 
 
-cdef struct Crew:
+cdef struct Pool:
     void* work
     int size
-    int64_t seats    # a team member may touch `work` only after taking a seat, which is its worker number
-    int64_t pending  # seats taken, once the caller has counted them, less the members that have left
-    int64_t called   # whether `wake` has been released and not yet noticed
-    PyThread_type_lock wake, done
-    Crew* next_idle
+    int64_t seats    # a thread may touch `work` only after taking a seat, which is its worker number
+    int64_t pending  # seats taken, once the caller has counted them, less the threads that have left
+    PyThread_type_lock done
+    Team* teams
+    Pool* next_idle
+
+cdef struct Team:
+    Pool* pool
+    int size
+    int64_t called  # whether `wake` has been released and not yet noticed
+    PyThread_type_lock wake
+    Team* next
 
 
-cdef Crew* idle_crews = NULL  # guarded by the GIL
-cdef int cores = os.cpu_count() or 1
+cdef Pool* idle_pools = NULL  # guarded by the GIL
+cdef bint binding = BINDING
 
 
 cdef bint wait(PyThread_type_lock lock, long long microseconds) noexcept nogil:
@@ -149,19 +159,18 @@ cdef bint wait(PyThread_type_lock lock, long long microseconds) noexcept nogil:
     return PyThread_acquire_lock_timed(lock, microseconds, False)
 
 
-cdef void call(Crew* crew) noexcept nogil:
-    if not atomic_swap(&crew.called, True):
-        PyThread_release_lock(crew.wake)
-
-
-cdef void serve(Crew* crew) noexcept nogil:
-    cdef int64_t seat = atomic_add(&crew.seats, -1)
-    if seat > 1 and not WITH_OPENMP:
-        call(crew)
+cdef void serve(Pool* pool, bint forming) noexcept nogil:
+    if forming:  # the first round only starts the team
+        set_float_mode(0)
+        if binding:
+            with gil:
+                unbind()
+        return
+    cdef int64_t seat = atomic_add(&pool.seats, -1)
     if seat > 0:
-        take_tasks(<Work>crew.work, <int>seat)
-        if atomic_add(&crew.pending, -1) == 1:
-            PyThread_release_lock(crew.done)
+        take_tasks(<Work>pool.work, <int>seat)
+        if atomic_add(&pool.pending, -1) == 1:
+            PyThread_release_lock(pool.done)
 
 
 cdef void* pass_through(void* gate) noexcept nogil:
@@ -170,122 +179,126 @@ cdef void* pass_through(void* gate) noexcept nogil:
     return NULL
 
 
-cdef int team_allowed(Crew* crew) noexcept nogil:
+cdef int team_allowed(Team* team) noexcept nogil:
     """The largest team that limits on memory and on threads leave room for, found by trying."""
     cdef pthread_t* trials = <pthread_t*>PyMem_RawMalloc(SPARE_BYTES)
     cdef int k, count = 0
-    while trials != NULL and count < crew.size and pthread_create(trials + count, NULL, pass_through, crew.wake) == 0:
+    while trials != NULL and count < team.size and pthread_create(trials + count, NULL, pass_through, team.wake) == 0:
         count += 1
-    PyThread_release_lock(crew.wake)
+    PyThread_release_lock(team.wake)
     for k in range(count):
         pthread_join(trials[k], NULL)
-    PyThread_acquire_lock(crew.wake, WAIT_LOCK)
+    PyThread_acquire_lock(team.wake, WAIT_LOCK)
     PyMem_RawFree(trials)
     return max(count, 1)
 
 
 cdef void lead(void* argument) noexcept with gil:
     # The GIL is held only to start: Cython then knows that the loop below has none to release.
-    cdef Crew* crew = <Crew*>argument
+    cdef Team* team = <Team*>argument
     cdef int size, _member
-    cdef bint formed = False
+    cdef bint forming = True
     with nogil:
-        size = team_allowed(crew) if WITH_OPENMP and crew.size > 1 else 1
+        size = team_allowed(team) if team.size > 1 else 1
         while True:
             if size == 1:
-                serve(crew)
+                serve(team.pool, forming)
             else:
                 for _member in prange(size, num_threads=size, schedule="static"):
-                    serve(crew)
-            if not formed:  # the first round finds no seats, and only starts the team
-                formed = True
-                PyThread_release_lock(crew.done)
-            wait(crew.wake, -1)
-            atomic_swap(&crew.called, False)
+                    serve(team.pool, forming)
+            if forming:
+                forming = False
+                PyThread_release_lock(team.pool.done)
+            wait(team.wake, -1)
+            atomic_swap(&team.called, False)
 
 
-cdef bint start_leader(Crew* crew) noexcept:
+cdef PyThread_type_lock held_lock() noexcept:
+    cdef PyThread_type_lock lock = PyThread_allocate_lock()
+    if lock != NULL:
+        PyThread_acquire_lock(lock, NOWAIT_LOCK)
+    return lock
+
+
+cdef bint add_team(Pool* pool, int size) noexcept:
+    """False if the system has no thread to give: the call then makes do with those that there are."""
+    cdef Team** link = &pool.teams
     cdef void* spare = PyMem_RawMalloc(SPARE_BYTES)
-    cdef bint room = spare != NULL
+    cdef Team* team = <Team*>calloc(1, sizeof(Team)) if spare != NULL else NULL
     PyMem_RawFree(spare)
-    if not room or PyThread_start_new_thread(lead, crew) == PYTHREAD_INVALID_THREAD_ID:
+    if team == NULL:
+        return False
+    team.pool, team.size, team.wake = pool, size, held_lock()
+    if team.wake == NULL or PyThread_start_new_thread(lead, team) == PYTHREAD_INVALID_THREAD_ID:
+        if team.wake != NULL:
+            PyThread_free_lock(team.wake)
+        free(team)
         return False
     with nogil:
-        wait(crew.done, -1)
+        wait(pool.done, -1)
+    while link[0] != NULL:
+        link = &link[0].next
+    link[0], pool.size = team, pool.size + size
     return True
 
 
-cdef Crew* new_crew(int size) noexcept:
-    cdef Crew* crew = <Crew*>calloc(1, sizeof(Crew))
-    if crew == NULL:
-        return NULL
-    crew.size, crew.wake, crew.done = size, PyThread_allocate_lock(), PyThread_allocate_lock()
-    if crew.wake != NULL and crew.done != NULL:
-        PyThread_acquire_lock(crew.wake, NOWAIT_LOCK)
-        PyThread_acquire_lock(crew.done, NOWAIT_LOCK)
-        if start_leader(crew):
-            while not WITH_OPENMP and size > 1 and start_leader(crew):
-                size -= 1
-            return crew
-    if crew.wake != NULL:
-        PyThread_free_lock(crew.wake)
-    if crew.done != NULL:
-        PyThread_free_lock(crew.done)
-    free(crew)
-    return NULL
+cdef Pool* take_pool(int helpers) noexcept:
+    """An idle pool or a new one, grown to this many threads. NULL if there is no memory for one."""
+    global idle_pools
+    cdef Pool* pool = idle_pools
+    if pool != NULL:
+        idle_pools = pool.next_idle
+    else:
+        pool = <Pool*>calloc(1, sizeof(Pool))
+        if pool != NULL:
+            pool.done = held_lock()
+        if pool == NULL or pool.done == NULL:
+            free(pool)
+            return NULL
+    while pool.size < helpers and add_team(pool, min(helpers - pool.size, pool.size + 1) if WITH_OPENMP else 1):
+        pass
+    return pool
 
 
-cdef Crew* hire(int helpers) noexcept:
-    """An idle crew or a new one. NULL if the system has no thread to give: the caller then works alone."""
-    # So that few sizes are kept, a crew and its caller make a power of two, or one thread for each core.
-    cdef int threads = 2
-    while threads <= helpers:
-        threads *= 2
-    if helpers < cores < threads:
-        threads = cores
-    cdef Crew** link = &idle_crews
-    while link[0] != NULL and link[0].size != threads - 1:
-        link = &link[0].next_idle
-    cdef Crew* crew = link[0]
-    if crew == NULL:
-        return new_crew(threads - 1)
-    link[0] = crew.next_idle
-    return crew
-
-
-def _forget_crews():
-    global idle_crews
-    idle_crews = NULL
+def _forget_pools():
+    global idle_pools
+    idle_pools = NULL
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_crews)
+    os.register_at_fork(after_in_child=_forget_pools)
 
 
-cdef void work_with(Crew* crew, Work work, int helpers) noexcept nogil:
-    crew.work = <void*>work
-    atomic_store(&crew.seats, helpers)
-    call(crew)
+cdef void work_with(Pool* pool, Work work, int helpers) noexcept nogil:
+    cdef Team* team = pool.teams
+    cdef int woken = 0
+    pool.work = <void*>work
+    atomic_store(&pool.seats, helpers)
+    while team != NULL and woken < helpers:
+        if not atomic_swap(&team.called, True):
+            PyThread_release_lock(team.wake)
+        team, woken = team.next, woken + team.size
     take_tasks(work, 0)
-    cdef int64_t taken = helpers - max(atomic_swap(&crew.seats, 0), 0)
-    if atomic_add(&crew.pending, taken) + taken > 0:
-        while not wait(crew.done, <long long>(POLL_SECONDS * 1e6)):
+    cdef int64_t taken = helpers - max(atomic_swap(&pool.seats, 0), 0)
+    if atomic_add(&pool.pending, taken) + taken > 0:
+        while not wait(pool.done, <long long>(POLL_SECONDS * 1e6)):
             work.stopped(0)
 
 
 cdef int run_tasks(Work work, int64_t count, int workers, object progress) except -1:
-    global idle_crews
+    global idle_pools
     work.next_task = work.finished_tasks = work.halted = 0
     work.task_count, work.progress = count, progress
     cdef int helpers = <int>min(workers, count) - 1
-    cdef Crew* crew = hire(helpers) if helpers > 0 else NULL
+    cdef Pool* pool = take_pool(helpers) if helpers > 0 else NULL
     with nogil:
-        if crew == NULL:
+        if pool == NULL:
             take_tasks(work, 0)
         else:
-            work_with(crew, work, helpers)
-    if crew != NULL:
-        crew.next_idle, idle_crews = idle_crews, crew
+            work_with(pool, work, helpers)
+    work.progress = None
+    if pool != NULL:
+        pool.next_idle, idle_pools = idle_pools, pool
     if work.error is not None:
         error, work.error = work.error, None
         raise error
@@ -297,4 +310,4 @@ cpdef int threads_for(double nanoseconds, int workers) except -1:
         return 1
     if workers == 0:  # OpenMP's count obeys OMP_NUM_THREADS and threadpoolctl
         workers = min(omp_get_max_threads() if WITH_OPENMP else threads_asked_for(), usable_cores())
-    return <int>min(<double>workers, nanoseconds / NANOSECONDS_PER_THREAD)
+    return <int>min(<double>min(workers, omp_get_thread_limit()), nanoseconds / NANOSECONDS_PER_THREAD)

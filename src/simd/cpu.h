@@ -22,7 +22,10 @@ static inline int has_neon_dot(void) { return getauxval(AT_HWCAP) >> 20 & 1; }
 static inline int has_neon_dot(void) { return 0; } /* Apple's baseline includes it */
 #endif
 
-static inline int has_avx2(void) { return HAS("avx2") && HAS("fma") && HAS("bmi2"); }
+static inline int has_avx2(void) {
+    int f16c = cpuid(1, 0, 2) >> 29 & 1;
+    return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && HAS("popcnt") && f16c;
+}
 static inline int has_avx2_vnni(void) { return has_avx2() && cpuid(7, 0, 0) >= 1 && cpuid(7, 1, 0) >> 4 & 1; }
 static inline int has_avx512(void) {
     return has_avx2() && HAS("avx512f") && HAS("avx512dq") && HAS("avx512bw") && HAS("avx512vl");
@@ -37,3 +40,17 @@ static inline int has_amx(void) {
 
 /* Zen adds and multiplies in separate pipes, so a subtraction beside each multiply-add costs nothing. */
 static inline int has_separate_adders(void) { return IS("amd") && has_avx2(); }
+
+/* How this thread rounds, and whether it flushes subnormal numbers to zero. The standard mode is 0. */
+#if defined(__x86_64__)
+#define MODE_BITS 0xE040u
+static inline unsigned float_mode(void) { return __builtin_ia32_stmxcsr() & MODE_BITS; }
+static inline void set_float_mode(unsigned mode) {
+    __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() & ~MODE_BITS) | mode);
+}
+#else
+#define MODE_BITS 0x1C80000ull
+#define FPCR ({ unsigned long long value_; __asm__ volatile("mrs %0, fpcr" : "=r"(value_)); value_; })
+static inline unsigned float_mode(void) { return FPCR & MODE_BITS; }
+static inline void set_float_mode(unsigned mode) { __asm__ volatile("msr fpcr, %0" ::"r"((FPCR & ~MODE_BITS) | mode)); }
+#endif

@@ -1,4 +1,4 @@
-"""Which instruction sets this machine can run."""
+"""Which instruction sets this machine can run, and the mode of its floating-point unit."""
 
 cdef extern from "simd/cpu.h":
     bint has_neon_dot()
@@ -22,3 +22,11 @@ LEVELS = {
     "amx": has_amx(),  # part of the avx512_vnni build
 }
 SEPARATE_ADDERS = has_separate_adders()
+
+
+def swap_float_mode(unsigned mode):
+    """Sets this thread's mode, and returns what it was."""
+    cdef unsigned before = float_mode()
+    if before != mode:
+        set_float_mode(mode)
+    return before

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
-from fastdist._api import dedup as _dedup
+from fastdist._plan import duplicates
 from tests import oracle
 from tests.checks import assert_pairs, assert_searches_match, assert_topk
 from tests.examples import METRICS, params_for, rows_for
@@ -75,8 +75,8 @@ def test_nan_is_nobodys_neighbour():
 @pytest.mark.parametrize("radius", [0, 1, 6])
 def test_dedup_by_priority(method, batched, radius, rng, monkeypatch):
     if batched:
-        monkeypatch.setattr(_dedup, "FIRST_BATCH", 16)
-        monkeypatch.setattr(_dedup, "SPARE_PAIRS", 0)
+        monkeypatch.setattr(duplicates, "FIRST_BATCH", 16)
+        monkeypatch.setattr(duplicates, "SPARE_PAIRS", 0)
     X, priority = rng.integers(0, 40, (900, 2)), rng.integers(0, 5, 900).astype(np.uint8)
     D = fd.cdist(X, X)
     order = sorted(range(len(X)), key=lambda row: -int(priority[row]))

@@ -16,8 +16,9 @@ from numpy.testing import assert_array_equal
 
 import fastdist as fd
 from fastdist._api import search as _search
+from fastdist._native.engine.core import Request
 from fastdist._native.sinks.pairs import Pairs
-from fastdist._plan import comparison as _comparison
+from fastdist._plan.planner import Plan
 from tests import oracle
 from tests.forcing import force
 
@@ -69,33 +70,28 @@ def test_pairs_are_ordered_however_they_are_spread(n, m, share, one_row, rng):
     if one_row:
         D[np.arange(n) != n // 2] += 0.99 * share
     sink = Pairs(n, n * m, m)
-    sink.within(share)
+    request = Request(sink, share)
     for i in rng.permutation(n):
-        sink.offer_row(i, m // 2, D[i, m // 2 :])
-        sink.offer_row(i, 0, D[i, : m // 2])
+        request.offer_row(i, m // 2, D[i, m // 2 :])
+        request.offer_row(i, 0, D[i, : m // 2])
     assert_array_equal(sink.result(3), [*np.nonzero(share >= D), D[share >= D]])
 
 
 def test_greedy_dedup_compares_rows_all_alike_with_the_kept_row_only(rng, monkeypatch):
-    offered, plan = [], _comparison.Comparison.plan
+    offered, run = [], Plan.run
 
-    def counting(comparison, sink):
-        chosen = plan(comparison, sink)
+    def counting(plan, progress):
+        offered.append(len(plan.comparison.x) * len(plan.comparison.y))
+        run(plan, progress)
 
-        def run(progress):
-            offered.append(len(comparison.x) * len(comparison.y))
-            chosen.run(progress)
-
-        return chosen._replace(run=run)
-
-    monkeypatch.setattr(_comparison.Comparison, "plan", counting)
+    monkeypatch.setattr(Plan, "run", counting)
     assert not fd.dedup(alike(rng, 100_000), max_distance=8).representative.any()
     assert sum(offered) < 2_000_000  # one small batch among itself, and the rest against one row
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs os.kill to raise a signal")
 @pytest.mark.parametrize("method", METHODS)
-def test_ctrl_c_ends_a_long_search(method, rng, monkeypatch):
+def test_ctrl_c_ends_a_long_search(method, rng):
     force(method)
     codes = fd.Bits(rng.integers(0, 256, (1_000_000, 16), np.uint8))
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
@@ -107,7 +103,7 @@ def test_ctrl_c_ends_a_long_search(method, rng, monkeypatch):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_threads_query_an_index_while_it_grows(method, rng, monkeypatch):
+def test_threads_query_an_index_while_it_grows(method, rng):
     force(method)
     source = np.bitwise_and.reduce(rng.integers(0, 256, (4, 6000, 9), np.uint8))
     queries = fd.Bits(source[:8].copy())

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
-from fastdist._api import dedup as _dedup
+from fastdist._plan import duplicates
 from fastdist._plan import planner as _methods
 from fastdist._plan.methods import folding as folded
 from tests import oracle
@@ -176,8 +176,8 @@ def test_one_large_bucket_and_one_large_group(rng):
 
 def test_greedy_in_batches_when_the_join_finds_too_much(rng, monkeypatch):
     force("multi_index")
-    monkeypatch.setattr(_dedup, "FIRST_BATCH", 16)
-    monkeypatch.setattr(_dedup, "SPARE_PAIRS", 0)
+    monkeypatch.setattr(duplicates, "FIRST_BATCH", 16)
+    monkeypatch.setattr(duplicates, "SPARE_PAIRS", 0)
     rows = rows_of("skewed", rng, 1500, 24, 3)
     found = fd.dedup(fd.Bits.from_bool(rows), max_distance=3)
     assert_array_equal(found.representative, oracle.greedy(differing(rows) <= 3))

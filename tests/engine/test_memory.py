@@ -21,6 +21,7 @@ pytestmark = [
 
 # Makes malloc ask the system for all but the smallest blocks, so that a cap on address space reaches each of them.
 NO_RESERVES = {"MALLOC_MMAP_THRESHOLD_": "4096", "MALLOC_TOP_PAD_": "0", "MALLOC_TRIM_THRESHOLD_": "0"}
+NO_MEMORY = 3  # an exit code
 
 
 class MallocInfo(ctypes.Structure):
@@ -75,12 +76,18 @@ def fail_each_allocation(growth):
 def start_threads_under_a_cap():
     X = np.random.default_rng(0).random((300, 200))
     answer = fd.pdist(X, workers=1)
+    finished = []
     for megabytes in range(5, 300, 7):
         if (child := os.fork()) == 0:
             with room_for(megabytes << 20), contextlib.suppress(MemoryError):
-                assert (fd.pdist(X, workers=16) == answer).all()
-            os._exit(0)
-        assert os.waitpid(child, 0)[1] == 0, megabytes
+                os._exit(0 if (fd.pdist(X, workers=16) == answer).all() else 1)
+            os._exit(NO_MEMORY)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, NO_MEMORY), megabytes
+        finished.append(status == 0)
+    # Sixteen threads do not fit under the lower caps, so there the call made do with fewer.
+    assert any(finished[:8]), finished
+    assert sum(finished) > 0.75 * len(finished), finished
 
 
 def refused(call):
@@ -116,6 +123,22 @@ def test_threads_that_cannot_start_are_done_without():
 
 def test_memory_stays_flat():
     run_python("from tests.engine import test_memory; test_memory.make_small_calls(100_000)")
+
+
+@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda each: each.name)
+def test_calls_leave_nothing_for_the_cycle_collector(workload):
+    with workload.forced():
+        calls = workload.small_calls(300).values()
+        for call in calls:  # imports make garbage
+            call()
+        gc.collect()
+        gc.disable()
+        try:
+            for call in calls:
+                call()
+            assert gc.collect() == 0
+        finally:
+            gc.enable()
 
 
 def test_a_condensed_result_past_two_to_the_31(slow, rng):

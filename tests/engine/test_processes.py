@@ -13,7 +13,9 @@ import pytest
 
 import fastdist as fd
 from fastdist._base import machine as _machine
-from fastdist._plan import planner as _methods
+from fastdist._base.metrics import TABLES
+from fastdist._rows.inputs import as_rows
+from tests.forcing import methods_for
 from tests.processes import PATIENCE, run_python
 from tests.workloads import WORKLOADS, fingerprint
 
@@ -30,18 +32,9 @@ def expected():
     return all_answers(workers=1)
 
 
-def test_every_kind_and_method_has_a_workload(monkeypatch):
-    covered, cheapest = set(), _methods.cheapest
-
-    def recorded(comparison, sink):
-        plan = cheapest(comparison, sink)
-        covered.add((comparison.x._kind, plan.method))
-        return plan
-
-    monkeypatch.setattr(_methods, "cheapest", recorded)
-    all_answers(workers=1)
-    wanted = {(kind, method) for kind, methods in _methods.METHODS.items() for method in methods}
-    assert wanted | {(kind._kind, "scan") for kind in fd._rows.Rows.__subclasses__()} <= covered
+def test_every_kind_and_method_has_a_workload(rng):
+    covered = {(as_rows(each.rows(rng, 2), "X")._kind, each.method) for each in WORKLOADS}
+    assert covered >= {(kind, method) for kind in TABLES for method in methods_for(kind)}
 
 
 @pytest.mark.parametrize("workers", [2, 3, 7])
@@ -176,6 +169,8 @@ print(fastdist.info()["threads"])
         ("0::/", {"cpu.max": "max 100000"}, _machine.MOST_WORKERS),
         ("0::/pod/box", {"pod/cpu.max": "50000 100000", "pod/box/cpu.max": "400000 100000"}, 1),
         ("3:cpu,cpuacct:/box", {"cpu,cpuacct/cpu.cfs_quota_us": "100", "cpu,cpuacct/cpu.cfs_period_us": "100"}, 1),
+        ("3:cpuacct,cpu:/box", {"cpu,cpuacct/cpu.cfs_quota_us": "300", "cpu,cpuacct/cpu.cfs_period_us": "100"}, 3),
+        ("3:cpuacct,cpu:/", {"cpu/cpu.cfs_quota_us": "100", "cpu/cpu.cfs_period_us": "100"}, 1),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, _machine.MOST_WORKERS),
     ],
 )
@@ -213,9 +208,55 @@ print(resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before)
 def test_threads_are_reused():
     (started,) = run_python("""
 import os, numpy as np, fastdist as fd
-X, before = np.random.default_rng(0).random((300, 200)), len(os.listdir("/proc/self/task"))
+X, before = np.random.default_rng(0).random((600, 200)), len(os.listdir("/proc/self/task"))
 for workers in [*range(1, 17)] * 3:
     fd.cdist(X, X, workers=workers)
 print(len(os.listdir("/proc/self/task")) - before)
 """)
-    assert 15 <= int(started) < 3 * 16
+    assert int(started) == 15
+
+
+COUNT_THREADS = """
+import os, time, numpy as np, fastdist as fd
+X, before = np.random.default_rng(0).random((2000, 100)), len(os.listdir("/proc/self/task"))
+fd.pdist(X, workers={})
+time.sleep(0.1)
+print(1 + len(os.listdir("/proc/self/task")) - before)
+"""
+
+
+@on_linux
+@pytest.mark.parametrize(("workers", "limit", "threads"), [(None, 1, 1), (8, 1, 1), (8, 3, 3), (33, 100, 33)])
+def test_no_more_threads_than_asked_for(workers, limit, threads):
+    if limit < 100 and not fd.info()["openmp"]:
+        pytest.skip("needs OpenMP")
+    assert run_python(COUNT_THREADS.format(workers), OMP_THREAD_LIMIT=str(limit)) == [str(threads)]
+
+
+@on_linux
+@pytest.mark.parametrize("setting", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "cores"}])
+def test_openmp_binding_pins_nothing(setting):
+    source = """
+import os
+cores = os.sched_getaffinity(0)
+import numpy as np, fastdist as fd
+fd.pdist(np.ones((2000, 100)), workers=4)
+assert all(os.sched_getaffinity(int(thread)) == cores for thread in os.listdir("/proc/self/task"))
+print(fd.info()["threads"])
+"""
+    assert run_python(source, **setting) == [str(fd.info()["threads"])]
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("groups", "limit", "stat"),
+    [
+        ("0::/", "memory.max", "anon 1000 file 6500 shmem 6000"),
+        ("4:memory:/", "memory/memory.limit_in_bytes", "rss 1 shmem 1 total_rss 1000 total_shmem 6000"),
+    ],
+)
+def test_shared_memory_is_not_free(groups, limit, stat, monkeypatch):
+    limit = f"/sys/fs/cgroup/{limit}"
+    files = {"/proc/self/cgroup": groups, limit: "8000", f"{os.path.dirname(limit)}/memory.stat": stat}
+    monkeypatch.setattr(_machine, "_words", lambda path: files.get(os.path.normpath(path), "").split())
+    assert _machine.free_memory() == 1000

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
-from fastdist._api import dedup as _dedup
 from fastdist._native.vectors.int8 import screen as kernel
+from fastdist._plan import duplicates
 from fastdist._plan.arguments import compare
 from fastdist._plan.methods import screen
 from tests import oracle
@@ -175,7 +175,7 @@ def test_many_neighbours(k, rng):
 @pytest.mark.parametrize("method", ["greedy", "components"])
 @pytest.mark.parametrize("least", [0.5, 0.75, 1])
 def test_dedup_of_a_memory_map_by_priority(method, least, rng, monkeypatch, tmp_path):
-    monkeypatch.setattr(_dedup, "FIRST_BATCH", 64)
+    monkeypatch.setattr(duplicates, "FIRST_BATCH", 64)
     np.save(tmp_path / "rows.npy", (rng.random((700, 24)) < 0.15).astype(np.float16))
     X, priority = np.load(tmp_path / "rows.npy", mmap_mode="r"), rng.random(700)
     found = fd.dedup(X, metric="cosine", min_similarity=least, priority=priority, method=method)

@@ -1,2 +1,4 @@
 LEVELS: dict[str, bool]
 SEPARATE_ADDERS: bool
+
+def swap_float_mode(mode: int) -> int: ...

@@ -1,0 +1,105 @@
+"""Dedup as a series of searches. `join` compares the rows with themselves, and `reference` holds rows that count as
+kept, numbered after them."""
+
+import numpy as np
+
+from .._base.progress import part
+from .._base.types import Floats, Indices, Progress
+from .._native.sinks.components import Components
+from .._native.sinks.first import First
+from .._native.sinks.pairs import Greedy
+from .._rows.rows import Rows
+from . import planner
+from .comparison import Comparison
+from .search import search
+from .threshold import Threshold
+
+FIRST_BATCH = 1024
+SPARE_PAIRS = 2**20  # a join may hold this many pairs and one more for each row, which keeps memory linear
+
+
+def greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress: Progress) -> Indices:
+    n, visit = len(join.x), _Visit(join, limit)
+    rows, share = np.arange(n), _reference_share(n, reference)
+    if reference is not None:
+        rows = visit.unmatched(rows, reference, np.arange(n, n + len(reference)), part(progress, 0, share))
+    visit.settle(rows, False, part(progress, share, 1))
+    return visit.representative
+
+
+class _Visit:
+    def __init__(self, join: Comparison, limit: Threshold) -> None:
+        self.join, self.limit, self.representative = join, limit, np.arange(len(join.x))
+
+    def taken(self, rows: Indices) -> Rows:
+        return self.join.x if len(rows) == len(self.join.x) else self.join.x._take(rows)
+
+    def unmatched(self, rows: Indices, kept: Rows, numbers: Indices, progress: Progress) -> Indices:
+        """Drops the rows that one of `kept` stands for, and returns the others."""
+        sink = First(len(rows))
+        search([self.join.between(self.taken(rows), kept)], False, self.limit, sink, progress)
+        first = sink.result()
+        matched = first >= 0
+        self.representative[rows[matched]] = numbers[first[matched]]
+        return rows[~matched]
+
+    def at_once(self, rows: Indices, batch: bool, progress: Progress) -> Indices | None:
+        """Settles the rows by one join, unless it finds too many pairs or batches would be cheaper."""
+        subset = self.taken(rows)
+        comparison, sink = self.join.between(subset, subset), Greedy(len(rows), SPARE_PAIRS + len(rows))
+        plan = planner.cheapest(comparison, self.limit.request(sink, comparison, within_x=True))
+        if not (batch or plan.estimate.indexed or len(rows) <= 4 * FIRST_BATCH):
+            return None
+        plan.run(progress)
+        if sink.full:
+            if len(rows) <= FIRST_BATCH:  # so it is memory that has run out, and no batch is smaller
+                raise MemoryError("cannot allocate working memory for dedup")
+            return None
+        chosen = rows[sink.representatives(self.join.workers)]
+        self.representative[rows] = chosen
+        return rows.compress(chosen == rows)
+
+    def settle(self, rows: Indices, batch: bool, progress: Progress) -> Indices:
+        """Decides rows that no earlier row stands for, and returns those kept."""
+        kept = self.at_once(rows, batch, progress)
+        if kept is not None:
+            return kept
+        # A batch meets only the rows kept so far, and then its own survivors.
+        kept, start = rows[:0], 0
+        while start < len(rows):
+            end = min(start + max(FIRST_BATCH, min(start, len(rows) // 8)), len(rows))
+            shares = [(share / len(rows)) ** 2 for share in (start, (start + 3 * end) / 4, end)]
+            survivors = self.unmatched(rows[start:end], self.taken(kept), kept, part(progress, *shares[:2]))
+            kept = np.concatenate([kept, self.settle(survivors, True, part(progress, *shares[1:]))])
+            start = end
+        return kept
+
+
+def components(join: Comparison, reference: Rows | None, limit: Threshold, progress: Progress) -> Indices:
+    n, share = len(join.x), _reference_share(len(join.x), reference)
+    sink = Components(n + (0 if reference is None else len(reference)))
+    search([join], True, limit, sink, part(progress, 0, 1 - share))
+    if reference is None:
+        return sink.result()
+    search([join.between(join.x, reference)], False, limit, sink, part(progress, 1 - share, 1), n)
+    roots = sink.result()
+    leader = np.arange(len(roots))
+    reached, first = np.unique(roots[n:], return_index=True)
+    leader[reached] = n + first
+    return leader[roots[:n]]
+
+
+def _reference_share(n: int, reference: Rows | None) -> float:
+    """The share of all pairs that involve the reference."""
+    return len(reference) / (len(reference) + n / 2) if reference else 0.0
+
+
+def distances(join: Comparison, reference: Rows | None, representative: Indices) -> Floats:
+    n = len(representative)
+    distance = np.zeros(n)
+    dropped = np.flatnonzero(representative != np.arange(n))
+    inside = representative[dropped] < n
+    for rows, source, start in (dropped[inside], join.x, 0), (dropped[~inside], reference, n):
+        if source is not None and len(rows):
+            distance[rows] = join.between(join.x._take(rows), source._take(representative[rows] - start)).paired(None)
+    return distance

@@ -1,0 +1,3 @@
+cdef extern from "simd/cpu.h" nogil:
+    unsigned float_mode()
+    void set_float_mode(unsigned mode)
