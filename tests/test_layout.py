@@ -1,0 +1,58 @@
+"""The rules of docs/architecture.md for what import-linter cannot read: Cython, and the tests."""
+
+import re
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SRC = ROOT / "src"
+SOURCES = sorted(path for suffix in ("pyx", "pxd", "pxi") for path in SRC.rglob(f"*.{suffix}"))
+SHARED = {"simd": {"util"}, "util": set(), "engine": {"simd", "util"}}
+USABLE = {"simd", "util", "engine"}
+
+pytestmark = pytest.mark.skipif(not SOURCES, reason="needs the source")
+
+
+def imports_of(path):
+    """Each relative import, as its kind and the path that it names, less the suffix."""
+    for dots, name, kind in re.findall(r"^\s*from (\.+)([\w.]*) (c?import)", path.read_text(), re.MULTILINE):
+        yield kind, path.parents[len(dots) - 1].joinpath(*name.split("."))
+
+
+def test_every_cimport_leads_to_its_file():
+    for path in SOURCES:
+        assert not re.search(r"^\s*(from|c?import) fastdist", path.read_text(), re.MULTILINE), path
+        for kind, target in imports_of(path):
+            assert kind == "import" or target.with_suffix(".pxd").exists(), (path, target)
+
+
+def test_a_family_uses_only_the_shared_folders():
+    for path in SOURCES:
+        folder = path.relative_to(SRC).parts[0]
+        allowed = SHARED.get(folder, USABLE) | {folder}
+        if path.name == "small.pyx":  # it is a whole call, sink and all
+            allowed |= {"sinks"}
+        for _, target in imports_of(path):
+            if path != SRC / "engine/threads.pyx" or target.is_relative_to(SRC):  # which asks about the machine
+                assert target.is_relative_to(SRC), (path, target)
+                assert target.relative_to(SRC).parts[0] in allowed, (path, target)
+
+
+def test_no_module_is_part_of_a_cycle():
+    graph = TopologicalSorter()
+    for path in SOURCES:
+        graph.add(path.with_suffix(""), *(target for _, target in imports_of(path)))
+    graph.prepare()  # raises CycleError
+    assert graph.is_active()
+
+
+def test_includes_are_the_exception():
+    assert len([path for path in SOURCES if path.suffix == ".pxi"]) <= 3
+
+
+def test_tests_do_not_import_one_another():
+    for path in ROOT.glob("tests/**/*.py"):
+        others = set(re.findall(r"^(?:from|import) .*\b(test_\w+)", path.read_text(), re.MULTILINE))
+        assert others <= {path.stem}, path
