@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from .._base.machine import MOST_WORKERS
-from .._base.metrics import Metric, look_up
+from .._base.metrics import Metric
 from .._base.types import Params
 from .._rows.inputs import aligned, as_rows, promoted
 from .._rows.rows import Rows
@@ -52,7 +52,7 @@ def admit(comparison: Comparison, value: Any, name: str) -> Rows:
 
 
 def _checked_metric(x: Rows, metric: str | None, params: Params) -> Metric:
-    found = look_up(x._kind, x._default_metric if metric is None else metric)
+    found = x._metric(x._default_metric if metric is None else metric)
     for key in params:
         if key not in found.parameters:
             takes = " and ".join(found.parameters) or "no parameters"

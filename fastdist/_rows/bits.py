@@ -10,7 +10,7 @@ from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
 from .._native.bits.measure import BitsMeasure
 from .._native.engine.core import Measure
-from .foreign import as_array, as_items, as_packed
+from .foreign import as_array, as_column, as_items, common_width, first_present, is_code
 from .rows import Rows
 
 BitOrder = Literal["big", "little"]
@@ -42,7 +42,7 @@ class Bits(Rows):
     _default_similarity = "jaccard"
 
     def __init__(self, packed: Any, nbits: int | None = None, bitorder: BitOrder = "big") -> None:
-        if (objects := as_packed(packed)) is not None:
+        if (objects := _from_objects(as_column(packed) or [])) is not None:
             packed, own_bits, own_order = objects
             nbits, bitorder = own_bits if nbits is None else nbits, own_order or bitorder
         array = _as_bytes(packed)
@@ -208,6 +208,28 @@ class Bits(Rows):
 def _check_width(nbits: int) -> None:
     if nbits > MOST_BITS:
         raise ValueError(f"rows of {nbits:,} bits are past the limit of {MOST_BITS:,}")
+
+
+def _from_objects(rows: list[Any]) -> tuple[Array, int, BitOrder | None] | None:
+    """The bytes, the width and the order of a column of hashes, bit vectors or bytes objects. None for other rows."""
+    first = first_present(rows)
+    if isinstance(first, bytes):
+        size = common_width(rows, bytes, "bytes")
+        return _stacked(b"".join(rows), len(rows)), 8 * size, None
+    if not is_code(first):
+        return None
+    nbits = common_width(rows, type(first), "bits")
+    if hasattr(first, "hash"):
+        return np.packbits(np.array([row.hash for row in rows]).reshape(len(rows), nbits), axis=1), nbits, "big"
+    from rdkit.DataStructs import BitVectToBinaryText, ExplicitBitVect
+
+    if not isinstance(first, ExplicitBitVect):
+        raise TypeError(f"bits need an ExplicitBitVect; for a {type(first).__name__}, make fd.Sets of GetOnBits()")
+    return _stacked(b"".join(map(BitVectToBinaryText, rows)), len(rows)), nbits, "little"
+
+
+def _stacked(raw: bytes, rows: int) -> Array:
+    return np.frombuffer(raw, np.uint8).reshape(rows, -1)
 
 
 def _as_bytes(packed: Any) -> Array:

@@ -1,89 +1,180 @@
-"""Other packages' objects, where NumPy's protocols alone would get them wrong. None of the packages is imported
-unless the user has passed one of its objects."""
+"""Arrays, frames and columns of other packages, where NumPy's protocols alone would get them wrong."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+import sys
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from .._base.types import Array
 
-Packed = tuple[Array, int, Literal["big", "little"] | None]  # the bytes, the bits in a row, and their order
+Names = tuple[Hashable, ...] | None  # of the columns of a frame
 
 
 def as_array(value: Any, name: str) -> Array:
-    """As `np.asarray`, but numbers stay numbers in a pandas frame of mixed types and in a column of vectors."""
-    if _package(value) == "pandas" and getattr(value, "ndim", 0) == 2:
-        types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(value.dtypes)]
-        plain = len(types) == 1 and isinstance(value.dtypes.iloc[0], np.dtype)
-        if types and not plain and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
-            missing = value.isna().any(axis=None)
-            value = value.to_numpy(float, na_value=np.nan) if missing else value.to_numpy(np.result_type(*types))
-    array = np.asarray(value)
-    if array.ndim != 1 or array.dtype != object:
-        return array
-    rows = array.tolist()
-    if not isinstance(_first(rows), list | tuple | np.ndarray):
-        return array
-    _common_width(rows, list | tuple | np.ndarray, "values", f" of {name}")
-    return np.array(rows)
+    """As `np.asarray`, but numbers stay numbers and are read in place, and what is null or masked is NaN."""
+    return as_table(value, name)[0]
+
+
+def as_table(value: Any, name: str) -> tuple[Array, Names]:
+    """`as_array`, with the names of the columns if `value` is a frame."""
+    names = None
+    if (wrapped := _narwhals(value)) is None:
+        array = _plain(value)
+    elif len(wrapped.shape) == 1:
+        array = _of_column(wrapped)
+    else:
+        array, names = _of_frame(wrapped), tuple(wrapped.columns)
+    if array.ndim == 1 and array.dtype == object and isinstance(first_present(array), list | tuple | np.ndarray):
+        rows = array.tolist()
+        common_width(rows, list | tuple | np.ndarray, "values", f" of {name}")
+        array = _plain(rows)
+    return array, names
+
+
+def check_names(names: Names, expected: Names, *, fitted: bool = False) -> None:
+    """Refuses the same columns in another order, and for a model that was `fitted` on `expected`, any others."""
+    if names is None or expected is None or names == expected:
+        return
+    if Counter(names) == Counter(expected):
+        place = next(place for place, own in enumerate(names) if own != expected[place])
+        raise ValueError(
+            f"the same columns come in another order: column {place} is {names[place]!r} on one side and "
+            f"{expected[place]!r} on the other. Select them in one order, or pass arrays to go by position"
+        )
+    if fitted:
+        raise ValueError(f"the model was fitted on the columns {list(expected)!r:.200}, not {list(names)!r:.200}")
+
+
+def row_names(value: Any) -> Names:
+    """The index of a pandas object, which in `frame.var()` or `frame.cov()` names the frame's columns."""
+    index = getattr(value, "index", None)
+    return tuple(index) if hasattr(index, "shape") else None
+
+
+def without_gaps(array: Array, name: str) -> Array:
+    """For the kinds of rows that have no missing value."""
+    if array.dtype.kind in "fO" and array.ndim:
+        gaps = array != array if array.dtype.kind == "f" else np.vectorize(_is_missing, [bool])(array)
+        if gaps.any():
+            raise ValueError(f"row {np.argwhere(gaps)[0, 0]} of {name} has a missing value: drop it or fill it in")
+    return array
 
 
 def as_items(column: Any) -> Any:
-    """Something that yields Python objects. Arrow's own scalars equal nothing else, and Polars' are slow."""
-    if len(getattr(column, "shape", ())) == 2:
-        return np.asarray(column)
-    if _package(column) == "pyarrow":
-        return column.to_pylist()
-    return column.to_list() if _package(column) == "polars" else column
+    """Something that yields plain values, or rows of them. Arrow's and torch's own scalars equal nothing else."""
+    wrapped = _narwhals(column)
+    shape = getattr(column if wrapped is None else wrapped, "shape", ())
+    if len(shape) == 2:
+        array = as_array(column, "the rows")
+        return without_gaps(array, "the rows") if np.ma.is_masked(column) else array
+    if wrapped is not None:
+        return wrapped.to_list()
+    return column.tolist() if len(shape) == 1 and hasattr(column, "tolist") else column
 
 
-def holds_codes(value: Any) -> bool:
-    """Whether this is a column of objects from imagehash or RDKit."""
-    is_column = _package(value) in ("numpy", "pandas") and getattr(value, "ndim", 0) == 1 and value.dtype.kind == "O"
-    return (is_column or isinstance(value, list | tuple)) and _package(_first(value)) in ("imagehash", "rdkit")
-
-
-def as_packed(value: Any) -> Packed | None:
-    """The arguments of `Bits` for a column of hashes, bit vectors or bytes objects. None for anything else."""
-    if getattr(value, "ndim", 1) != 1 or not hasattr(value, "__len__"):
+def as_column(value: Any) -> list[Any] | None:
+    """The items of a sequence or a one-dimensional array. None for all else, and for a column typed as vectors."""
+    if isinstance(value, list | tuple):
+        return value if type(value) is list else list(value)
+    flat = len(value.shape) == 1 if hasattr(value, "shape") else isinstance(value, Sequence)
+    if not (flat or _is_arrow(value, "Array", "ChunkedArray")):
         return None
-    rows = list(as_items(value))
-    first = _first(rows)
-    if isinstance(first, bytes):
-        nbits = 8 * _common_width(rows, bytes, "bytes")
-        return _joined(rows), nbits, None
-    if _package(first) == "imagehash" and hasattr(first, "hash"):
-        nbits = _common_width(rows, type(first), "bits")
-        return np.packbits(np.array([row.hash for row in rows]).reshape(len(rows), nbits), axis=1), nbits, "big"
-    if _package(first) == "rdkit" and type(first).__name__ == "ExplicitBitVect":
-        from rdkit.DataStructs import BitVectToBinaryText
-
-        nbits = _common_width(rows, type(first), "bits")
-        return _joined(list(map(BitVectToBinaryText, rows))), nbits, "little"
-    if holds_codes(rows):
-        raise TypeError(f"the rows are {type(first).__name__} objects, and bits need ImageHash or ExplicitBitVect")
-    return None
+    wrapped = _narwhals(value)
+    if wrapped is not None and (wrapped.dtype.is_nested() or _fixed_lists(wrapped) is not None):
+        return None
+    return list(as_items(value))
 
 
-def _package(value: Any) -> str:
-    return type(value).__module__.partition(".")[0]
+def first_present(rows: Iterable[Any]) -> Any:
+    return next((row for row in rows if not _is_missing(row)), None)
 
 
-def _first(rows: Iterable[Any]) -> Any:
-    """The first row that is not missing."""
-    return next((row for row in rows if row is not None and not isinstance(row, float)), None)
-
-
-def _common_width(rows: Sequence[Any], kind: Any, unit: str, whose: str = "") -> int:
-    width = len(_first(rows))
+def common_width(rows: Sequence[Any], kind: Any, unit: str, whose: str = "", size: Any = len) -> int:
+    width: int = size(first_present(rows))
     for place, row in enumerate(rows):
         if not isinstance(row, kind):
             raise ValueError(f"row {place}{whose} is {row!r:.80}, unlike the others: drop it or fill it in")
-        if len(row) != width:
-            raise ValueError(f"row {place}{whose} has {len(row):,} {unit} where earlier rows have {width:,}")
+        if size(row) != width:
+            raise ValueError(f"row {place}{whose} has {size(row):,} {unit} where earlier rows have {width:,}")
     return width
 
 
-def _joined(rows: Sequence[bytes]) -> Array:
-    return np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), len(rows[0]))
+def holds_codes(value: Any) -> bool:
+    """Whether this is a column of imagehash hashes or RDKit bit vectors."""
+    return is_code(first_present(as_column(value) or ()))
+
+
+def is_code(item: Any) -> bool:
+    return hasattr(item, "GetOnBits") or isinstance(getattr(item, "hash", None), np.ndarray)
+
+
+def _is_missing(item: Any) -> bool:
+    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"
+
+
+def _plain(value: Any) -> Array:
+    if isinstance(value, list | tuple):
+        if any(hasattr(kind, "detach") or hasattr(kind, "filled") for kind in set(map(type, value))):
+            value = list(map(_plain, value))
+    elif hasattr(value, "detach"):  # a tensor. NumPy has no bfloat16 or float8, and float32 holds them exactly
+        value = value.detach()
+        if value.is_floating_point() and str(value.dtype) not in ("torch.float16", "torch.float64"):
+            value = value.float()
+    elif hasattr(value, "filled") and np.ma.is_masked(value):
+        exact = value.dtype.kind in "bf" or (value.dtype.kind in "iu" and not (abs(value) > 2**53).any())
+        return np.asarray(value.astype(np.result_type(value, np.float16) if exact else object).filled(np.nan))
+    return np.asarray(value)
+
+
+def _is_arrow(value: Any, *classes: str) -> bool:
+    pyarrow = sys.modules.get("pyarrow")  # whoever has one of its objects has imported it
+    return pyarrow is not None and any(isinstance(value, getattr(pyarrow, name)) for name in classes)
+
+
+def _narwhals(value: Any) -> Any:
+    """A frame or a column as narwhals wraps it, and None for anything else."""
+    if not (hasattr(value, "to_numpy") or hasattr(value, "__arrow_c_stream__")):
+        return None
+    import narwhals as nw
+
+    if _is_arrow(value, "Array", "RecordBatch"):  # narwhals takes their chunked forms
+        pyarrow = sys.modules["pyarrow"]
+        value = pyarrow.table(value) if hasattr(value, "schema") else pyarrow.chunked_array([value])
+    try:
+        wrapped = nw.from_native(value, eager_only=True, allow_series=True, pass_through=True)
+    except nw.exceptions.DuplicateError:  # names that repeat tell nothing, so NumPy may as well read it
+        return None
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def _of_frame(frame: Any) -> Array:
+    array: Array = frame.to_numpy() if frame.columns else np.empty(frame.shape)
+    if array.dtype == object:
+        columns = list(map(_of_column, frame.iter_columns()))
+        if all(column.ndim == 1 and column.dtype.kind in "biuf" for column in columns):
+            return np.column_stack(columns)
+    return array
+
+
+def _of_column(column: Any) -> Array:
+    if (lists := _fixed_lists(column)) is not None and not lists.null_count:
+        from pyarrow.compute import list_flatten
+
+        return np.asarray(list_flatten(lists).to_numpy()).reshape(len(lists), lists.type.list_size)
+    array: Array = column.to_numpy()
+    if array.dtype == object and column.dtype.is_boolean():
+        return np.where(column.is_null().to_numpy(), np.float32("nan"), column.fill_null(False).to_numpy().astype(bool))
+    return array
+
+
+def _fixed_lists(column: Any) -> Any:
+    """Arrow's fixed-size lists, if the column is stored as such. narwhals would make an array of each."""
+    native = column.to_native()
+    if hasattr(native, "array") and hasattr(native.dtype, "pyarrow_dtype"):
+        native = native.array.__arrow_array__()
+    if not _is_arrow(native, "ChunkedArray"):
+        return None
+    storage = getattr(native.type, "storage_type", native.type)  # as of a tensor
+    return native.cast(storage) if hasattr(storage, "list_size") else None

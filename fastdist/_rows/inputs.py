@@ -1,11 +1,16 @@
 """Recognises the kind of rows that a user passes."""
 
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
 
+from .._base.errors import Argument, BadCall
+from .._base.metrics import TABLES, VECTORS
+from .._native.strings.measure import encode
 from .bits import Bits
-from .foreign import holds_codes
+from .counts import Counts
+from .foreign import as_column, first_present, is_code
 from .rows import Rows
 from .sparse import Sparse
 from .sparse_formats import is_sparse
@@ -17,26 +22,70 @@ def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
     """`context` is the metric and the other collection, which tell what an empty list or one of NaN stands for."""
     if isinstance(value, Rows):
         return value
-    if type(value) is np.ndarray and value.ndim == 2 and value.dtype.kind in "biuf":
+    if type(value) is np.ndarray and value.ndim == 2:
         return Vectors.of(value, name)
     if is_sparse(value):
         return Sparse.of(value, name)
-    if holds_codes(value):
-        return Bits(value)
-    strings = Strings.of(value, name, context)
-    return Vectors.of(value, name) if strings is None else strings
+    if isinstance(value, str):
+        if any(value.lower() in table for table in TABLES.values()):
+            raise BadCall(f"{name} is one string, not a collection: for the metric, write ", Argument("metric", value))
+        raise TypeError(f"{name} is one string, not a collection: put it in a list, or use levenshtein(a, b)")
+    items = as_column(value)
+    if items is None:
+        return Vectors.of(value, name)
+    first = first_present(items)
+    if not isinstance(first, list | np.ndarray | str):
+        if is_code(first):
+            return Bits(items)
+        if hasattr(first, "GetNonzeroElements"):
+            return Counts.of(items, name)
+        if isinstance(first, Set):
+            raise TypeError(f"the rows of {name} are sets: pass fd.Sets.from_iterables({name})")
+        if hasattr(first, "hashvalues"):
+            raise TypeError(f"the rows of {name} are MinHash objects: pass their .hashvalues, and compare by hamming")
+    meant = _are_strings(items)
+    if meant is None:
+        meant = any(map(_suggests_strings, (value, *context)))
+    return Strings(encode(items, name)) if meant else Vectors.of(value, name)
 
 
 def promoted(rows: Rows, *others: Rows) -> Rows:
     """Dense rows that meet sparse ones become sparse, which unlike the reverse always fits in memory."""
-    if isinstance(rows, Vectors) and Sparse in map(type, others):
-        return Sparse.from_dense(rows)
+    for other in others:
+        if isinstance(other, Sparse) and type(rows) is not type(other):
+            if isinstance(rows, Vectors):
+                rows = Sparse.from_dense(rows)
+            if type(rows) is Sparse and isinstance(other, Counts):
+                rows = Counts(rows._compressed, rows.columns)
     return rows
 
 
 def aligned(x: Rows, y: Rows) -> Rows:
     """x, ready to be measured against y, which is promoted already."""
-    x = promoted(x, y)
-    if x._kind != y._kind:
-        raise TypeError(f"cannot compare {x._kind} with {y._kind}: give both collections as one kind")
+    if type(x) is not type(y):
+        x = promoted(x, y)
+        if x._kind != y._kind:
+            hint = "; fd.Bits.from_hex reads hex" if {x._kind, y._kind} == {"bits", "strings"} else ""
+            raise TypeError(f"cannot compare {x._kind} with {y._kind}: give both collections as one kind{hint}")
     return x._aligned_to(y)
+
+
+def _are_strings(items: list[Any]) -> bool | None:
+    """Whether they are meant to be, or None if there are only missing values and numbers, or nothing."""
+    for item in items:
+        if isinstance(item, str | bytes):
+            return True
+        if hasattr(item, "__len__"):
+            return False
+    return None
+
+
+def _suggests_strings(value: Any) -> bool:
+    """Of a metric, or of a collection."""
+    if isinstance(value, str):
+        return value.lower() in TABLES["strings"] and value.lower() not in VECTORS
+    if isinstance(value, Rows):
+        return isinstance(value, Strings)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "UT":
+        return value.ndim == 1
+    return bool(_are_strings(as_column(value) or []))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from .._base.metrics import Kind, Metric
+from .._base.metrics import Kind, Metric, look_up
 from .._base.types import Array, Indices, Params
 from .._native.engine.core import Measure
 
@@ -17,6 +17,15 @@ class Rows:
 
     def __len__(self) -> int:
         raise NotImplementedError
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        raise TypeError(
+            f"{type(self).__name__} are not an array, so neither NumPy nor a function as the metric can read them: "
+            "pass them to fastdist with the name of a metric" + (", or take .packed" if self._kind == "bits" else "")
+        )
+
+    def _metric(self, spelling: str) -> Metric:
+        return look_up(self._kind, spelling)
 
     def _take(self, indices: Indices) -> Self:
         """These rows in this order, still aligned with whatever `self` is aligned with."""

@@ -1,7 +1,7 @@
 """Rows that are strings."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
 from .._native.bits.measure import BitsMeasure
 from .._native.engine.core import Measure
-from .._native.strings.measure import EditMeasure, Texts, encode
+from .._native.strings.measure import EditMeasure, Texts
 from .rows import Rows
 
 
@@ -25,19 +25,6 @@ class Strings(Rows):
     def __init__(self, texts: Texts) -> None:
         self.texts = texts
         self._tables: dict[bool, Array] = {}
-
-    @classmethod
-    def of(cls, value: Any, name: str, context: tuple[Any, ...] = ()) -> Self | None:
-        """None unless `value` is a column of strings. Where its items do not tell, `context` may."""
-        if isinstance(value, str):
-            raise TypeError(f"{name} is one string, not a collection: put it in a list, or use levenshtein(a, b)")
-        items = _column(value)
-        if items is None:
-            return None
-        meant = _are_strings(items)
-        if meant is None:
-            meant = any(map(_suggests_strings, (value, *context)))
-        return cls(encode(items, name)) if meant else None
 
     def __len__(self) -> int:
         return self.texts.count
@@ -89,35 +76,3 @@ class Strings(Rows):
 
 def _unequal(fault: str) -> ValueError:
     return ValueError(f"hamming needs strings of one length, but {fault}; levenshtein takes any lengths")
-
-
-def _column(value: Any) -> list[Any] | None:
-    """The items of a sequence or of a one-dimensional array."""
-    if isinstance(value, list | tuple):
-        return value if type(value) is list else list(value)
-    if len(getattr(value, "shape", "?")) != 1:
-        return None
-    array = value if isinstance(value, np.ndarray) else np.asarray(value, object)
-    return array.tolist() if array.ndim == 1 else None
-
-
-def _are_strings(items: list[Any]) -> bool | None:
-    """Whether they are meant to be, or None if there are only missing values and numbers, or nothing."""
-    for item in items:
-        if isinstance(item, str | bytes):
-            return True
-        if hasattr(item, "__len__"):
-            return False
-    return None
-
-
-def _suggests_strings(value: Any) -> bool:
-    """Of a metric, or of a collection."""
-    if isinstance(value, str):
-        return "levenshtein" in value.lower()
-    if isinstance(value, Rows):
-        return isinstance(value, Strings)
-    if isinstance(value, np.ndarray) and value.dtype.kind in "UT":
-        return value.ndim == 1
-    items = _column(value)
-    return bool(items and _are_strings(items))

@@ -122,8 +122,10 @@ def test_tensors(rng):
     assert fd.pdist(fd.Bits(torch.eye(2, dtype=torch.uint8))).tolist() == [2]
     assert fd.pdist(fd.Bits.from_ints(torch.tensor([0, 7]))).tolist() == [3]
     assert fd.pdist(fd.Sets.from_iterables(torch.tensor([[1, 2], [2, 1]]))).tolist() == [0]
-    with pytest.raises(RuntimeError, match="detach"):
-        fd.pdist(torch.ones(2, 2, requires_grad=True))
+    for options in {"requires_grad": True}, {"dtype": torch.bfloat16}:
+        tensor = torch.tensor([[1.0, 0], [1, 1]], **options)
+        for rows in tensor, list(tensor):
+            assert fd.pdist(rows, "cosine") == pytest.approx([1 - 0.5**0.5], rel=1e-15)
 
 
 @pytest.mark.parametrize(("function", "options"), [("phash", {}), ("dhash", {"hash_size": 5}), ("colorhash", {})])
@@ -154,7 +156,7 @@ def test_rdkit():
     with pytest.raises(ValueError, match="row 0 is None"):
         fd.pdist([None, *vectors])
     with pytest.raises(TypeError, match="ExplicitBitVect"):
-        fd.pdist(list(map(morgan.GetCountFingerprint, molecules)))
+        fd.pdist(list(map(morgan.GetSparseFingerprint, molecules)))
 
 
 def python(code, **variables):
