@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from .._base.errors import Argument, BadCall, BadValue
+from .._base.geometry import Arc
+from .._base.metrics import EARTH_RADIUS, TABLES
 from .._native.engine.core import Request, Sink
 from .comparison import Comparison
 
@@ -22,6 +25,7 @@ class Threshold(NamedTuple):
 
 
 NONE = Threshold(float("inf"))
+DISTANCE, SIMILARITY = Argument("max_distance"), Argument("min_similarity")
 
 
 def threshold(
@@ -33,64 +37,82 @@ def threshold(
 ) -> Threshold:
     """With `must_separate`, a threshold that every pair meets is refused."""
     if max_distance is not None and min_similarity is not None:
-        raise TypeError("give max_distance or min_similarity, not both")
+        raise BadCall("give ", DISTANCE, " or ", SIMILARITY, ", not both")
     if min_similarity is not None:
-        value = _number("min_similarity", min_similarity)
+        value = _number(SIMILARITY, min_similarity)
         _check_similarity(comparison, value, must_separate)
         return Threshold(1 - value, value)
     if max_distance is None:
-        choice = " or min_similarity=" if comparison.metric.complement else ""
-        raise TypeError(f"there is no default threshold: give max_distance={choice}")
-    value = _number("max_distance", max_distance)
+        choice = (" or ", SIMILARITY) if comparison.metric.complement else ()
+        raise BadCall("there is no default threshold: give ", DISTANCE, *choice)
+    value = _number(DISTANCE, max_distance)
     _check_distance(comparison, value, must_separate)
     return Threshold(value)
 
 
-def _number(name: str, value: float) -> float:
+def _number(argument: Argument, value: float) -> float:
     if isinstance(value, bool | str) or not hasattr(value, "__float__"):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise BadCall(argument, f" must be a number, not {value!r}")
     if value != value:
-        raise ValueError(f"{name} is NaN")
+        raise BadValue(argument, " is NaN")
     return float(value)
 
 
 def _check_distance(comparison: Comparison, value: float, must_separate: bool) -> None:
-    metric, largest = comparison.metric, comparison.largest
-    given = f"max_distance={value:g}"
-    if value < 0:
-        raise ValueError(f"{given} is negative, and no distance is; 0 finds exact duplicates")
-    if value > largest:
-        if metric.counts:
-            hint = ""
-        elif metric.name == "hamming":
-            hint = (
-                f". On vectors it is the share of unequal columns: divide {value:g} by the number of columns, "
-                "or pass fd.Bits to count bits"
-            )
-        elif metric.name == "haversine":
-            hint = f". It is an angle in radians: for {value:g} km on Earth use {value / 6371:.3g}"
-        else:
-            hint = f". If that is a percentage, use {value / 100:g}" if value <= 100 else ""
-        raise ValueError(f"{given} is outside the range of {metric.name}, 0 to {largest:g}{hint}")
+    metric, largest, given = comparison.metric, comparison.largest, Argument("max_distance", value)
+    if value < 0 == metric.least:
+        raise BadValue(given, " is negative, and no distance is; 0 finds exact duplicates")
+    if not metric.least <= value <= largest:
+        outside = f" is outside the range of {metric.name}, {metric.least:g} to {largest:g}"
+        raise BadValue(given, outside, *_other_unit(comparison, value))
+    if metric.counts and 0 < value < 1:
+        table = TABLES[comparison.x._kind]
+        share = table[comparison.x._default_similarity]
+        first, *others = {each.name: None for each in table.values() if each.geometry == share.geometry}
+        raise BadValue(
+            given,
+            f" is a fraction, but {metric.name} on {comparison.x._kind} is a count. You may mean ",
+            Argument("metric", first),
+            "".join(f" or {name!r}" for name in others) + "; 0 finds exact duplicates",
+        )
+    if must_separate and metric.geometry == Arc() and value >= 1:
+        raise BadValue(given, f" spans {value * EARTH_RADIUS:,.0f} km on Earth", *_other_unit(comparison, value))
     if must_separate and value == largest:
-        hint = f"; for exact duplicates use max_distance=0{' or min_similarity=1' * metric.complement}"
-        raise ValueError(f"every pair is within {given} by {metric.name}, so one row would be kept{hint}")
+        exact = Argument("max_distance", 0), *(" or ", Argument("min_similarity", 1)) * metric.complement
+        outcome = f" by {metric.name}, so one row would be kept; for exact duplicates use "
+        raise BadValue("every pair is within ", given, outcome, *exact)
+
+
+def _other_unit(comparison: Comparison, value: float) -> tuple[str | Argument, ...]:
+    """What a distance that is too large may have been meant as."""
+    metric = comparison.metric
+    if metric.geometry == Arc():
+        return ". It is an angle in radians: for kilometres, give degrees to ", Argument("metric", "haversine_km")
+    if metric.counts:
+        return ()
+    if metric.reads == "labels":
+        share = f". On vectors it is the share of unequal columns: divide {value:g} by the number of columns"
+        return share, ", or pass fd.Bits to count bits"
+    return (_percentage(value),)
+
+
+def _percentage(value: float) -> str:
+    return f". If that is a percentage, use {value / 100:g}" if 1 < value <= 100 else ""
 
 
 def _check_similarity(comparison: Comparison, value: float, must_separate: bool) -> None:
-    metric, least = comparison.metric, 1 - comparison.largest
-    given = f"min_similarity={value:g}"
+    metric, given = comparison.metric, Argument("min_similarity", value)
+    least, most = 1 - comparison.largest, 1 - metric.least
     if not metric.complement:
-        raise ValueError(
-            f"min_similarity needs a metric that is one minus a similarity, and {metric.name} on "
-            f"{comparison.x._kind} is not: give max_distance, or choose a metric such as "
-            f"{comparison.x._default_similarity}"
+        raise BadValue(
+            SIMILARITY,
+            f" needs a metric that is one minus a similarity, and {metric.name} on {comparison.x._kind} is not: give ",
+            DISTANCE,
+            f", or choose a metric such as {comparison.x._default_similarity}",
         )
-    if not least - 1e-15 <= value <= 1:
-        hint = f". If that is a percentage, use {value / 100:g}" if 1 < value <= 100 else ""
-        raise ValueError(f"{given} is outside the range of {metric.name} similarity, {least:g} to 1{hint}")
+    if not least - 1e-15 <= value <= most:
+        outside = f" is outside the range of {metric.name} similarity, {least:g} to {most:g}"
+        raise BadValue(given, outside, _percentage(value))
     if must_separate and value <= least:
-        raise ValueError(
-            f"every pair meets {given} by {metric.name}, so one row would be kept; "
-            "for exact duplicates use min_similarity=1"
-        )
+        outcome = f" by {metric.name}, so one row would be kept; for exact duplicates use "
+        raise BadValue("every pair meets ", given, outcome, Argument("min_similarity", 1))
