@@ -11,9 +11,11 @@ METRICS = sorted({metric.name for metric in VECTORS.values()})
 def rows_for(metric, rng, count, columns):
     if metric == "haversine":
         return rng.uniform(-1, 1, (count, 2)) * [np.pi / 2, np.pi]
+    if metric == "haversine_km":
+        return rng.uniform(-1, 1, (count, 2)) * [90, 180]
     if metric in BOOLEAN or metric == "hamming":
         return (rng.random((count, columns)) < 0.4).astype(float)
-    if metric == "jensenshannon" or VECTORS[metric].domain == "distributions":
+    if metric == "jensenshannon" or VECTORS[metric].domain in ("distributions", "amounts"):
         return rng.random((count, columns)) ** 3
     rows = rng.standard_normal((count, columns))
     if metric == "nan_euclidean":

@@ -9,7 +9,7 @@ import numpy as np
 FORMULAS = {}
 BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 DISTRIBUTIONS = ("alpha", "bhattacharyya", "hellinger", "jensenshannon", "kl")
-UNWEIGHTED = ("haversine", "jensenshannon", "mahalanobis", "nan_euclidean", "seuclidean")
+UNWEIGHTED = ("haversine", "haversine_km", "jensenshannon", "mahalanobis", "nan_euclidean", "seuclidean")
 
 
 def cdist(XA, XB, metric, w=None, **params):
@@ -213,6 +213,12 @@ def tanimoto(u, v, w):
 
 
 @formula
+def minmax(u, v, w):
+    union = total(w * np.maximum(u, v))
+    return np.where(union == 0, 1, total(w * abs(u - v)) / union)
+
+
+@formula
 def haversine(u, v, w):
     def point(latitude, longitude):
         radius = np.cos(latitude)
@@ -220,6 +226,11 @@ def haversine(u, v, w):
 
     a, b = point(*u.T), point(*v.T)
     return np.arctan2(total(np.cross(a, b) ** 2) ** 0.5, total(a * b))
+
+
+@formula
+def haversine_km(u, v, w):
+    return haversine(np.radians(u), np.radians(v), w) * np.longdouble("6371.0088")
 
 
 @formula

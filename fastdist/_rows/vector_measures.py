@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from .._base.geometry import Angle, Norm
+from .._base.geometry import Angle, Arc, Norm
 from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
 from .._native.bits.measure import BitsMeasure
@@ -29,6 +29,8 @@ def vector_measure(x: Dense, y: Dense, metric: Metric, params: Params, similarit
         return BitsMeasure(x_bits.packed, y_bits.packed, columns, metric.name, similarity, True)
     if unweighted and _are_signatures(x.array, y.array, metric):
         return BitsMeasure(x.array, y.array, columns, metric.name, similarity, True, True, x.selection, y.selection)
+    if isinstance(metric.geometry, Arc):
+        params = {"radius": metric.geometry.radius}
     integers = unweighted and _are_bytes(x.array, y.array, metric)
     narrow = single and not integers and float32.suits(x.array, y.array, metric.name, params)
     measure = float32.VectorMeasure if narrow else float64.VectorMeasure

@@ -1,30 +1,14 @@
-"""log, exp, asin, roots and quotients on vectors of doubles, each within 3 units in the last place."""
+"""log, exp, sin, asin, roots and quotients on vectors of doubles, each within 3 units in the last place."""
 
-from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI_2, M_SQRT1_2
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI, M_PI_2, M_SQRT1_2
 
-from .vector cimport (
-    ESTIMATES,
-    FUSED,
-    bits_of,
-    fmadd,
-    from_bits,
-    less,
-    rough_inverse,
-    rough_inverse_root,
-    shift_left,
-    shift_right,
-    splat,
-    vbits,
-    vec,
-    vmax,
-    vsqrt,
-    where,
-)
+from .vector cimport *
 
 
 cdef extern from * nogil:
     # Chebyshev fits, highest power first, of (2 atanh(s) / s - 2) / s^2 in s^2 for |s| < 0.172,
-    # (expm1(r) - r) / r^2 for |r| < 0.347, and (asin(s) / s - 1) / s^2 in s^2 for s <= 0.5.
+    # (expm1(r) - r) / r^2 for |r| < 0.347, (sin(s) / s - 1) / s^2 in s^2 for |s| < 1.578, and
+    # (asin(s) / s - 1) / s^2 in s^2 for s <= 0.5.
     """
     static const double LOG_FIT[] = {
         0.14616576421644387, 0.15331711346672997, 0.18182889433757515, 0.22222211130560726,
@@ -33,6 +17,9 @@ cdef extern from * nogil:
         2.091468525100242e-09, 2.510521447632311e-08, 2.7557273647209286e-07, 2.7557255406281266e-06,
         2.4801587325544544e-05, 0.00019841269874815837, 0.0013888888888883748, 0.008333333333326136,
         0.04166666666666667, 0.1666666666666667, 0.5};
+    static const double SIN_FIT[] = {
+        2.7306558712256386e-15, -7.64390671129415e-13, 1.6058975310917623e-10, -2.5052107585970116e-08,
+        2.7557319218918382e-06, -0.00019841269841254063, 0.008333333333333314, -0.16666666666666666};
     static const double ASIN_FIT[] = {
         0.028757851367421566, -0.014851887071247204, 0.01740087944269402, 0.005457506718640358,
         0.01032281435018578, 0.011479177415184906, 0.013971212973552933, 0.017352392720869973,
@@ -41,6 +28,7 @@ cdef extern from * nogil:
     """
     const double* LOG_FIT
     const double* EXP_FIT
+    const double* SIN_FIT
     const double* ASIN_FIT
 
 
@@ -86,6 +74,12 @@ cdef inline vec vexp(vec x) noexcept nogil:
 cdef inline vec vexpm1(vec x) noexcept nogil:
     cdef vec scale, rest = exp_parts(vmax(splat(-709), x), &scale)
     return where(less(splat(709), x), splat(INFINITY), fmadd(scale, rest, scale - splat(1)))
+
+
+cdef inline vec sin_of_degrees(vec degrees) noexcept nogil:
+    """For -90 to 90."""
+    cdef vec s = degrees * splat(M_PI / 180), square = s * s
+    return fmadd(s * square, polynomial(square, SIN_FIT, 8), s)
 
 
 cdef inline vec asin_of_root(vec z) noexcept nogil:

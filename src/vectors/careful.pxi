@@ -130,7 +130,7 @@ cdef real careful_canberra(const Recipe* recipe, const real* x, const real* y) n
 cdef real careful_tanimoto(
     const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room
 ) noexcept nogil:
-    cdef real norms = pair_total(recipe, PRODUCT, x, x) + pair_total(recipe, PRODUCT, y, y)
+    cdef real norms = pair_total(recipe, recipe.own_term, x, x) + pair_total(recipe, recipe.own_term, y, y)
     cdef double largest
     if not recipe.floor <= norms <= recipe.ceiling:
         largest = copy_weighed(recipe, recipe.weights, x, x_room)
@@ -138,8 +138,9 @@ cdef real careful_tanimoto(
         rescale(x_room, recipe.depth, largest)
         rescale(y_room, recipe.depth, largest)
         x, y = x_room, y_room
-        norms = pair_total(recipe, PRODUCT, x, x) + pair_total(recipe, PRODUCT, y, y)
-    return lane_of(tanimoto(recipe, splat(pair_total(recipe, SQUARE, x, y)), splat(norms)), 0)
+        norms = pair_total(recipe, recipe.own_term, x, x) + pair_total(recipe, recipe.own_term, y, y)
+    cdef real total = pair_total(recipe, SQUARE if recipe.expanded else recipe.term, x, y)
+    return lane_of(tanimoto(recipe, splat(total), splat(norms + (norms - norms))), 0)  # NaN for an infinite row
 
 
 cdef real careful_yule(const Recipe* recipe, const real* x, const real* y) noexcept nogil:

@@ -94,14 +94,36 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         value = where(less(value, splat(1e19)), value, other)
     elif finish == ARC:  # the chord says little about the angle near the antipode
         value, doubtful = splat(2) * asin_of_root(total * splat(0.25)), true_lanes(less(splat(3.999), total))
+    elif finish == HAVERSINE:
+        value = angle_between_places(run, k, total) * splat(recipe.factor)
     store(run.totals + k, value)
     return doubtful
 
 
-cdef inline vec tanimoto(const Recipe* recipe, vec squared_distance, vec norms) noexcept nogil:
-    if recipe.similarity:
-        return ratio_or(norms - squared_distance, norms + squared_distance, 1)
-    return ratio_or(squared_distance + squared_distance, norms + squared_distance, 0)
+cdef inline vec tanimoto(const Recipe* recipe, vec total, vec own) noexcept nogil:
+    """From the pair's total, of minima or of squares, and the sum of the two rows' own."""
+    cdef vec maxima = own - total
+    if not SINGLE and recipe.term == LESSER:  # as in RDKit, rows of zeros are like no other
+        return ratio_or(total, maxima, 0) if recipe.similarity else ratio_or(maxima - total, maxima, 1)
+    return ratio_or(own - total, own + total, 1) if recipe.similarity else ratio_or(total + total, own + total, 0)
+
+
+cdef inline vec haversine(vec north, vec east, vec cosines) noexcept nogil:
+    cdef vec a = sin_of_degrees(north * splat(0.5)), b = sin_of_degrees(east * splat(0.5))
+    return vmax(splat(0), fmadd(cosines * b, b, a * a))
+
+
+cdef inline vec angle_between_places(const Run* run, int64_t k, vec cosines) noexcept nogil:
+    """Differences are taken in degrees, where those of near places are exact."""
+    cdef vec x_north = x_values(run, run.x_first, k), y_north = load(run.y_first + k), half_turn = splat(180)
+    cdef vec x_east = x_values(run, run.x_second, k), y_east = load(run.y_second + k), east = vabs(x_east - y_east)
+    east = where(less(half_turn, east), (half_turn - vabs(x_east)) + (half_turn - vabs(y_east)), east)
+    cdef vec square = haversine(x_north - y_north, east, cosines)
+    cdef condition far = less(splat(0.999), square)
+    if true_lanes(far):  # the sine says little about the angle there, so measure from the antipode
+        square = where(far, haversine(x_north + y_north, half_turn - east, cosines), square)
+    cdef vec angle = splat(2) * asin_of_root(square)
+    return where(far, splat(M_PI) - angle, angle)
 
 
 cdef inline int64_t finish_all(const Recipe* recipe, Finish finish, const Run* run, int* doubts) noexcept nogil:

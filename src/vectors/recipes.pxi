@@ -9,7 +9,8 @@ cdef enum Transform:
     SHARES       # scaled to sum 1
     ROOT_SHARES
     POWER_SHARES, LOG_SHARES  # the two sides of an alpha-divergence
-    ON_SPHERE
+    ON_SPHERE    # a place in radians as a unit vector
+    PLACE        # one in degrees as the cosine of its latitude; the two angles are the row's numbers
     # These make two planes.
     WITH_IMAGE     # followed by its product with a matrix
     WITH_PRESENCE  # followed by 1 for each number, 0 for each NaN, and NaN for each infinity
@@ -19,14 +20,14 @@ cdef enum Term:
     NO_TERM
     SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE
     # Double precision only.
-    RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, SHARED
+    LESSER, RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, SHARED
     # For the careful path only.
     DIVERGENCE, MIXTURE_DIVERGENCE
 
 cdef enum Finish:
     TOTAL, CHECKED_TOTAL, ROOT, ANGLE, RATIO, TANIMOTO
     # Double precision only.
-    SHARE, BOOLEAN, POWER_ROOT, FORM_ROOT, RESCALED_ROOT, JENSENSHANNON, HELLINGER, BHATTACHARYYA, ALPHA, ARC
+    SHARE, BOOLEAN, POWER_ROOT, FORM_ROOT, RESCALED_ROOT, JENSENSHANNON, HELLINGER, BHATTACHARYYA, ALPHA, ARC, HAVERSINE
 
 # name: transform, term, second term, term of a row with itself, finish, nanoseconds for a vector of terms
 cdef dict RECIPES = {
@@ -48,7 +49,9 @@ cdef dict RECIPES = {
     "kl": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
     "alpha": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
     "tanimoto": (AS_IS, SQUARE, NO_TERM, PRODUCT, TANIMOTO, 0.15),
+    "minmax": (AS_IS, LESSER, NO_TERM, LESSER, TANIMOTO, 0.25),
     "haversine": (ON_SPHERE, SQUARE, NO_TERM, NO_TERM, ARC, 2.0),
+    "haversine_km": (PLACE, PRODUCT, NO_TERM, NO_TERM, HAVERSINE, 10.0),
     "nan_euclidean": (WITH_PRESENCE, SHARED_SQUARE, SHARED, NO_TERM, RESCALED_ROOT, 0.6),
     "dice": (CAPPED, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
     "inner": (AS_IS, PRODUCT, NO_TERM, NO_TERM, TOTAL, 0.15),
@@ -143,7 +146,11 @@ cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns
     cdef tuple row = RECIPES[name]
     recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
     recipe.columns, recipe.slow_division = columns, like_intel
-    recipe.depth = 3 if recipe.transform == ON_SPHERE else ceil_div(columns, 1 + (recipe.transform == HALVED))
+    recipe.depth = ceil_div(columns, 2) if recipe.transform == HALVED else columns
+    if recipe.transform in (ON_SPHERE, PLACE):
+        if columns != 2:
+            raise ValueError(f"{name} needs two columns, latitude and longitude, not {columns}")
+        recipe.depth = 3 if recipe.transform == ON_SPHERE else 1
     recipe.stride, recipe.planes = round_up(recipe.depth, LANES), 1 + (recipe.transform >= WITH_IMAGE)
     recipe.strands = 1 if recipe.depth <= min(8 * LANES, 64) else LANES
     recipe.plane = LANES * (recipe.depth if recipe.strands == 1 else recipe.stride)
@@ -157,6 +164,8 @@ cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns
         recipe.transform, recipe.term = INTEGERS, UNEQUAL_BITS
     elif recipe.finish == BOOLEAN:
         recipe.formula = formula_named(name)
+    elif recipe.finish == HAVERSINE:
+        recipe.factor = params["radius"]
     recipe.y_transform = recipe.transform
     if recipe.finish == ALPHA:
         set_alpha(recipe, 1 if name == "kl" else params.get("alpha"))
@@ -253,7 +262,7 @@ cdef void set_guards(Recipe* recipe) noexcept:
     )
     if recipe.expanded:
         recipe.term = recipe.own_term = PRODUCT
-    if recipe.finish in (ROOT, RESCALED_ROOT, TANIMOTO):
+    if recipe.finish in (ROOT, RESCALED_ROOT):
         recipe.least_value = sqrt(recipe.floor) / unit
     elif recipe.finish == POWER_ROOT:
         recipe.least_value = pow(recipe.floor, 1 / recipe.power) / unit

@@ -57,6 +57,9 @@ cdef const real* transformed(
     elif transform == ON_SPHERE:
         latitude, longitude = row[0], row[1]
         out[0], out[1], out[2] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude), sin(latitude)
+    elif transform == PLACE:
+        first[0], second[0] = row[0], row[1] if fabs(row[1]) <= 180 else remainder(row[1], 360)
+        out[0] = lane_of(sin_of_degrees(splat(90 - fabs(first[0]))), 0)
     elif transform == WITH_PRESENCE:
         for k from 0 <= k < count by LANES:
             v = load_part(row, k, count)

@@ -55,6 +55,8 @@ cdef inline vec add_term(
         value = vabs(gap)
     elif term == SIZE:
         value = vabs(x + y)
+    elif term == LESSER:
+        value = vmin(x, y)
     elif term == WHOLE_POWER:
         value = whole_power(vabs(gap), <int>recipe.power)
     elif term == HALF_POWER:
@@ -250,6 +252,8 @@ cdef void run_job(const Recipe* recipe, Term term, const Job* job) noexcept nogi
         specialised(recipe, SIZE, 4, panels, job)
     elif SINGLE:
         pass
+    elif term == LESSER:
+        specialised(recipe, LESSER, TILE_ROWS, panels, job)
     elif term == RELATIVE_GAPS:
         specialised(recipe, RELATIVE_GAPS, 2, panels, job)
     elif term == UNEQUAL:

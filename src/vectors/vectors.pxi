@@ -5,6 +5,7 @@ cimport numpy as cnp
 from libc.math cimport (
     INFINITY,
     M_LN2,
+    M_PI,
     NAN,
     atan2,
     cos,
@@ -17,6 +18,7 @@ from libc.math cimport (
     log,
     log1p,
     pow,
+    remainder,
     sin,
     sqrt,
 )

@@ -1,5 +1,6 @@
 """The accuracy promise, for every vector metric on data chosen to break it."""
 
+import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,7 +13,7 @@ from tests import oracle
 TOLERANCE = {np.float64: 1e-12, np.float32: 1e-5}
 RELATIVE = ["chebyshev", "cityblock", "euclidean", "minkowski", "nan_euclidean", "seuclidean", "sqeuclidean"]
 VARIANTS = [
-    *[(name, {}) for name in oracle.FORMULAS if name not in ("alpha", "haversine", "minkowski")],
+    *[(name, {}) for name in oracle.FORMULAS if name not in ("alpha", "haversine", "haversine_km", "minkowski")],
     *[("minkowski", {"p": p}) for p in (0.5, 2.5, 3, 40)],
     *[("alpha", {"alpha": alpha}) for alpha in (-1 + 1e-9, 0, 0.1, 1, 3)],
 ]
@@ -62,7 +63,7 @@ KINDS = [plain, offset, tiny, huge, rows_on_many_scales, columns_on_many_scales,
 def prepare(rng, X, metric, params, weighted, dtype):
     """Rows that suit the metric, and its full parameters."""
     columns = X.shape[1]
-    X = abs(X) if metric in oracle.DISTRIBUTIONS else X
+    X = abs(X) if metric in (*oracle.DISTRIBUTIONS, "minmax") else X
     if metric == "nan_euclidean":
         X = np.where(rng.random(X.shape) < 0.1, np.nan, X)
     if metric == "seuclidean":
@@ -165,3 +166,35 @@ def test_haversine(rng, dtype):
     assert_accurate(D, oracle.cdist(X, X, "haversine"), "haversine", dtype)
     assert_array_equal(D, D.T)
     assert not D.diagonal().any()
+
+
+def kilometres(a, b):
+    """By the chord, to 60 digits: extended precision cannot convert degrees finely enough for near places."""
+    with mpmath.workdps(60):
+        points = []
+        for place in a, b:
+            north, east = (mpmath.mpf(float(angle)) / 180 for angle in place)
+            radius = mpmath.cospi(north)
+            points.append(
+                mpmath.matrix([radius * mpmath.cospi(east), radius * mpmath.sinpi(east), mpmath.sinpi(north)])
+            )
+        angle = 2 * mpmath.atan2(mpmath.norm(points[0] - points[1]), mpmath.norm(points[0] + points[1]))
+        return float(angle * mpmath.mpf("6371.0088"))
+
+
+@pytest.mark.parametrize("centre", [(48.9, 2.4), (0, 0), (-17, 180), (90, 0), (-90, 33), (10, 360), (5, -1e6)], ids=str)
+def test_kilometres_keep_their_digits(rng, centre):
+    near = centre + 10.0 ** rng.uniform(-12, 1, (8, 1)) * rng.normal(size=(8, 2))
+    near[:, 0] = np.where(abs(near[:, 0]) > 90, 2 * centre[0] - near[:, 0], near[:, 0])
+    near[::2, 1] -= 360
+    X = np.vstack([[centre], near, near[:4] * [-1, 1] + [0, 180], rng.uniform(-1, 1, (3, 2)) * [90, 180]])
+    D = fd.cdist(X, X, "haversine_km")
+    assert_allclose(D[:6], [[kilometres(a, b) for b in X] for a in X[:6]], rtol=1e-12, atol=0)
+    assert_array_equal(D, D.T)
+
+
+def test_minmax_of_counts_is_one_rounded_quotient(rng):
+    X = rng.poisson(0.7, (50, 90))
+    least, most = np.minimum(X[:, None], X).sum(-1), np.maximum(X[:, None], X).sum(-1)
+    assert_array_equal(fd.similarity(X, metric="minmax"), least / most)
+    assert_array_equal(fd.cdist(X, X, "minmax"), (most - least) / most)
