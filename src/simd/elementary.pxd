@@ -76,6 +76,19 @@ cdef inline vec vexpm1(vec x) noexcept nogil:
     return where(less(splat(709), x), splat(INFINITY), fmadd(scale, rest, scale - splat(1)))
 
 
+cdef inline vec box_cox(vec logarithm, double b) noexcept nogil:
+    """(x^b - 1) / b from log x. Its limit at b = 0 is log x."""
+    return logarithm if b == 0 else vexpm1(logarithm * splat(b)) * splat(1 / b)
+
+
+cdef inline vec whole_power(vec x, int exponent) noexcept nogil:
+    cdef vec value = x * x * x if exponent >= 3 else x * x if exponent == 2 else x if exponent else splat(1)
+    cdef int _factor
+    for _factor in range(3, exponent):
+        value *= x
+    return value
+
+
 cdef inline vec sin_of_degrees(vec degrees) noexcept nogil:
     """For -90 to 90."""
     cdef vec s = degrees * splat(M_PI / 180), square = s * s

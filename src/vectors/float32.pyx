@@ -5,7 +5,11 @@ cdef extern from *:
     #define SINGLE_PRECISION
     """
 
-include "vectors.pxi"
+include "measure.pxi"
+
+from .recipes cimport additions
+
+import numpy as np
 
 NARROW_METRICS = frozenset(
     "euclidean sqeuclidean cityblock chebyshev cosine correlation braycurtis tanimoto".split()

@@ -1,10 +1,12 @@
-"""Reads rows of any real type and layout."""
+"""Reads rows of any real type and layout, and takes them a vector at a time."""
 
 cimport numpy as cnp
+from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..simd.vector cimport *
+from ..util.arrays cimport integers
 
 
 cdef struct Source:
@@ -36,13 +38,13 @@ cdef inline bint is_readable(cnp.ndarray array) noexcept:
     return (type <= cnp.NPY_DOUBLE or type == cnp.NPY_FLOAT16) and cnp.PyArray_ISNOTSWAPPED(array)
 
 
-cdef inline Source source_of(cnp.ndarray array, cnp.ndarray selection) noexcept:
+cdef inline Source source_of(cnp.ndarray array, cnp.ndarray selection) except *:
     """For a readable array of one row or many."""
     cdef Source source
     cdef int last = cnp.PyArray_NDIM(array) - 1
     source.data, source.type = cnp.PyArray_BYTES(array), cnp.PyArray_TYPE(array)
     source.row_step, source.column_step = cnp.PyArray_STRIDE(array, 0), cnp.PyArray_STRIDE(array, last)
-    source.selection = NULL if selection is None else <int64_t*>cnp.PyArray_DATA(selection)
+    source.selection = NULL if selection is None else integers(selection)
     if cnp.PyArray_ISINTEGER(array) and cnp.PyArray_ITEMSIZE(array) >= 4:  # NumPy has two names for one of these
         if cnp.PyArray_ITEMSIZE(array) == 4:
             source.type = cnp.NPY_INT32 if cnp.PyArray_ISSIGNED(array) else cnp.NPY_UINT32
@@ -59,11 +61,11 @@ cdef inline const char* row_address(const Source* source, int64_t row) noexcept 
     return source.data + (row if source.selection == NULL else source.selection[row]) * source.row_step
 
 
-cdef inline void widen(const element_t* row, int64_t step, int64_t count, bint integers, real* out) noexcept nogil:
+cdef inline void widen(const element_t* row, int64_t step, int64_t count, bint as_int64, real* out) noexcept nogil:
     cdef element_t value
     cdef int64_t k
     if element_t is not float and element_t is not double:
-        if not SINGLE and integers:
+        if not SINGLE and as_int64:
             for k in range(count):
                 memcpy(&value, <const char*>row + k * step, sizeof(element_t))
                 (<int64_t*>out)[k] = <int64_t>value
@@ -91,40 +93,40 @@ cdef inline void widen_halves(const char* row, int64_t step, int64_t count, real
 
 
 cdef inline const real* read_values(
-    const Source* source, const char* row, int64_t count, bint integers, real* out
+    const Source* source, const char* row, int64_t count, bint as_int64, real* out
 ) noexcept nogil:
-    """The values where they lie, or converted into `out`: to int64 if `integers`. `out` has room for whole
+    """The values where they lie, or converted into `out`: to int64 if `as_int64`. `out` has room for whole
     vectors. This is a loop for each type, so a module should call it from one place."""
     cdef int64_t k, step = source.column_step
     if source.in_place:
         return <const real*>row
     if source.type == cnp.NPY_FLOAT32:
-        widen(<const float*>row, step, count, integers, out)
+        widen(<const float*>row, step, count, as_int64, out)
     elif source.type == cnp.NPY_FLOAT16:
         widen_halves(row, step, count, out)
     elif source.type == cnp.NPY_UINT8 or source.type == cnp.NPY_BOOL:
-        widen(<const uint8_t*>row, step, count, integers, out)
-        if source.type == cnp.NPY_BOOL and not integers:  # a view can hold any byte
+        widen(<const uint8_t*>row, step, count, as_int64, out)
+        if source.type == cnp.NPY_BOOL and not as_int64:  # a view can hold any byte
             for k from 0 <= k < count by LANES:
                 store(out + k, vmin(load_part(out, k, count), splat(1)))
     elif source.type == cnp.NPY_INT8:
-        widen(<const int8_t*>row, step, count, integers, out)
+        widen(<const int8_t*>row, step, count, as_int64, out)
     elif source.type == cnp.NPY_INT16:
-        widen(<const int16_t*>row, step, count, integers, out)
+        widen(<const int16_t*>row, step, count, as_int64, out)
     elif source.type == cnp.NPY_UINT16:
-        widen(<const uint16_t*>row, step, count, integers, out)
+        widen(<const uint16_t*>row, step, count, as_int64, out)
     elif SINGLE:
         pass
     elif source.type == cnp.NPY_FLOAT64:
-        widen(<const double*>row, step, count, integers, out)
+        widen(<const double*>row, step, count, as_int64, out)
     elif source.type == cnp.NPY_INT32:
-        widen(<const int32_t*>row, step, count, integers, out)
+        widen(<const int32_t*>row, step, count, as_int64, out)
     elif source.type == cnp.NPY_UINT32:
-        widen(<const uint32_t*>row, step, count, integers, out)
+        widen(<const uint32_t*>row, step, count, as_int64, out)
     elif source.type == cnp.NPY_INT64:
-        widen(<const int64_t*>row, step, count, integers, out)
+        widen(<const int64_t*>row, step, count, as_int64, out)
     else:
-        widen(<const uint64_t*>row, step, count, integers, out)
+        widen(<const uint64_t*>row, step, count, as_int64, out)
     return out
 
 
@@ -147,3 +149,18 @@ cdef inline real greatest_lane(vec v) noexcept nogil:
     for lane in range(1, LANES):
         greatest = max(greatest, lane_of(v, lane))
     return greatest
+
+
+cdef inline unsigned not_in(vec v, vec low, vec high) noexcept nogil:
+    """The lanes outside [low, high], NaN included."""
+    return ALL_LANES & ~(true_lanes(at_most(low, v)) & true_lanes(at_most(v, high)))
+
+
+cdef inline void rescale(real* row, int64_t count, double largest) noexcept nogil:
+    """Brings `largest` near 1 by a power of two, which is exact."""
+    cdef int exponent
+    cdef int64_t k
+    if 0 < largest < INFINITY:
+        frexp(largest, &exponent)
+        for k in range(count):
+            row[k] = ldexp(row[k], -exponent)

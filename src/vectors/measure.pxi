@@ -1,51 +1,30 @@
-# The measure for vectors, included once for each precision.
+# The measure for vectors. float32.pyx and float64.pyx include it, and so each compiles the modules below for its own
+# precision. They hold only inline functions: the large ones get their one copy here.
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport (
-    INFINITY,
-    M_LN2,
-    M_PI,
-    NAN,
-    atan2,
-    cos,
-    fabs,
-    frexp,
-    hypot,
-    isfinite,
-    isnan,
-    ldexp,
-    log,
-    log1p,
-    pow,
-    remainder,
-    sin,
-    sqrt,
-)
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memmove, memset
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
 
-from ..engine.booleans cimport YULE, Formula, boolean_value, formula_named, ratio_or, yule
-from ..engine.deliver cimport deliver, matrix_position
-from ..simd.elementary cimport *
 from ..engine.core cimport Measure, Request
+from ..engine.deliver cimport deliver, matrix_position
 from ..engine.threads cimport scratch_of
-from ..util.arrays cimport aligned, ceil_div, new_array, round_up
 from ..simd.vector cimport *
-from ..util.arrays cimport prefetch
-from .source cimport Source, greatest_lane, is_readable, lane_sum, load_part, read_values, real_type, row_address, source_of
-
-import numpy as np
+from ..util.arrays cimport aligned, ceil_div, round_up
+from .careful cimport careful_distance, careful_transform
+from .finishes cimport Run, expand_products, finish_totals, none_trusted
+from .panels cimport none_below, pack
+from .recipes cimport (
+    ANGLE, AS_IS, CAPPED, CENTRED, INTEGERS, NO_TERM, PRODUCT, SQUARE, TRUTH, WITH_IMAGE, Recipe, Term, Transform,
+    follow_recipe, recipe_table, row_size,
+)
+from .source cimport Source, is_readable, load_part, read_values, real_type, rescale, row_address, source_of
+from .totals cimport BATCH, RUN, TILE_COLUMNS, TILE_ROWS, Job, sum_narrow_rows, sum_strip, sum_wide_rows
+from .transforms cimport centre, copy_weighed, to_memberships, transformed
 
 from ..simd.cpu import SEPARATE_ADDERS
 
 cnp.import_array()
-
-include "recipes.pxi"
-include "rows.pxi"
-include "terms.pxi"
-include "finishes.pxi"
-include "careful.pxi"
 
 cdef enum:
     BATCH_BYTES = 1 << 14  # prepared rows stay in the first cache,
@@ -55,6 +34,14 @@ cdef enum:
     BAND = 1024            # rows at most in a band,
     BLOCK = 16 * RUN       # and in a block
     FEW_ROWS = 4           # up to this many do not repay packing
+
+
+cdef struct Batch:
+    const real* rows[BATCH]
+    # Two numbers about each row, for the finish. Unless the transform sets it, the first is the own term's total.
+    real first[BATCH]
+    real second[BATCH]
+    real* storage
 
 
 cdef struct Lists:
@@ -77,6 +64,167 @@ cdef struct Tiles:
     bint tight  # in the last strip, no pair could trust the expanded form
 
 
+cdef dict RECIPES = recipe_table()
+# On Intel's CPUs wide rows are nearly twice as fast in the expanded form, and a quotient by estimate. On AMD's the
+# subtraction is free and division is quick, so only very wide rows of single precision gain enough (7%) to be expanded.
+cdef bint like_intel = not SEPARATE_ADDERS
+
+
+def compute_like_intel(bint wanted):
+    """Lets tests take the other kind of CPU's path. Returns the setting that it replaces."""
+    global like_intel
+    previous, like_intel = like_intel, wanted
+    return previous
+
+
+cdef const real* read(const Source* source, const char* row, int64_t count, bint integers, real* out) noexcept nogil:
+    return read_values(source, row, count, integers, out)
+
+
+cdef inline const real* read_row(const Recipe* recipe, const Source* source, int64_t index, real* out) noexcept nogil:
+    return read(source, row_address(source, index), recipe.columns, recipe.transform == INTEGERS, out)
+
+
+cdef const real* transformed_row(
+    const Recipe* recipe, Transform transform, const Source* source, int64_t index, real* out, real* first, real* second
+) noexcept nogil:
+    return transformed(recipe, transform, read_row(recipe, source, index, out), out, first, second)
+
+
+cdef void totals_of_strip(const Recipe* recipe, Term term, Job job, real* out) noexcept nogil:
+    sum_strip(recipe, term, job, out)
+
+
+cdef void totals_of_rows(
+    const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
+) noexcept nogil:
+    """For up to BATCH pairs. Fills `out` to a whole vector."""
+    if recipe.strands == 1:
+        sum_narrow_rows(recipe, term, x_rows, x_step, y_rows, count, out)
+    else:
+        sum_wide_rows(recipe, term, x_rows, x_step, y_rows, count, out)
+
+
+cdef real pair_total(const Recipe* recipe, Term term, const real* x, const real* y) noexcept nogil:
+    cdef real totals[LANES]
+    totals_of_rows(recipe, term, &x, 0, &y, 1, totals)
+    return totals[0]
+
+
+cdef int64_t finish_run(const Recipe* recipe, const Run* run, int* doubts) noexcept nogil:
+    return finish_totals(recipe, run, doubts)
+
+
+cdef inline bint consecutive(const int64_t* rows, int64_t count) noexcept nogil:
+    cdef int64_t k, strays = 0
+    for k in range(count):
+        strays |= rows[k] - rows[0] - k
+    return strays == 0
+
+
+cdef void prepare(
+    const Recipe* recipe, const Source* source, Transform transform, const int64_t* listed, int64_t start,
+    int64_t count, Batch* batch,
+) noexcept nogil:
+    """Rows `listed[k]`, or else `start + k`, for k < count."""
+    cdef int64_t k, index
+    cdef real* out
+    cdef const real* run
+    if listed != NULL and consecutive(listed, count):
+        listed, start = NULL, listed[0]
+    cdef const char* data = source.data + start * source.row_step
+    cdef int64_t step = source.row_step
+    cdef bint in_one_run = listed == NULL and source.selection == NULL and step == recipe.columns * source.column_step
+    if in_one_run and transform in (AS_IS, TRUTH, CAPPED):  # these take each value by itself
+        run = read(source, data, count * recipe.columns, False, batch.storage)
+        if transform != AS_IS:
+            to_memberships(transform, run, count * recipe.columns, batch.storage)
+            run = batch.storage
+        for k in range(count):
+            batch.rows[k] = run + k * recipe.columns
+    elif transform == AS_IS and source.in_place:
+        for k in range(count):
+            batch.rows[k] = <const real*>row_address(source, start + k if listed == NULL else listed[k])
+    else:
+        for k in range(count):
+            out, index = batch.storage + k * row_size(recipe), start + k if listed == NULL else listed[k]
+            batch.rows[k] = transformed_row(recipe, transform, source, index, out, batch.first + k, batch.second + k)
+    if recipe.own_term != NO_TERM:
+        totals_of_rows(recipe, recipe.own_term, batch.rows, 1, batch.rows, count, batch.first)
+    if recipe.finish != ANGLE:
+        return
+    # The product of two squared norms must be in range too. Any scale gives the same angle.
+    cdef vec norms, limit = splat(1e17 if SINGLE else 1e140)
+    cdef unsigned outside
+    for k from 0 <= k < count by LANES:
+        norms = load(batch.first + k)
+        outside = ALL_LANES & ~(true_lanes(less(norms, limit)) & true_lanes(less(splat(1) / limit, norms)))
+        while outside and k + lowest_bit(outside) < count:
+            index = k + lowest_bit(outside)
+            outside &= outside - 1
+            rescale_norm(recipe, source, start + index if listed == NULL else listed[index], batch, index)
+        store(batch.second + k, splat(1) / vsqrt(load(batch.first + k)))
+
+
+cdef void rescale_norm(const Recipe* recipe, const Source* source, int64_t row, Batch* batch, int64_t k) noexcept nogil:
+    cdef real* out = batch.storage + k * row_size(recipe)
+    cdef const real* values = batch.rows[k]
+    if recipe.transform == CENTRED:
+        values = read_row(recipe, source, row, out)
+    elif not source.in_place:
+        out = <real*>values  # converted rows may lie closer together
+    rescale(out, recipe.columns, copy_weighed(recipe, recipe.weights, values, out))
+    if recipe.transform == CENTRED:
+        centre(recipe, out, out)
+        rescale(out, recipe.columns, copy_weighed(recipe, recipe.weights, out, out))
+    batch.rows[k], batch.first[k] = out, pair_total(recipe, PRODUCT, out, out)
+
+
+cdef real careful(
+    const Recipe* recipe, const Source* x_source, int64_t i, const Source* y_source, int64_t j, Batch* batches
+) noexcept nogil:
+    """`batches` are two with storage for one row each."""
+    cdef real angles[LANES]
+    if recipe.finish == ANGLE:
+        careful_angles(recipe, x_source, i, y_source, &j, 1, batches, batches + 1, angles)
+        return angles[0]
+    cdef Transform transform = careful_transform(recipe)
+    cdef real unused
+    cdef const real* x = transformed_row(recipe, transform, x_source, i, batches[0].storage, &unused, &unused)
+    cdef const real* y = transformed_row(recipe, transform, y_source, j, batches[1].storage, &unused, &unused)
+    return careful_distance(recipe, x, y, batches[0].storage, batches[1].storage, pair_total)
+
+
+cdef void careful_angles(
+    const Recipe* recipe, const Source* x_source, int64_t i, const Source* y_source, const int64_t* j, int64_t count,
+    Batch* x, Batch* y, real* out,
+) noexcept nogil:
+    """Half the squared distance between the unit vectors, or between one and the other's opposite. Parallel rows
+    are common enough to be taken a batch at a time. `out` has room for whole vectors."""
+    cdef real products[BATCH]
+    cdef int64_t k
+    prepare(recipe, x_source, recipe.transform, NULL, i, 1, x)
+    prepare(recipe, y_source, recipe.transform, j, 0, count, y)
+    totals_of_rows(recipe, PRODUCT, x.rows, 0, y.rows, count, products)
+    scale_row(recipe, x, 0, x.second[0])
+    for k in range(count - 1, -1, -1):  # converted rows may lie closer together than these will
+        scale_row(recipe, y, k, -y.second[k] if products[k] < 0 else y.second[k])
+    totals_of_rows(recipe, SQUARE, x.rows, 0, y.rows, count, out)
+    for k in range(count):
+        if recipe.similarity:
+            out[k] = out[k] / 2 - 1 if products[k] < 0 else 1 - out[k] / 2
+        else:
+            out[k] = 2 - out[k] / 2 if products[k] < 0 else out[k] / 2
+
+
+cdef inline void scale_row(const Recipe* recipe, Batch* batch, int64_t row, real factor) noexcept nogil:
+    cdef real* out = batch.storage + row * row_size(recipe)
+    cdef int64_t k
+    for k from recipe.stride - LANES >= k >= 0 by LANES:
+        store(out + k, load_part(batch.rows[row], k, recipe.depth) * splat(factor))
+    batch.rows[row] = out
+
+
 @cython.final
 cdef class VectorMeasure(Measure):
     """X and Y are readable arrays of one width, each with None or the int64 numbers of its chosen rows.
@@ -97,6 +245,8 @@ cdef class VectorMeasure(Measure):
     ):
         if not (is_readable(X) and is_readable(Y)):
             raise TypeError(f"no kernel reads {X.dtype} and {Y.dtype}")
+        if cnp.PyArray_NDIM(X) != 2 or cnp.PyArray_NDIM(Y) != 2 or cnp.PyArray_DIM(X, 1) != cnp.PyArray_DIM(Y, 1):
+            raise ValueError("a kernel needs two 2-D arrays of one width")
         self.n, self.m = len(X if x_selection is None else x_selection), len(Y if y_selection is None else y_selection)
         self.recipe.similarity = similarity
         self.set_up(X, x_selection, Y, y_selection, name, params)
@@ -111,7 +261,9 @@ cdef class VectorMeasure(Measure):
             cnp.PyArray_ISINTEGER(X) and cnp.PyArray_ISINTEGER(Y)
             and max(cnp.PyArray_ITEMSIZE(X), cnp.PyArray_ITEMSIZE(Y)) == 8
         )
-        self.kept = follow_recipe(recipe, name, params, cnp.PyArray_DIM(X, cnp.PyArray_NDIM(X) - 1), integers)
+        cdef int64_t columns = cnp.PyArray_DIM(X, cnp.PyArray_NDIM(X) - 1)
+        recipe.like_intel = like_intel
+        self.kept = follow_recipe(recipe, RECIPES, name, params, columns, integers, pair_total)
 
         cdef int64_t row_bytes = row_size(recipe) * sizeof(real), most_rows = max(self.n, self.m, 1)
         cdef double pairs = <double>self.n * self.m / (1 + (X is Y))
@@ -282,7 +434,7 @@ cdef class VectorMeasure(Measure):
                 return
         totals_of_strip(recipe, PRODUCT, job, tiles.totals)
         for r in range(height):
-            untrusted += expand(recipe, runs + r)
+            untrusted += expand_products(recipe, runs + r)
         if not squared and 8 * untrusted > height * count:  # fewer are quicker one by one
             totals_of_strip(recipe, SQUARE, job, tiles.second_totals)
             squared, tiles.tight = True, untrusted >= height * count
@@ -329,7 +481,7 @@ cdef class VectorMeasure(Measure):
         if recipe.second_term != NO_TERM:
             totals_of_rows(recipe, recipe.second_term, rows, not one_x, lists.y.rows, count, lists.second_totals)
         if recipe.expanded:
-            expand(recipe, &run)
+            expand_products(recipe, &run)
         return finish_run(recipe, &run, lists.doubts)
 
     cdef void block_by_rows(

@@ -1,5 +1,18 @@
-# Turns totals into distances. A finish also names the lanes where it cannot vouch for the result, and those
-# pairs are measured again, one at a time, by a formula that holds where the fast one does not.
+"""Turns totals into distances. A finish also names the lanes where it cannot vouch for the result, and those pairs
+take the careful path."""
+
+from libc.math cimport INFINITY, M_LN2, M_PI
+from libc.stdint cimport int64_t
+
+from ..engine.booleans cimport YULE, boolean_value, ratio_or
+from ..simd.elementary cimport asin_of_root, over_root, root_of_normal, sin_of_degrees, vexp, vlog, whole_power
+from ..simd.vector cimport *
+from .recipes cimport (
+    ALPHA, ANGLE, ARC, BHATTACHARYYA, BOOLEAN, CHECKED_TOTAL, FORM_ROOT, HAVERSINE, HELLINGER, JENSENSHANNON, LESSER,
+    POWER_ROOT, RATIO, RESCALED_ROOT, ROOT, SHARE, TANIMOTO, TOTAL, WHOLE_POWER, Finish, Recipe,
+)
+from .source cimport not_in
+
 
 cdef struct Run:
     # Totals of some pairs, and the numbers that `prepare` found for their rows.
@@ -18,9 +31,8 @@ cdef inline vec x_values(const Run* run, const real* values, int64_t k) noexcept
     return splat(values[0]) if run.one_x else load(values + k)
 
 
-cdef inline unsigned not_in(vec v, vec low, vec high) noexcept nogil:
-    """The lanes outside [low, high], NaN included."""
-    return ALL_LANES & ~(true_lanes(at_most(low, v)) & true_lanes(at_most(v, high)))
+cdef inline vec firsts_added(const Run* run, int64_t k) noexcept nogil:
+    return x_values(run, run.x_first, k) + load(run.y_first + k)
 
 
 cdef inline unsigned out_of_range(const Recipe* recipe, const Run* run, vec total) noexcept nogil:
@@ -39,7 +51,7 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
     elif finish == ROOT:
         value, doubtful = root_of_normal(total), out_of_range(recipe, run, total)
     elif finish == CHECKED_TOTAL:  # a row's first number is 0 if the term holds for its values
-        doubtful = true_lanes(unequal(x_values(run, run.x_first, k) + load(run.y_first + k), zero))
+        doubtful = true_lanes(unequal(firsts_added(run, k), zero))
     elif finish == ANGLE:
         own = x_values(run, run.x_first, k) * load(run.y_first + k)
         value = over_root(total, own, x_values(run, run.x_second, k) * load(run.y_second + k))
@@ -48,7 +60,7 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
     elif finish == RATIO:
         value = total / load(run.second_totals + k)
     elif finish == TANIMOTO:
-        own = x_values(run, run.x_first, k) + load(run.y_first + k)
+        own = firsts_added(run, k)
         value = tanimoto(recipe, total, own)
         doubtful = true_lanes(less(total, zero)) | not_in(own, splat(recipe.floor), splat(recipe.ceiling))
     elif SINGLE:
@@ -70,14 +82,14 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         value = where(equal(total, zero), zero, value)
         doubtful = out_of_range(recipe, run, total) | true_lanes(unequal(total, total))
     elif finish == FORM_ROOT:
-        own = (x_values(run, run.x_first, k) + load(run.y_first + k)) * splat(1e-6)
+        own = firsts_added(run, k) * splat(1e-6)
         value, doubtful = vsqrt(total), not_in(vabs(total), own + splat(recipe.floor), splat(recipe.ceiling))
     elif finish == RESCALED_ROOT:
         other = load(run.second_totals + k)
         value = vsqrt(total * splat(recipe.columns) / other)
         doubtful = out_of_range(recipe, run, total) | true_lanes(unequal(other, other))
     elif finish == JENSENSHANNON:
-        value = fmadd(x_values(run, run.x_first, k) + load(run.y_first + k), splat(0.25), total * splat(-0.5))
+        value = fmadd(firsts_added(run, k), splat(0.25), total * splat(-0.5))
         other = x_values(run, run.x_second, k) + load(run.y_second + k)
         doubtful = true_lanes(less(value + other, splat(recipe.guard)))
         value = where(equal(other, zero), vsqrt(vmin(splat(M_LN2), value)), other)
@@ -87,7 +99,7 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         value = total if recipe.similarity else where(equal(total, zero), splat(INFINITY), -vlog(total))
         doubtful = true_lanes(less(splat(0.999), total))
     elif finish == ALPHA:
-        own = x_values(run, run.x_first, k) + load(run.y_first + k)
+        own = firsts_added(run, k)
         value = (own - total) * splat(1 / (1 - recipe.power))
         other = splat(INFINITY if recipe.power == 0 else 1e19)
         doubtful = not_in(value, (one + vabs(own)) * splat(1e-4), other)
@@ -139,7 +151,7 @@ cdef inline int64_t finish_all(const Recipe* recipe, Finish finish, const Run* r
     return found
 
 
-cdef int64_t finish_run(const Recipe* recipe, const Run* run, int* doubts) noexcept nogil:
+cdef inline int64_t finish_totals(const Recipe* recipe, const Run* run, int* doubts) noexcept nogil:
     """Lists the doubtful pairs in `doubts`, and returns how many. The cheapest finishes get loops of their own."""
     if recipe.finish == TOTAL:
         return finish_all(recipe, TOTAL, run, doubts) if recipe.expanded or recipe.factor != 1 else 0
@@ -150,18 +162,14 @@ cdef int64_t finish_run(const Recipe* recipe, const Run* run, int* doubts) noexc
     return finish_all(recipe, recipe.finish, run, doubts)
 
 
-cdef inline vec norms_at(const Run* run, int64_t k) noexcept nogil:
-    return x_values(run, run.x_first, k) + load(run.y_first + k)
-
-
-cdef int64_t expand(const Recipe* recipe, const Run* run) noexcept nogil:
+cdef inline int64_t expand_products(const Recipe* recipe, const Run* run) noexcept nogil:
     """Turns products into sums of squares, or into -1 where too much cancels. Returns about how many those are."""
     cdef Run local = run[0]
     cdef int64_t k, untrusted = 0
     cdef vec norms, squares, least_share = splat(recipe.least_share), floor = splat(recipe.floor)
     cdef condition trusted
     for k from 0 <= k < local.count by LANES:
-        norms = norms_at(&local, k)
+        norms = firsts_added(&local, k)
         squares = fmadd(load(local.totals + k), splat(-2), norms) + (norms - norms)  # NaN if the norms overflow
         trusted = at_most(fmadd(norms, least_share, floor), squares)
         store(local.totals + k, where(trusted, squares, splat(-1)))
@@ -169,10 +177,10 @@ cdef int64_t expand(const Recipe* recipe, const Run* run) noexcept nogil:
     return untrusted
 
 
-cdef bint none_trusted(const Recipe* recipe, const Run* run, const real* squares) noexcept nogil:
-    """Whether `expand` is sure to trust none of the pairs, whose sums of squares are known."""
+cdef inline bint none_trusted(const Recipe* recipe, const Run* run, const real* squares) noexcept nogil:
+    """Whether `expand_products` is sure to trust none of the pairs, whose sums of squares are known."""
     cdef int64_t k
     cdef unsigned lanes = ALL_LANES
     for k from 0 <= k < run.count by LANES:
-        lanes &= true_lanes(less(load(squares + k), norms_at(run, k) * splat(0.9 * recipe.least_share)))
+        lanes &= true_lanes(less(load(squares + k), firsts_added(run, k) * splat(0.9 * recipe.least_share)))
     return lanes == ALL_LANES

@@ -1,120 +1,40 @@
-# Sums a term over the columns of pairs of rows.
-#
-# Column k belongs to strand k % LANES. Each strand is summed in order, and then the strands are. A tile takes
-# one strand after another, with a pair in each lane; `row_totals` takes one pair, with a strand in each lane.
-# Both therefore round alike, and the short sums keep the error small. For the same reason a very wide row is
-# taken one stretch after another.
-#
-# A narrow row is one strand, because changing strands would cost a tile more than the terms do. `row_totals`
-# then takes panels for rows, which again puts a pair in each lane.
+"""Sums a term over the columns of pairs of rows.
+
+Column k belongs to strand k % LANES. Each strand is summed in order, and then the strands are. A tile takes
+one strand after another, with a pair in each lane; `row_totals` takes one pair, with a strand in each lane.
+Both therefore round alike, and the short sums keep the error small. For the same reason a very wide row is
+taken one stretch after another.
+
+A narrow row is one strand, because changing strands would cost a tile more than the terms do. `row_totals`
+then takes panels for rows, which again puts a pair in each lane.
+"""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from ..simd.vector cimport *
+from ..util.arrays cimport ceil_div, prefetch, round_up
+from .panels cimport pack
+from .recipes cimport (
+    DIVERGENCE, FORM, GAP, HALF_POWER, LARGEST_GAP, LESSER, MIXTURE, MIXTURE_DIVERGENCE, POWER, PRODUCT, RELATIVE_GAPS,
+    SHARED, SHARED_SQUARE, SIZE, SQUARE, STRETCH, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, Recipe, Term,
+)
+from .source cimport load_part
+from .terms cimport Column, add_term, combine, has_two_planes
 
 cdef enum:
     TILE_ROWS = REGISTERS // 4
     TILE_COLUMNS = 96 // REGISTERS * LANES  # whole tiles, be they two or three panels wide
     RUN = 192 * (1 + SINGLE)  # the most columns in a strip
-    STRETCH = 4096 // (1 + 15 * SINGLE) * LANES
+    BATCH = 128               # the most pairs of rows that are summed at once, outside tiles
     AHEAD = 8 * LANES         # values that a tile fetches ahead, as panels come from the second cache
     NARROW_ROOM = 128         # vectors: a panel of the widest narrow rows, with its second plane
 
 
-cdef struct Column:
-    vec x, y, w
-
-
-cdef inline bint has_two_planes(Term term) noexcept nogil:
-    return term == FORM or term == RELATIVE_GAPS or term == SHARED
-
-
-cdef inline vec add_term(
-    const Recipe* recipe, Term term, bint weighted, vec total, Column first, Column second
-) noexcept nogil:
-    """`second` is from the second plane, if any. A term of zeros is zero, so rows may be padded."""
-    cdef vec x = first.x, y = first.y, w = first.w
-    cdef vec gap = x - y, value, one = splat(1), zero = splat(0)
-    if term == SQUARE:
-        return fmadd(gap * w if weighted else gap, gap, total)
-    elif term == PRODUCT:
-        return fmadd(x * y, w, total) if weighted else fmadd(x, y, total)
-    elif term == LARGEST_GAP:
-        return max_magnitude(total, where(less(zero, w), gap, zero) if weighted else gap)
-    elif term == UNEQUAL:
-        return add_where(unequal(x, y), total, w if weighted else one)
-    elif term == UNEQUAL_BITS:
-        return add_where(unequal_bits(x, y), total, w if weighted else one)
-    elif term == MIXTURE:
-        return fmadd(x + y, log_of_normal(x + y), total)
-    elif term == FORM:
-        return fmadd(gap, second.x - second.y, total)
-    elif term == RELATIVE_GAPS:
-        return total + relative_gaps(recipe, weighted, first, second)
-    elif term == SHARED_SQUARE:
-        return where(equal(gap, gap), fmadd(gap, gap, total), total)
-    elif term == SHARED:
-        return fmadd(second.x, second.y, total)
-    elif term == GAP:
-        value = vabs(gap)
-    elif term == SIZE:
-        value = vabs(x + y)
-    elif term == LESSER:
-        value = vmin(x, y)
-    elif term == WHOLE_POWER:
-        value = whole_power(vabs(gap), <int>recipe.power)
-    elif term == HALF_POWER:
-        value = whole_power(vabs(gap), <int>recipe.power) * vsqrt(vabs(gap))
-    elif term == POWER:
-        value = where(equal(gap, zero), zero, vexp(splat(recipe.power) * vlog(vabs(gap))))
-    elif term == DIVERGENCE:
-        value = divergence(recipe, x, y)
-    else:
-        value = divergence(recipe, x + x, x + y) + divergence(recipe, y + y, x + y)
-    # Multiplying by one moves the sum to the multiply-add pipes, where the adders are busy with the gaps.
-    return fmadd(value, w, total) if weighted or FUSED else total + value
-
-
-cdef inline vec relative_gaps(const Recipe* recipe, bint weighted, Column a, Column b) noexcept nogil:
-    """Two columns' fractions over one denominator, as division takes longer than all the rest. `tiny` makes
-    0 / 0 zero, and is lost in any value that `halve` accepts."""
-    cdef vec tiny = splat(2.0 ** -300), a_gap = vabs(a.x - a.y), b_gap = vabs(b.x - b.y)
-    cdef vec a_size = (vabs(a.x) + tiny) + (vabs(a.y) + tiny), b_size = (vabs(b.x) + tiny) + (vabs(b.y) + tiny)
-    if weighted:
-        a_gap, b_gap = a_gap * a.w, b_gap * b.w
-    return quotient(fmadd(a_gap, b_size, b_gap * a_size), a_size * b_size, recipe.slow_division)
-
-
-cdef inline vec whole_power(vec x, int exponent) noexcept nogil:
-    cdef vec value = x * x * x if exponent >= 3 else x * x if exponent == 2 else x if exponent else splat(1)
-    cdef int _factor
-    for _factor in range(3, exponent):
-        value *= x
-    return value
-
-
-cdef inline vec box_cox(vec logarithm, double b) noexcept nogil:
-    """(x^b - 1) / b from log x. Its limit at b = 0 is log x."""
-    return logarithm if b == 0 else vexpm1(logarithm * splat(b)) * splat(1 / b)
-
-
-cdef inline vec divergence(const Recipe* recipe, vec p, vec q) noexcept nogil:
-    """(a p + b q - p^a q^b) / (a b), with a = 1 - b: never negative, so its sum does not cancel."""
-    cdef double b = recipe.power
-    cdef vec t = (q - p) / p, zero = splat(0)
-    cdef condition near = less(vabs(t), splat(0.125 / max(fabs(b), 1)))
-    cdef vec value = (q - p) * t * polynomial(t, recipe.series, SERIES_TERMS), far
-    if true_lanes(near) == ALL_LANES:
-        return value
-    far = ((q - p) - p * box_cox(vlog(q) - vlog(p), b)) * splat(1 / (1 - b))
-    far = where(equal(q, zero), p * splat(1 / b if b > 0 else INFINITY), far)
-    return where(near, value, where(equal(p, zero), q * splat(1 / (1 - b)), far))
-
-
-cdef inline vec combine(Term term, vec total, vec more) noexcept nogil:
-    return vmax(more, total) if term == LARGEST_GAP else total + more
-
-
 cdef struct Job:
-    # The stretch from column `start` on: of the pairs (x_rows[k * x_step], y_rows[k]) for k < count, if `band` is
-    # NULL. Otherwise of a strip: `height` rows of packed X from the one that `band` points at, against `count` rows
-    # of `panels`, into rows that are RUN apart.
+    # The stretch from column `start` on: of the pairs (x_rows[k * x_step], y_rows[k]) for k < count, or else of a
+    # strip: `height` rows of packed X from the one that `band` points at, against `count` rows of `panels`, into
+    # rows that are RUN apart.
     int64_t start
     const real** x_rows
     const real** y_rows
@@ -223,13 +143,15 @@ cdef inline void row_totals(const Recipe* recipe, Term term, bint weighted, cons
         )
 
 
-cdef inline void specialised(const Recipe* recipe, Term term, int rows, int panels, const Job* job) noexcept nogil:
+cdef inline void specialised(
+    const Recipe* recipe, Term term, bint strip, int rows, int panels, const Job* job
+) noexcept nogil:
     """Tiles of `rows` x `panels` vectors, or none if `rows` is 0."""
     cdef bint weighted = not SINGLE and term < MIXTURE and recipe.weights != NULL
-    if rows and job.band != NULL:
-        if weighted:
+    if strip:
+        if rows and weighted:
             strip_totals(recipe, term, True, rows, panels, job)
-        else:
+        elif rows:
             strip_totals(recipe, term, False, rows, panels, job)
     elif weighted:
         row_totals(recipe, term, True, job)
@@ -237,61 +159,61 @@ cdef inline void specialised(const Recipe* recipe, Term term, int rows, int pane
         row_totals(recipe, term, False, job)
 
 
-cdef void run_job(const Recipe* recipe, Term term, const Job* job) noexcept nogil:
+cdef inline void run_job(const Recipe* recipe, Term term, bint strip, const Job* job) noexcept nogil:
     """Each call below is compiled for its own term, with the largest tile that leaves it enough registers."""
     cdef int panels = 3 if REGISTERS == 32 else 2
     if term == SQUARE:
-        specialised(recipe, SQUARE, TILE_ROWS, panels, job)
+        specialised(recipe, SQUARE, strip, TILE_ROWS, panels, job)
     elif term == PRODUCT:
-        specialised(recipe, PRODUCT, TILE_ROWS, 3, job)
+        specialised(recipe, PRODUCT, strip, TILE_ROWS, 3, job)
     elif term == GAP:
-        specialised(recipe, GAP, TILE_ROWS, panels, job)
+        specialised(recipe, GAP, strip, TILE_ROWS, panels, job)
     elif term == LARGEST_GAP:
-        specialised(recipe, LARGEST_GAP, 4, panels, job)
+        specialised(recipe, LARGEST_GAP, strip, 4, panels, job)
     elif term == SIZE:
-        specialised(recipe, SIZE, 4, panels, job)
+        specialised(recipe, SIZE, strip, 4, panels, job)
     elif SINGLE:
         pass
     elif term == LESSER:
-        specialised(recipe, LESSER, TILE_ROWS, panels, job)
+        specialised(recipe, LESSER, strip, TILE_ROWS, panels, job)
     elif term == RELATIVE_GAPS:
-        specialised(recipe, RELATIVE_GAPS, 2, panels, job)
+        specialised(recipe, RELATIVE_GAPS, strip, 2, panels, job)
     elif term == UNEQUAL:
-        specialised(recipe, UNEQUAL, 4, panels, job)
+        specialised(recipe, UNEQUAL, strip, 4, panels, job)
     elif term == UNEQUAL_BITS:
-        specialised(recipe, UNEQUAL_BITS, 4, panels, job)
+        specialised(recipe, UNEQUAL_BITS, strip, 4, panels, job)
     elif term == WHOLE_POWER:
-        specialised(recipe, WHOLE_POWER, 4, 1, job)
+        specialised(recipe, WHOLE_POWER, strip, 4, 1, job)
     elif term == HALF_POWER:
-        specialised(recipe, HALF_POWER, 4, 1, job)
+        specialised(recipe, HALF_POWER, strip, 4, 1, job)
     elif term == POWER:
-        specialised(recipe, POWER, 4, 1, job)
+        specialised(recipe, POWER, strip, 4, 1, job)
     elif term == MIXTURE:
-        specialised(recipe, MIXTURE, 4, 1, job)
+        specialised(recipe, MIXTURE, strip, 4, 1, job)
     elif term == FORM:
-        specialised(recipe, FORM, 4, panels, job)
+        specialised(recipe, FORM, strip, 4, panels, job)
     elif term == SHARED_SQUARE:
-        specialised(recipe, SHARED_SQUARE, 4, panels, job)
+        specialised(recipe, SHARED_SQUARE, strip, 4, panels, job)
     elif term == SHARED:
-        specialised(recipe, SHARED, TILE_ROWS, 3, job)
+        specialised(recipe, SHARED, strip, TILE_ROWS, 3, job)
     elif term == DIVERGENCE:
-        specialised(recipe, DIVERGENCE, 0, 0, job)
-    else:
-        specialised(recipe, MIXTURE_DIVERGENCE, 0, 0, job)
+        specialised(recipe, DIVERGENCE, strip, 0, 0, job)
+    elif term == MIXTURE_DIVERGENCE:
+        specialised(recipe, MIXTURE_DIVERGENCE, strip, 0, 0, job)
 
 
-cdef void totals_of_strip(const Recipe* recipe, Term term, Job job, real* out) noexcept nogil:
+cdef inline void sum_strip(const Recipe* recipe, Term term, Job job, real* out) noexcept nogil:
     cdef int64_t r
     if recipe.depth == 0:
         for r in range(job.height):
             memset(out + r * RUN, 0, round_up(job.count, LANES) * sizeof(real))
     job.totals, job.start = out, 0
     while job.start < recipe.depth:
-        run_job(recipe, term, &job)
+        run_job(recipe, term, True, &job)
         job.start += STRETCH
 
 
-cdef void totals_of_narrow_rows(
+cdef inline void sum_narrow_rows(
     const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
 ) noexcept nogil:
     cdef vec x_panels[NARROW_ROOM]
@@ -314,21 +236,17 @@ cdef void totals_of_narrow_rows(
         for k in range(job.count):
             y[k] = <real*>&y_panels[k * panel]
             x[k] = y[k] if x_step and x_rows == y_rows else <real*>&x_panels[k * panel]
-        run_job(recipe, term, &job)
+        run_job(recipe, term, False, &job)
 
 
-cdef void totals_of_rows(
+cdef inline void sum_wide_rows(
     const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
 ) noexcept nogil:
-    """For up to BATCH pairs. Fills `out` to a whole vector."""
-    if recipe.strands == 1:
-        totals_of_narrow_rows(recipe, term, x_rows, x_step, y_rows, count, out)
-        return
     cdef vec strands[BATCH]
     cdef int64_t k
     cdef Job job = Job(0, x_rows, y_rows, x_step, count, 0, NULL, NULL, <real*>strands, NULL)
     while job.start < recipe.depth:
-        run_job(recipe, term, &job)
+        run_job(recipe, term, False, &job)
         for k in range(count, round_up(count, LANES)):
             strands[k] = strands[0]
         for k from 0 <= k < count by LANES:
@@ -350,14 +268,3 @@ cdef inline vec add_strands(Term term, vec total, const vec* strands) noexcept n
         for lane in range(LANES):
             total = combine(SQUARE, total, square[lane])
     return total
-
-
-cdef inline int64_t additions(int64_t depth, int64_t strands) noexcept nogil:
-    """How many roundings a term passes through."""
-    return min(depth, STRETCH) // strands + strands * ceil_div(depth, STRETCH)
-
-
-cdef real pair_total(const Recipe* recipe, Term term, const real* x, const real* y) noexcept nogil:
-    cdef real totals[LANES]
-    totals_of_rows(recipe, term, &x, 0, &y, 1, totals)
-    return totals[0]

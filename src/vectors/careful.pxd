@@ -1,21 +1,30 @@
-# The careful path: one pair, by a formula that neither cancels nor leaves the range of floats.
+"""The careful path: one pair, by a formula that neither cancels nor leaves the range of floats."""
 
-cdef real careful(
-    const Recipe* recipe, const Source* x_source, int64_t i, const Source* y_source, int64_t j, Batch* batches
+from libc.math cimport INFINITY, NAN, atan2, fabs, frexp, hypot, isnan, ldexp, log1p, pow, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from ..engine.booleans cimport yule
+from ..simd.vector cimport *
+from .finishes cimport tanimoto
+from .recipes cimport (
+    ALPHA, AS_IS, BHATTACHARYYA, BOOLEAN, CHECKED_TOTAL, DIVERGENCE, FORM_ROOT, HELLINGER, JENSENSHANNON, LARGEST_GAP,
+    LOG_SHARES, MIXTURE_DIVERGENCE, POWER_ROOT, PRODUCT, RELATIVE_GAPS, RESCALED_ROOT, ROOT, SHARES, SQUARE, TANIMOTO,
+    TOTAL, Finish, PairTotal, Recipe, Transform,
+)
+from .source cimport rescale
+from .transforms cimport append_image, copy_weighed
+
+
+cdef inline Transform careful_transform(const Recipe* recipe) noexcept nogil:
+    return SHARES if recipe.finish == ALPHA else AS_IS if recipe.planes == 2 else recipe.transform
+
+
+cdef inline real careful_distance(
+    const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room, PairTotal pair_total
 ) noexcept nogil:
-    """`batches` are two with storage for one row each."""
+    """For any finish but ANGLE, from rows as `careful_transform` leaves them. Each room may hold its row."""
     cdef Finish finish = recipe.finish
-    cdef real* x_room = batches[0].storage
-    cdef real* y_room = batches[1].storage
-    cdef real angles[LANES]
-    if finish == ANGLE:
-        careful_angles(recipe, x_source, i, y_source, &j, 1, batches, batches + 1, angles)
-        return angles[0]
-
-    cdef Transform transform = SHARES if finish == ALPHA else AS_IS if recipe.planes == 2 else recipe.transform
-    cdef real unused
-    cdef const real* x = transformed(recipe, transform, read_row(recipe, x_source, i, x_room), x_room, &unused, &unused)
-    cdef const real* y = transformed(recipe, transform, read_row(recipe, y_source, j, y_room), y_room, &unused, &unused)
     cdef double total
     if finish == TOTAL:
         return pair_total(recipe, SQUARE, x, y) * recipe.factor
@@ -25,9 +34,11 @@ cdef real careful(
             return sqrt(total)
         return 0 if total == 0 and pair_total(recipe, LARGEST_GAP, x, y) == 0 else scaled_norm(recipe, x, y)
     elif finish == TANIMOTO:
-        return careful_tanimoto(recipe, x, y, x_room, y_room)
+        return careful_tanimoto(recipe, x, y, x_room, y_room, pair_total)
     elif finish == CHECKED_TOTAL:
-        return largest_gap(recipe, x, y) if recipe.term == LARGEST_GAP else careful_canberra(recipe, x, y)
+        if recipe.term == RELATIVE_GAPS:
+            return careful_canberra(recipe, x, y)
+        return NAN if has_nan_gap(recipe, x, y) else pair_total(recipe, LARGEST_GAP, x, y)
     elif SINGLE:
         return NAN
     elif finish == POWER_ROOT or finish == RESCALED_ROOT:
@@ -35,7 +46,7 @@ cdef real careful(
     elif finish == BOOLEAN:
         return careful_yule(recipe, x, y)
     elif finish == FORM_ROOT:
-        return careful_form(recipe, x, y, x_room)
+        return careful_form(recipe, x, y, x_room, pair_total)
     elif finish == JENSENSHANNON:
         return sqrt(pair_total(recipe, MIXTURE_DIVERGENCE, x, y)) / 2
     elif finish == ALPHA:
@@ -50,42 +61,12 @@ cdef real careful(
     return 2 * atan2(sqrt(total), hypot(hypot(x[0] + y[0], x[1] + y[1]), x[2] + y[2]))
 
 
-cdef void careful_angles(
-    const Recipe* recipe, const Source* x_source, int64_t i, const Source* y_source, const int64_t* j, int64_t count,
-    Batch* x, Batch* y, real* out,
-) noexcept nogil:
-    """Half the squared distance between the unit vectors, or between one and the other's opposite. Parallel rows
-    are common enough to be taken a batch at a time. `out` has room for whole vectors."""
-    cdef real products[BATCH]
-    cdef int64_t k
-    prepare(recipe, x_source, recipe.transform, NULL, i, 1, x)
-    prepare(recipe, y_source, recipe.transform, j, 0, count, y)
-    totals_of_rows(recipe, PRODUCT, x.rows, 0, y.rows, count, products)
-    scale_row(recipe, x, 0, x.second[0])
-    for k in range(count - 1, -1, -1):  # converted rows may lie closer together than these will
-        scale_row(recipe, y, k, -y.second[k] if products[k] < 0 else y.second[k])
-    totals_of_rows(recipe, SQUARE, x.rows, 0, y.rows, count, out)
-    for k in range(count):
-        if recipe.similarity:
-            out[k] = out[k] / 2 - 1 if products[k] < 0 else 1 - out[k] / 2
-        else:
-            out[k] = 2 - out[k] / 2 if products[k] < 0 else out[k] / 2
-
-
-cdef inline void scale_row(const Recipe* recipe, Batch* batch, int64_t row, real factor) noexcept nogil:
-    cdef real* out = batch.storage + row * row_size(recipe)
-    cdef int64_t k
-    for k from recipe.stride - LANES >= k >= 0 by LANES:
-        store(out + k, load_part(batch.rows[row], k, recipe.depth) * splat(factor))
-    batch.rows[row] = out
-
-
 cdef inline double weighted_gap(const Recipe* recipe, const real* x, const real* y, int64_t k) noexcept nogil:
     cdef double gap = fabs(<double>x[k] - <double>y[k])
     return gap if recipe.weights == NULL else gap * pow(fabs(recipe.weights[k]), 1 / recipe.power)
 
 
-cdef double scaled_norm(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
+cdef inline double scaled_norm(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
     """The p-norm of the gaps, as a multiple of the largest."""
     cdef double gap, largest = 0, total = 0
     cdef int64_t k, shared = 0
@@ -107,15 +88,15 @@ cdef double scaled_norm(const Recipe* recipe, const real* x, const real* y) noex
     return largest * pow(total * recipe.depth / shared, 1 / recipe.power)
 
 
-cdef real largest_gap(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
+cdef inline bint has_nan_gap(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
     cdef int64_t k
     for k in range(recipe.depth):
         if isnan(x[k] - y[k]) and (recipe.weights == NULL or recipe.weights[k] > 0):
-            return NAN
-    return pair_total(recipe, LARGEST_GAP, x, y)
+            return True
+    return False
 
 
-cdef real careful_canberra(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
+cdef inline real careful_canberra(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
     cdef long double total = 0
     cdef double u, v, scale
     cdef int64_t k
@@ -127,8 +108,8 @@ cdef real careful_canberra(const Recipe* recipe, const real* x, const real* y) n
     return <real>total
 
 
-cdef real careful_tanimoto(
-    const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room
+cdef inline real careful_tanimoto(
+    const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room, PairTotal pair_total
 ) noexcept nogil:
     cdef real norms = pair_total(recipe, recipe.own_term, x, x) + pair_total(recipe, recipe.own_term, y, y)
     cdef double largest
@@ -143,7 +124,7 @@ cdef real careful_tanimoto(
     return lane_of(tanimoto(recipe, splat(total), splat(norms + (norms - norms))), 0)  # NaN for an infinite row
 
 
-cdef real careful_yule(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
+cdef inline real careful_yule(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
     cdef double weight[2][2]
     cdef int64_t k
     memset(weight, 0, sizeof(weight))
@@ -154,7 +135,9 @@ cdef real careful_yule(const Recipe* recipe, const real* x, const real* y) noexc
     )
 
 
-cdef real careful_form(const Recipe* recipe, const real* x, const real* y, real* room) noexcept nogil:
+cdef inline real careful_form(
+    const Recipe* recipe, const real* x, const real* y, real* room, PairTotal pair_total
+) noexcept nogil:
     """The quadratic form of the difference itself."""
     cdef int64_t k
     cdef int exponent = 0

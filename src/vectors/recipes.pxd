@@ -1,9 +1,19 @@
-# A vector metric is a transform of each row, a term summed over the columns of a pair, and a finish.
+"""A vector metric is a transform of each row, a term summed over the columns of a pair, and a finish."""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, fabs, pow, sqrt
+from libc.stdint cimport int64_t
+
+from ..engine.booleans cimport Formula, formula_named
+from ..simd.vector cimport *
+from ..util.arrays cimport ceil_div, new_array, round_up
+from .source cimport greatest_lane, rescale
 
 cdef enum Transform:
     AS_IS
     INTEGERS     # 64-bit integers, kept bit for bit
     CENTRED
+    SHIFTED      # less the recipe's origin
     TRUTH        # 1 for nonzero
     CAPPED       # the magnitude, at most 1
     SHARES       # scaled to sum 1
@@ -29,39 +39,9 @@ cdef enum Finish:
     # Double precision only.
     SHARE, BOOLEAN, POWER_ROOT, FORM_ROOT, RESCALED_ROOT, JENSENSHANNON, HELLINGER, BHATTACHARYYA, ALPHA, ARC, HAVERSINE
 
-# name: transform, term, second term, term of a row with itself, finish, nanoseconds for a vector of terms
-cdef dict RECIPES = {
-    "euclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.15),
-    "sqeuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, TOTAL, 0.15),
-    "seuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.25),
-    "cityblock": (AS_IS, GAP, NO_TERM, NO_TERM, TOTAL, 0.25),
-    "chebyshev": (AS_IS, LARGEST_GAP, NO_TERM, GAP, CHECKED_TOTAL, 0.25),
-    "minkowski": (AS_IS, POWER, NO_TERM, NO_TERM, POWER_ROOT, 8.0),
-    "mahalanobis": (WITH_IMAGE, FORM, NO_TERM, NO_TERM, FORM_ROOT, 0.3),
-    "cosine": (AS_IS, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
-    "correlation": (CENTRED, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
-    "braycurtis": (AS_IS, GAP, SIZE, NO_TERM, RATIO, 0.5),
-    "canberra": (HALVED, RELATIVE_GAPS, NO_TERM, NO_TERM, CHECKED_TOTAL, 1.5),
-    "hamming": (AS_IS, UNEQUAL, NO_TERM, NO_TERM, SHARE, 0.25),
-    "jensenshannon": (SHARES, MIXTURE, NO_TERM, MIXTURE, JENSENSHANNON, 2.0),
-    "hellinger": (ROOT_SHARES, SQUARE, NO_TERM, NO_TERM, HELLINGER, 0.15),
-    "bhattacharyya": (ROOT_SHARES, PRODUCT, NO_TERM, NO_TERM, BHATTACHARYYA, 0.15),
-    "kl": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
-    "alpha": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
-    "tanimoto": (AS_IS, SQUARE, NO_TERM, PRODUCT, TANIMOTO, 0.15),
-    "minmax": (AS_IS, LESSER, NO_TERM, LESSER, TANIMOTO, 0.25),
-    "haversine": (ON_SPHERE, SQUARE, NO_TERM, NO_TERM, ARC, 2.0),
-    "haversine_km": (PLACE, PRODUCT, NO_TERM, NO_TERM, HAVERSINE, 10.0),
-    "nan_euclidean": (WITH_PRESENCE, SHARED_SQUARE, SHARED, NO_TERM, RESCALED_ROOT, 0.6),
-    "dice": (CAPPED, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
-    "inner": (AS_IS, PRODUCT, NO_TERM, NO_TERM, TOTAL, 0.15),
-} | dict.fromkeys(
-    ("jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"),
-    (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
-)
-
 cdef enum:
     SERIES_TERMS = 18
+    STRETCH = 4096 // (1 + 15 * SINGLE) * LANES  # columns that are summed apart from the rest, see totals.pxd
 
 cdef struct Recipe:
     Transform transform, y_transform
@@ -69,7 +49,7 @@ cdef struct Recipe:
     Finish finish
     Formula formula
     bint similarity
-    bint slow_division
+    bint like_intel  # division is slow, and a subtraction costs as much as a multiply-add
     double cost
     int64_t columns  # of the input
     int64_t depth    # of a transformed row
@@ -81,6 +61,7 @@ cdef struct Recipe:
     const real* weights       # of the terms, padded with zeros; or NULL
     const real* widths        # of a distribution's bins; or NULL
     const real* matrix
+    const real* origin
     real total_weight, greatest_weight
     int64_t heaviest          # the column of the greatest weight
     double power              # p, or the exponent of q in an alpha-divergence
@@ -93,19 +74,55 @@ cdef struct Recipe:
     real guard                # the finish's own limit, past which it takes the careful path
     double series[SERIES_TERMS]
 
-# On Intel's CPUs wide rows are nearly twice as fast in the expanded form, and a quotient by estimate. On AMD's the
-# subtraction is free and division is quick, so only very wide rows of single precision gain enough (7%) to be expanded.
-cdef bint like_intel = not SEPARATE_ADDERS
+# Sums a term over one pair of rows. It is too large to inline, so whatever needs it is handed it.
+ctypedef real (*PairTotal)(const Recipe* recipe, Term term, const real* x, const real* y) noexcept nogil
 
 
-def compute_like_intel(bint wanted):
-    """Lets tests take the other kind of CPU's path. Returns the setting that it replaces."""
-    global like_intel
-    previous, like_intel = like_intel, wanted
-    return previous
+cdef inline dict recipe_table():
+    """name: transform, term, second term, term of a row with itself, finish, nanoseconds for a vector of terms"""
+    return {
+        "euclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.15),
+        "sqeuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, TOTAL, 0.15),
+        "seuclidean": (AS_IS, SQUARE, NO_TERM, NO_TERM, ROOT, 0.25),
+        "cityblock": (AS_IS, GAP, NO_TERM, NO_TERM, TOTAL, 0.25),
+        "chebyshev": (AS_IS, LARGEST_GAP, NO_TERM, GAP, CHECKED_TOTAL, 0.25),
+        "minkowski": (AS_IS, POWER, NO_TERM, NO_TERM, POWER_ROOT, 8.0),
+        "mahalanobis": (WITH_IMAGE, FORM, NO_TERM, NO_TERM, FORM_ROOT, 0.3),
+        "cosine": (AS_IS, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
+        "correlation": (CENTRED, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
+        "braycurtis": (AS_IS, GAP, SIZE, NO_TERM, RATIO, 0.5),
+        "canberra": (HALVED, RELATIVE_GAPS, NO_TERM, NO_TERM, CHECKED_TOTAL, 1.5),
+        "hamming": (AS_IS, UNEQUAL, NO_TERM, NO_TERM, SHARE, 0.25),
+        "jensenshannon": (SHARES, MIXTURE, NO_TERM, MIXTURE, JENSENSHANNON, 2.0),
+        "hellinger": (ROOT_SHARES, SQUARE, NO_TERM, NO_TERM, HELLINGER, 0.15),
+        "bhattacharyya": (ROOT_SHARES, PRODUCT, NO_TERM, NO_TERM, BHATTACHARYYA, 0.15),
+        "kl": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
+        "alpha": (POWER_SHARES, PRODUCT, NO_TERM, NO_TERM, ALPHA, 0.15),
+        "tanimoto": (AS_IS, SQUARE, NO_TERM, PRODUCT, TANIMOTO, 0.15),
+        "minmax": (AS_IS, LESSER, NO_TERM, LESSER, TANIMOTO, 0.25),
+        "haversine": (ON_SPHERE, SQUARE, NO_TERM, NO_TERM, ARC, 2.0),
+        "haversine_km": (PLACE, PRODUCT, NO_TERM, NO_TERM, HAVERSINE, 10.0),
+        "nan_euclidean": (WITH_PRESENCE, SHARED_SQUARE, SHARED, NO_TERM, RESCALED_ROOT, 0.6),
+        "dice": (CAPPED, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+        "jaccard": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+        "rogerstanimoto": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+        "russellrao": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+        "sokalsneath": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+        "yule": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
+        "inner": (AS_IS, PRODUCT, NO_TERM, NO_TERM, TOTAL, 0.15),
+    }
 
 
-cpdef cnp.ndarray checked_weights(w, int64_t columns):
+cdef inline int64_t row_size(const Recipe* recipe) noexcept nogil:
+    return max(recipe.planes * recipe.stride, LANES)
+
+
+cdef inline int64_t additions(int64_t depth, int64_t strands) noexcept nogil:
+    """How many roundings a term passes through."""
+    return min(depth, STRETCH) // strands + strands * ceil_div(depth, STRETCH)
+
+
+cdef inline cnp.ndarray weights_of(w, int64_t columns):
     cdef cnp.ndarray weights = column_values(w, columns, "w")
     cdef const double* values = <double*>cnp.PyArray_DATA(weights)
     cdef int64_t k
@@ -117,17 +134,17 @@ cpdef cnp.ndarray checked_weights(w, int64_t columns):
     return weights
 
 
-cpdef double checked_power(double p) except -1:
+cdef inline double power_of(double p) except -1:
     if not p > 0:
         raise ValueError(f"p must be greater than 0, not {p}")
     return p
 
 
-cdef cnp.ndarray as_doubles(values):
+cdef inline cnp.ndarray as_doubles(values):
     return cnp.PyArray_FROM_OTF(values, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
 
 
-cdef cnp.ndarray column_values(values, int64_t columns, str name):
+cdef inline cnp.ndarray column_values(values, int64_t columns, str name):
     cdef cnp.ndarray array = as_doubles(values)
     if cnp.PyArray_NDIM(array) != 1 or cnp.PyArray_DIM(array, 0) != columns:
         raise ValueError(
@@ -137,16 +154,17 @@ cdef cnp.ndarray column_values(values, int64_t columns, str name):
     return array
 
 
-cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns, bint integers):
-    """Fills in a zeroed recipe, and returns the array that it points into, if any."""
+cdef inline object follow_recipe(
+    Recipe* recipe, dict table, str name, dict params, int64_t columns, bint integers, PairTotal pair_total
+):
+    """Fills in a recipe that is zero but for `similarity` and `like_intel`. Returns the array that it points into."""
     cdef double p = 2
     if name == "minkowski":
-        p = checked_power(params.get("p", 2))
+        p = power_of(params.get("p", 2))
         name = "cityblock" if p == 1 else "euclidean" if p == 2 else "chebyshev" if p == INFINITY else name
-    cdef tuple row = RECIPES[name]
+    cdef tuple row = table[name]
     recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
-    recipe.columns, recipe.slow_division = columns, like_intel
-    recipe.depth = ceil_div(columns, 2) if recipe.transform == HALVED else columns
+    recipe.columns, recipe.depth = columns, ceil_div(columns, 2) if recipe.transform == HALVED else columns
     if recipe.transform in (ON_SPHERE, PLACE):
         if columns != 2:
             raise ValueError(f"{name} needs two columns, latitude and longitude, not {columns}")
@@ -176,14 +194,16 @@ cdef object follow_recipe(Recipe* recipe, str name, dict params, int64_t columns
     if recipe.transform == WITH_IMAGE:
         kept = set_matrix(recipe, params["VI"])
     elif name == "seuclidean":
-        kept = set_weights(recipe, column_values(params["V"], columns, "V"), True)
+        kept = set_weights(recipe, column_values(params["V"], columns, "V"), True, pair_total)
     elif params.get("w") is not None:
-        kept = set_weights(recipe, checked_weights(params["w"], columns), False)
+        kept = set_weights(recipe, weights_of(params["w"], columns), False, pair_total)
+    elif params and ("x_origin" in params or "y_origin" in params):
+        kept = set_origin(recipe, params)
     set_guards(recipe)
     return kept
 
 
-cdef int set_alpha(Recipe* recipe, alpha) except -1:
+cdef inline int set_alpha(Recipe* recipe, alpha) except -1:
     if alpha is None:
         raise TypeError("the alpha-divergence needs alpha=, such as 1 for KL(p, q) or -1 for KL(q, p)")
     cdef double value = alpha
@@ -201,7 +221,7 @@ cdef int set_alpha(Recipe* recipe, alpha) except -1:
     return 0
 
 
-cdef void set_series(Recipe* recipe) noexcept:
+cdef inline void set_series(Recipe* recipe) noexcept:
     """The Taylor series of `divergence` in q / p - 1, from the square on, highest power first."""
     cdef int k
     if recipe.finish == JENSENSHANNON:
@@ -211,7 +231,7 @@ cdef void set_series(Recipe* recipe) noexcept:
         recipe.series[SERIES_TERMS - k] = recipe.series[SERIES_TERMS - k + 1] * (recipe.power - k) / (k + 1)
 
 
-cdef cnp.ndarray set_matrix(Recipe* recipe, VI):
+cdef inline cnp.ndarray set_matrix(Recipe* recipe, VI):
     cdef cnp.ndarray matrix = as_doubles(VI)
     shape = (<object>matrix).shape
     if shape != (recipe.columns, recipe.columns) and not (recipe.columns == 1 == cnp.PyArray_SIZE(matrix)):
@@ -220,7 +240,16 @@ cdef cnp.ndarray set_matrix(Recipe* recipe, VI):
     return matrix
 
 
-cdef cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted):
+cdef inline cnp.ndarray set_origin(Recipe* recipe, dict params):
+    """One side's rows are measured from a point, so that an offset does not swamp their products."""
+    cdef bint of_x = "x_origin" in params
+    cdef cnp.ndarray origin = column_values(params["x_origin" if of_x else "y_origin"], recipe.columns, "origin")
+    recipe.transform, recipe.y_transform = (SHIFTED, AS_IS) if of_x else (AS_IS, SHIFTED)
+    recipe.origin = <real*>cnp.PyArray_DATA(origin)
+    return origin
+
+
+cdef inline cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted, PairTotal pair_total):
     cdef cnp.ndarray padded = new_array(row_size(recipe), cnp.NPY_FLOAT64)
     cdef const double* values = <double*>cnp.PyArray_DATA(given)
     cdef real* weights = <real*>cnp.PyArray_DATA(padded)
@@ -250,14 +279,14 @@ cdef cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted):
     return padded
 
 
-cdef void set_guards(Recipe* recipe) noexcept:
+cdef inline void set_guards(Recipe* recipe) noexcept:
     # Each step has a relative error of at most `unit`.
     cdef double steps = additions(recipe.depth, recipe.strands), unit = 2.0 ** (-24 if SINGLE else -53)
     # In double precision the share follows from the worst case, 2 * steps * unit of the norms. In single it
     # is a quarter of that, which covers rows of one repeated value, whose errors all point one way.
     recipe.least_share = steps / 300 if SINGLE else 2 * steps * unit / 0.9e-12
     recipe.expanded = (
-        (like_intel or (SINGLE and recipe.depth >= 512)) and recipe.term == SQUARE and recipe.weights == NULL
+        (recipe.like_intel or (SINGLE and recipe.depth >= 512)) and recipe.term == SQUARE and recipe.weights == NULL
         and recipe.strands > 1 and recipe.least_share < 0.6
     )
     if recipe.expanded:
