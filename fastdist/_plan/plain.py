@@ -10,13 +10,13 @@ from .._base.metrics import VECTORS, Metric
 from .._base.types import Array, Params, Progress
 from .._native.engine.core import Request
 from .._native.vectors.float64 import checked_power, checked_weights
+from .._rows.rows import Rows
 from .._rows.sparse_formats import is_sparse
+from .._rows.vector_measures import is_long
 from .._rows.vectors import Vectors, as_floats
 from .comparison import Comparison
 
 Formula = Callable[..., Any]  # of one row, an array of rows and the metric's parameters
-
-TRUTH_VALUED = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 
 def minkowski(u: Array, v: Array, w: Any = None, p: float = 2) -> Any:
@@ -58,14 +58,10 @@ def checked(params: Params, columns: int) -> Params:
     params = {key: value for key, value in params.items() if value is not None}
     if "w" in params:
         weights = checked_weights(params["w"], columns)
-        params["w"] = params["w"] if _is_long(params["w"]) else weights
+        params["w"] = params["w"] if is_long(params["w"]) else weights
     if "p" in params:
         params["p"] = checked_power(params["p"])
     return params
-
-
-def _is_long(value: Any) -> bool:
-    return getattr(getattr(value, "dtype", None), "char", "") == "g"
 
 
 class PlainComparison(Comparison):
@@ -106,11 +102,11 @@ class PlainComparison(Comparison):
                 return
 
 
-def _by_formula(name: str, params: Params, u: Array, rows: Array) -> Any:
-    if name != "hamming":
+def _by_formula(metric: Metric, params: Params, u: Array, rows: Array) -> Any:
+    if metric.reads != "labels":
         u = u.astype(np.longdouble)
     with np.errstate(all="ignore"):
-        return FORMULAS[name](u, rows, **params)
+        return FORMULAS[metric.name](u, rows, **params)
 
 
 def _by_function(function: Formula, params: Params, u: Array, rows: Array) -> Array:
@@ -138,17 +134,17 @@ class Widened(Comparison):
 def compare_by_formula(comparison: Comparison, names: tuple[str, str]) -> Comparison:
     """For vectors of a rare type."""
     x, y, metric = cast(Vectors, comparison.x), cast(Vectors, comparison.y), comparison.metric
-    long = any(map(_is_long, (x.array, y.array, comparison.params.get("w"))))
+    long = any(map(is_long, (x.array, y.array, comparison.params.get("w"))))
     numeric = x.array.dtype.kind in "biuf" and y.array.dtype.kind in "biuf"
-    labels = metric.name == "hamming" and "c" not in (x.array.dtype.kind, y.array.dtype.kind)
+    labels = metric.reads == "labels" and "c" not in (x.array.dtype.kind, y.array.dtype.kind)
     if labels or (numeric and metric.name in FORMULAS):
-        formula = partial(_by_formula, metric.name, checked(comparison.params, x.columns))
+        formula = partial(_by_formula, metric, checked(comparison.params, x.columns))
         params = {"formula": formula, "dtype": np.longdouble if long else np.float64}
         return PlainComparison(x, y, metric, params, comparison.workers)
     converted = [Vectors(as_floats(rows.array, name)) for rows, name in zip((x, y), names, strict=True)]
     for rows, name in zip(converted, names, strict=True):
         rows._check(metric, name)
-    kind = Widened if long and metric.name in (*TRUTH_VALUED, "jaccard") else Comparison
+    kind = Widened if long and metric.reads != "numbers" else Comparison
     return kind(converted[0], converted[1], metric, comparison.params, comparison.workers)
 
 
@@ -160,15 +156,18 @@ def compare_by_function(
         raise TypeError(f"metric must be a name or a function, not {type(function).__name__}")
     if is_sparse(X) or is_sparse(Y):
         raise TypeError("a function as the metric needs dense rows: for sparse rows, name a metric")
+    for rows in X, Y:
+        if isinstance(rows, Rows) and not isinstance(rows, Vectors):
+            raise TypeError(f"a function as the metric needs rows of an array: for {rows._kind}, name a metric")
     x = Vectors.of(X, names[0])
     y = None if Y is None else Vectors.of(Y, names[1])._aligned_to(x)
     namesake = VECTORS.get(getattr(function, "__name__", ""))
     if namesake is not None:
-        keeps_bool = namesake.name in ("hamming", "jaccard") and x.array.dtype == bool
-        dtype = bool if keeps_bool or namesake.name in TRUTH_VALUED else float
+        takes_floats = namesake.reads == "labels" or namesake is VECTORS["jaccard"]  # SciPy's one exception
+        dtype = float if namesake.reads == "numbers" or (takes_floats and x.array.dtype != bool) else bool
         x, y = Vectors(x.array.astype(dtype)), y and Vectors(y.array.astype(dtype))
         params = {**params, **x._completed(y, namesake, params)}
-        if namesake.name == "hamming":
+        if namesake.reads == "labels":
             params.setdefault("w", np.ones(x.columns))
     plain = {"formula": partial(_by_function, function, params), "dtype": np.float64}
     return PlainComparison(x, x if y is None else y, Metric("the given function"), plain, workers)

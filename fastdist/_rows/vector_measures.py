@@ -1,6 +1,8 @@
 """Chooses the kernel for rows of numbers."""
 
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from .._base.geometry import Angle, Arc, Norm
 from .._base.metrics import Metric
@@ -19,6 +21,12 @@ class Dense(Protocol):
     selection: Indices | None
 
     def __len__(self) -> int: ...
+
+
+def is_long(value: Any) -> bool:
+    """Whether its floats are wider than the kernels'. On Windows and Apple silicon, not even longdouble is."""
+    dtype = getattr(value, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize > 8
 
 
 def vector_measure(x: Dense, y: Dense, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._native.vectors.condensed import condense, expand, plainly_valid
+from .._rows.foreign import as_array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -28,7 +29,7 @@ def squareform(X: ArrayLike, force: str = "no", checks: bool = True) -> NDArray[
     >>> fd.squareform(_)
     array([1, 2, 3])
     """
-    X = np.ascontiguousarray(X)
+    X = np.ascontiguousarray(X if type(X) is np.ndarray else as_array(X, "X"))
     if not isinstance(force, str):
         raise TypeError(f"force must be 'no', 'tomatrix' or 'tovector', not {force!r}")
     if force != "no" and {"tomatrix": 1, "tovector": 2}.get(force.lower(), X.ndim) != X.ndim:

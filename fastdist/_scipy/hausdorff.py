@@ -10,14 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._native.vectors.hausdorff import Scan, scrambled
+from .._base.types import Array, Floats, Indices
+from .._native.vectors.hausdorff import NearestScan, scrambled
+from .._rows.float_mode import standard_floats
+from .._rows.foreign import as_table, check_names
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+    from numpy.typing import ArrayLike
 
 _per_thread = threading.local()
 
 
+@standard_floats
 def directed_hausdorff(u: ArrayLike, v: ArrayLike, *positional: Any, **named: Any) -> tuple[float, int, int]:
     """directed_hausdorff(u, v, rng=0, *, seed=None)
 
@@ -30,25 +34,27 @@ def directed_hausdorff(u: ArrayLike, v: ArrayLike, *positional: Any, **named: An
     >>> distance.directed_hausdorff([[0, 0], [4, 5]], [[0, 1], [1, 1], [1, 0]])
     (5.0, 1, 1)
     """
+    (u, u_names), (v, v_names) = as_table(u, "u"), as_table(v, "v")
+    check_names(u_names, v_names)
     u, v = _as_points(u, "u"), _as_points(v, "v")
     if u.shape[1] != v.shape[1]:
         raise ValueError(f"u and v need to have the same number of columns, not {u.shape[1]} and {v.shape[1]}")
     shuffles = _shuffles(len(u), len(v), positional, named)
 
-    scan, rows = Scan(u, v), scrambled(len(u))
+    scan, rows = NearestScan(u, v), scrambled(len(u))
     squares = scan.nearest(rows, 0.0, True)
     largest = float(squares.max())
     farthest = rows[squares == largest]
     if len(farthest) > 1:
         farthest = _first_at(scan, _in_order(farthest, shuffles()[0])[::-1].copy(), largest)
-    nearest = scan.rows_at(farthest[0], largest)
+    if not len(farthest) or not len(nearest := scan.rows_at(farthest[0], largest)):
+        raise RuntimeError("u was changed during the call")
     if len(nearest) > 1:
         nearest = _in_order(nearest, shuffles()[1])
     return scan.distance(largest), int(farthest[0]), int(nearest[0])
 
 
-def _as_points(values: ArrayLike, name: str) -> NDArray[np.float64]:
-    points = np.asarray(values)
+def _as_points(points: Array, name: str) -> Floats:
     if points.ndim != 2:
         raise ValueError(f"{name} must be a 2-D array with a row for each point, not of shape {points.shape}")
     if not len(points):
@@ -60,7 +66,7 @@ def _as_points(values: ArrayLike, name: str) -> NDArray[np.float64]:
 
 def _shuffles(
     n: int, m: int, positional: tuple[Any, ...], named: dict[str, Any]
-) -> Callable[[], tuple[NDArray[np.int64], NDArray[np.int64]]]:
+) -> Callable[[], tuple[Indices, Indices]]:
     """SciPy's visiting orders for u and v. They can cost more than the search, so they wait for a tie."""
     if unknown := named.keys() - {"rng", "seed"}:
         raise TypeError(f"directed_hausdorff() got an unexpected keyword argument {min(unknown)!r}")
@@ -69,7 +75,7 @@ def _shuffles(
     seed = next(iter((*positional, *named.values())), 0)
 
     @cache
-    def shuffles() -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    def shuffles() -> tuple[Indices, Indices]:
         generator: Any
         if isinstance(seed, np.random.Generator | np.random.RandomState):
             generator = seed
@@ -93,17 +99,18 @@ def _legacy_generator(seed: Any) -> np.random.RandomState:
     return generator
 
 
-def _in_order(rows: NDArray[np.int64], order: NDArray[np.int64]) -> NDArray[np.int64]:
+def _in_order(rows: Indices, order: Indices) -> Indices:
     chosen = np.zeros(len(order), dtype=bool)
     chosen[rows] = True
-    return order[chosen[order]]
+    return order[chosen[order]].astype(np.int64, copy=False)  # on Windows, RandomState shuffles int32
 
 
-def _first_at(scan: Scan, rows: NDArray[np.int64], square: float) -> NDArray[np.int64]:
-    """The rows from the first on that has no neighbour nearer than `square`. There must be one."""
+def _first_at(scan: NearestScan, rows: Indices, square: float) -> Indices:
+    """The rows from the first on that has no neighbour nearer than `square`."""
     batch = 1
-    while True:
+    while len(rows):
         confirmed = scan.nearest(rows[:batch], math.nextafter(square, -math.inf), False) == square
         if confirmed.any():
             return rows[confirmed.argmax() :]
         rows, batch = rows[batch:], 2 * batch
+    return rows

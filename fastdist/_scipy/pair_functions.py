@@ -11,6 +11,9 @@ import numpy as np
 from .._base.types import Array
 from .._native.vectors.float64 import checked_weights, small_pair
 from .._plan.arguments import compare
+from .._rows.float_mode import standard_floats
+from .._rows.foreign import as_array
+from .._rows.vector_measures import is_long
 
 FLOAT64 = np.dtype(np.float64)
 BROADCASTING_ARRAYS = ("minkowski", "euclidean", "sqeuclidean")
@@ -18,10 +21,11 @@ NEVER_BROADCASTING = ("correlation", "cosine", "hamming", "seuclidean")
 BY_MODULUS = ("minkowski", "euclidean", "cityblock", "chebyshev")
 
 
+@standard_floats
 def _general(name: str, u: Any, v: Any, **params: Any) -> Any:
     if hasattr(u, "nnz") or hasattr(v, "nnz"):
         raise ValueError(f"{name} takes dense vectors; give sparse rows to cdist or paired")
-    u, v = np.asarray(u), np.asarray(v)
+    u, v = as_array(u, "u"), as_array(v, "v")
     if min(u.ndim, v.ndim) == 0 or (max(u.ndim, v.ndim) > 1 and name not in BROADCASTING_ARRAYS):
         raise ValueError(f"Input vector should be 1-D, got shapes {u.shape} and {v.shape}")
     if name in NEVER_BROADCASTING and u.shape != v.shape:
@@ -38,7 +42,7 @@ def _general(name: str, u: Any, v: Any, **params: Any) -> Any:
         else:
             raise TypeError(f"{name} needs real vectors")
     result = _along_last_axis(name, u, v, params)
-    return result.astype(np.longdouble)[()] if np.longdouble in (u.dtype, v.dtype) else result[()]
+    return result.astype(np.longdouble)[()] if is_long(u) or is_long(v) else result[()]
 
 
 def _along_last_axis(name: str, u: Array, v: Array, params: dict[str, Any]) -> Array:
@@ -46,6 +50,11 @@ def _along_last_axis(name: str, u: Array, v: Array, params: dict[str, Any]) -> A
     rows = (int(np.prod(u.shape[:-1])), u.shape[-1])
     comparison = compare(u.reshape(rows), v.reshape(rows), name, params, None, ("u", "v"))
     return comparison.paired(None).astype(comparison.dtype, copy=False).reshape(u.shape[:-1])
+
+
+def _array(value: Any, name: str) -> Array:
+    """`as_array` would double the time of a call on short vectors."""
+    return np.asarray(value) if type(value) in (np.ndarray, list) else as_array(value, name)
 
 
 def _pair(name: str, u: Any, v: Any, w: Any) -> Any:
@@ -193,7 +202,7 @@ def sqeuclidean(u: Any, v: Any, w: Any = None) -> Any:
     >>> print(distance.sqeuclidean([0, 0], [3, 4]))
     25.0
     """
-    u, v = np.asarray(u), np.asarray(v)
+    u, v = _array(u, "u"), _array(v, "v")
     result = _pair("sqeuclidean", u, v, w)
     if u.dtype is FLOAT64 is v.dtype or u.dtype.kind not in "fc" or v.dtype.kind not in "fc":
         return result
@@ -228,7 +237,7 @@ def seuclidean(u: Any, v: Any, V: Any) -> Any:
     >>> print(distance.seuclidean([0, 0], [6, 4], [4, 1]))
     5.0
     """
-    u, V = np.asarray(u), np.asarray(V)
+    u, V = _array(u, "u"), _array(V, "V")
     if u.ndim == 1 and V.shape != u.shape:
         raise TypeError(f"V must be 1-D and as long as u and v, got shape {V.shape}")
     try:
@@ -259,11 +268,12 @@ def jensenshannon(p: Any, q: Any, base: float | None = None, *, axis: int = 0, k
     """
     result: Any = small_pair("jensenshannon", p, q) if axis == 0 and not keepdims else None
     if result is None or result == math.inf:
-        result = _jensenshannon_along(np.asarray(p), np.asarray(q), axis)
+        result = _jensenshannon_along(as_array(p, "p"), as_array(q, "q"), axis)
         result = np.expand_dims(result, axis) if keepdims else result[()]
     return result if base is None else result / math.sqrt(math.log(base))
 
 
+@standard_floats
 def _jensenshannon_along(p: Array, q: Array, axis: int) -> Array:
     """Unlike the bulk calls, this gives NaN for zeros alone and 0 for no columns, and rescales all-negative input."""
     if "c" in (p.dtype.kind, q.dtype.kind):

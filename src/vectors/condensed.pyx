@@ -5,8 +5,8 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from ..util.arrays cimport prefetch
 from ..engine.threads cimport Work, run_tasks, threads_for
+from ..util.arrays cimport ceil_div, prefetch
 
 cnp.import_array()
 
@@ -26,9 +26,11 @@ cdef class Bands(Work):
     cdef int64_t n, size
 
     cdef int start(self, cnp.ndarray matrix, cnp.ndarray vector) except -1:
+        if not (cnp.PyArray_ISONESEGMENT(matrix) and cnp.PyArray_ISONESEGMENT(vector)):
+            raise TypeError("a kernel needs contiguous arrays")
         self.matrix, self.n = cnp.PyArray_BYTES(matrix), cnp.PyArray_DIM(matrix, 0)
         self.vector, self.size = cnp.PyArray_BYTES(vector), cnp.PyArray_ITEMSIZE(matrix)
-        return run_tasks(self, (self.n + BAND - 1) // BAND, threads_for(0.2 * self.n * self.n, 0), None)
+        return run_tasks(self, ceil_div(self.n, BAND), threads_for(0.2 * self.n * self.n, 0), None)
 
 
 @cython.final

@@ -57,8 +57,11 @@ cdef inline bint comparable(cnp.ndarray x, cnp.ndarray y, int axis) noexcept:
     )
 
 
-cdef inline bint is_long(value) noexcept:
-    return cnp.PyArray_Check(value) and cnp.PyArray_ISFLOAT(value) and cnp.PyArray_ITEMSIZE(value) > 8
+cdef inline bint is_plain(parameter) noexcept:
+    """Whether float64 holds all that it means."""
+    if cnp.PyArray_CheckExact(parameter):
+        return is_readable(parameter)
+    return isinstance(parameter, (float, int, list, tuple))
 
 
 cdef object plain_metric(dict metrics, spelling, dict params):
@@ -69,7 +72,7 @@ cdef object plain_metric(dict metrics, spelling, dict params):
     if metric is None:
         return None
     for key, value in params.items():
-        if key not in metric.parameters or value is None or is_long(value):
+        if key not in metric.parameters or not is_plain(value):
             return None
     return metric if metric.domain is None else None
 
@@ -132,8 +135,11 @@ def small_paired(XA, XB, dict metrics, spelling, dict params):
 def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
     """The distance of two vectors, as np.float64."""
     cdef cnp.ndarray x = readable(u, 1), y = readable(v, 1)
-    if not comparable(x, y, 0) or is_long(w):
+    if not (comparable(x, y, 0) and (w is None or is_plain(w))):
         return None
+    for value in params.values():
+        if not is_plain(value):
+            return None
     global last_measure, last_name
     cdef VectorMeasure measure = last_measure
     cdef Source x_source = source_of(x, None), y_source = source_of(y, None)

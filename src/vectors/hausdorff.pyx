@@ -4,17 +4,18 @@ A row of u cannot decide the Hausdorff distance once some row of v lies within t
 distance seen so far. Squares are summed in column order and unfused, as SciPy does, so the same rows tie.
 """
 
-import math
-
-import numpy as np
-
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
 
-from ..simd.vector cimport LANES, at_most, lane_of, load, splat, true_lanes, vec, vmin
 from ..engine.threads cimport Work, run_tasks, threads_for
+from ..simd.vector cimport *
+from ..util.arrays cimport ceil_div, doubles, integers
+
+import math
+
+import numpy as np
 
 cnp.import_array()
 
@@ -29,7 +30,7 @@ def scrambled(int64_t count):
     while math.gcd(step, count) != 1:
         step += 1
     cdef cnp.ndarray order = np.empty(count, np.int64)
-    cdef int64_t* out = <int64_t*>cnp.PyArray_DATA(order)
+    cdef int64_t* out = integers(order)
     for i in range(count):
         out[i] = place
         place += step - (count if place + step >= count else 0)
@@ -44,10 +45,11 @@ cdef double largest_finite(cnp.ndarray rows, name) except -1:
 
 
 @cython.final
-cdef class Scan(Work):
+cdef class NearestScan(Work):
     """Takes C-contiguous float64 arrays. Squared distances are in a unit that keeps them within range."""
 
     cdef cnp.ndarray u, packed, v_order
+    cdef const double* u_values
     cdef int64_t columns, panel_count, row_count, task_rows
     cdef double scale, floor
     cdef bint rising
@@ -55,21 +57,23 @@ cdef class Scan(Work):
     cdef double* results
 
     def __init__(self, cnp.ndarray u, cnp.ndarray v):
+        cdef const double* v_values = doubles(v)
+        self.u_values = doubles(u)
         cdef int exponent
         frexp(max(largest_finite(u, "u"), largest_finite(v, "v")), &exponent)
         self.scale = ldexp(1, min(480 - exponent, 1000))
         self.u, self.columns, self.v_order = u, cnp.PyArray_DIM(u, 1), scrambled(len(v))
-        self.panel_count = (len(v) + PANEL - 1) // PANEL
+        self.panel_count = ceil_div(len(v), PANEL)
         self.packed = np.empty(self.panel_count * self.columns * PANEL + LANES)
 
-        cdef const int64_t* order = <int64_t*>cnp.PyArray_DATA(self.v_order)
+        cdef const int64_t* order = integers(self.v_order)
         cdef const double* rows[PANEL]
         cdef double* packed
         cdef double scale = self.scale
         cdef int64_t panel, j, k, last = len(v) - 1
         for panel in range(self.panel_count):
             for j in range(PANEL):  # Spare lanes repeat the last row.
-                rows[j] = <double*>cnp.PyArray_DATA(v) + order[min(panel * PANEL + j, last)] * self.columns
+                rows[j] = v_values + order[min(panel * PANEL + j, last)] * self.columns
             packed = self.panel(panel)
             for k in range(self.columns):
                 for j in range(PANEL):
@@ -81,12 +85,12 @@ cdef class Scan(Work):
         With `rising`, each result lifts the floor. The largest result is then exact, and others may equal it.
         """
         cdef cnp.ndarray results = np.empty(len(rows))
-        self.rows, self.results = <int64_t*>cnp.PyArray_DATA(rows), <double*>cnp.PyArray_DATA(results)
+        self.rows, self.results = integers(rows), doubles(results)
         self.row_count, self.floor, self.rising = len(rows), floor, rising
         cdef int64_t values = self.panel_count * PANEL * (self.columns + 1)
         self.task_rows = max(1, min(256, 2**24 // values, self.row_count // 16))
         cdef int threads = threads_for(0.05 * values * self.row_count, 0)
-        run_tasks(self, (self.row_count + self.task_rows - 1) // self.task_rows, threads, None)
+        run_tasks(self, ceil_div(self.row_count, self.task_rows), threads, None)
         return results
 
     def rows_at(self, int64_t i, double square):
@@ -109,7 +113,7 @@ cdef class Scan(Work):
         return <double*>(start + -start % sizeof(vec)) + index * self.columns * PANEL
 
     cdef inline void squares(self, int64_t i, int64_t index, vec* totals) noexcept nogil:
-        cdef const double* row = <double*>cnp.PyArray_DATA(self.u) + i * self.columns
+        cdef const double* row = self.u_values + i * self.columns
         cdef const double* panel = self.panel(index)
         cdef vec value, difference
         cdef int64_t k, part

@@ -1,7 +1,7 @@
 """Reads rows of any real type and layout, and takes them a vector at a time."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, frexp, ldexp
+from libc.math cimport INFINITY, M_PI, cos, frexp, ldexp, remainder, sin
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -128,6 +128,14 @@ cdef inline const real* read_values(
     else:
         widen(<const uint64_t*>row, step, count, as_int64, out)
     return out
+
+
+cdef inline void sphere_point(double latitude, double longitude, bint degrees, real* out) noexcept nogil:
+    """A place as a unit vector. For radians it is the very point that the measure uses. The measure takes degrees
+    without a point, and this one is within 1e-15 of the true one in each coordinate."""
+    if degrees:
+        latitude, longitude = latitude * (M_PI / 180), remainder(longitude, 360) * (M_PI / 180)
+    out[0], out[1], out[2] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude), sin(latitude)
 
 
 cdef inline vec load_part(const real* row, int64_t k, int64_t count) noexcept nogil:

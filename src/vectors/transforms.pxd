@@ -1,6 +1,6 @@
 """What a metric does to each row before any pair is measured."""
 
-from libc.math cimport INFINITY, NAN, cos, fabs, isfinite, log, remainder, sin
+from libc.math cimport INFINITY, NAN, fabs, isfinite, log, remainder
 from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
@@ -10,7 +10,7 @@ from .recipes cimport (
     AS_IS, CAPPED, CENTRED, HALVED, INTEGERS, LOG_SHARES, ON_SPHERE, PLACE, ROOT_SHARES, SHARES, SHIFTED, TRUTH,
     WITH_IMAGE, WITH_PRESENCE, Recipe, Transform,
 )
-from .source cimport greatest_lane, lane_sum, load_part, not_in, rescale
+from .source cimport greatest_lane, lane_sum, load_part, not_in, rescale, sphere_point
 
 
 cdef inline double copy_weighed(const Recipe* recipe, const real* weights, const real* row, real* out) noexcept nogil:
@@ -29,7 +29,6 @@ cdef inline const real* transformed(
     """`row` may be `out`, which has room for whole vectors."""
     cdef int64_t k, count = recipe.columns
     cdef vec v, zero = splat(0), one = splat(1)
-    cdef double latitude, longitude
     if transform == AS_IS or transform == INTEGERS:
         return row
     elif transform == CENTRED:
@@ -42,8 +41,7 @@ cdef inline const real* transformed(
     elif transform == TRUTH or transform == CAPPED:
         to_memberships(transform, row, count, out)
     elif transform == ON_SPHERE:
-        latitude, longitude = row[0], row[1]
-        out[0], out[1], out[2] = cos(latitude) * cos(longitude), cos(latitude) * sin(longitude), sin(latitude)
+        sphere_point(row[0], row[1], False, out)
     elif transform == PLACE:
         first[0], second[0] = row[0], row[1] if fabs(row[1]) <= 180 else remainder(row[1], 360)
         out[0] = lane_of(sin_of_degrees(splat(90 - fabs(first[0]))), 0)

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from ..._base.metrics import Metric
 from ..._base.types import Array, Floats, Indices, Params
 from ..engine.core import Measure
 
+@final
 class VectorMeasure(Measure):
     def __init__(
         self,
