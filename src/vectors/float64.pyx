@@ -61,7 +61,7 @@ cdef inline bint is_plain(parameter) noexcept:
     """Whether float64 holds all that it means."""
     if cnp.PyArray_CheckExact(parameter):
         return is_readable(parameter)
-    return isinstance(parameter, (float, int, list, tuple))
+    return isinstance(parameter, (float, int, list, tuple, cnp.integer))
 
 
 cdef object plain_metric(dict metrics, spelling, dict params):
