@@ -1,7 +1,7 @@
 """Fits the planner's constants, in fastdist/_plan/costs.py, to this machine.
 
 Each method that bids for a search is run on one thread, and timed. Raising one constant a little shows its part in the
-estimate. A least-squares fit then scales the parts to the times, and leaves alone the constants that they say nothing of.
+estimate. A least-squares fit scales the parts to the times, and leaves alone the constants that they say nothing of.
 """
 
 import argparse
