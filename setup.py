@@ -15,9 +15,10 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError, PlatformError
+from setuptools.errors import CompileError, LinkError
 
 PACKAGE = "fastdist._native"
+PLATFORM = sysconfig.get_platform()
 STAGE = Path("build/cython")
 SOURCES = STAGE.joinpath(*PACKAGE.split("."))
 NUMPY_HEADERS = Path("build/numpy")
@@ -39,6 +40,8 @@ EXTRA_LEVELS = {"bits": ["avx512_popcnt"], "int8": ["neon_dot", "avx2_vnni", "av
 
 # Fused multiply-adds are written out, never left to the compiler, so that every path rounds alike.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv"]
+if PLATFORM.startswith("win"):  # GCC for Windows does not align the stack for wide vectors
+    FLAGS += ["-DMS_WIN64", "-Wa,-muse-unaligned-vector-move"]
 # Kernels are specialised by passing constants to inline functions.
 KERNEL_FLAGS = ["-DCYTHON_INLINE=inline __attribute__((always_inline))", "-Wno-psabi", "-Wno-sign-compare"]
 DIRECTIVES = {
@@ -52,15 +55,14 @@ DIRECTIVES = {
 
 
 def level_flags(level: str) -> list[str]:
-    if sysconfig.get_platform().startswith("macosx"):  # one command may compile for Arm too
+    if PLATFORM.endswith("universal2"):  # one command of Apple's Clang compiles for Arm too
         return [part for flag in LEVELS[level] for part in ("-Xarch_x86_64", flag)]
     return LEVELS[level]
 
 
 def levels(folder: str) -> list[str]:
-    platform = sysconfig.get_platform()
-    x86 = platform.endswith(("x86_64", "amd64", "universal2"))
-    family = "avx" if x86 else "neon" if platform == "linux-aarch64" else "none"
+    x86 = PLATFORM.endswith(("x86_64", "amd64", "universal2"))
+    family = "avx" if x86 else "neon" if PLATFORM == "linux-aarch64" else "none"
     built = ["baseline", *(name for name in ["avx2", "avx512", *EXTRA_LEVELS.get(folder, [])] if family in name)]
     if ceiling := os.environ.get("FASTDIST_BUILD_ISA"):
         rank = [*LEVELS, "amx"].index
@@ -73,6 +75,7 @@ def extension(name: str, source: Path, flags: list[str], depends: list[str]) -> 
         f"{PACKAGE}.{name}",
         [source.as_posix()],
         include_dirs=[SOURCES.as_posix(), NUMPY_HEADERS.as_posix()],
+        extra_link_args=["-s"] * PLATFORM.startswith("win"),  # MinGW's own objects come with debugging symbols
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         extra_compile_args=FLAGS + flags + shlex.split(os.environ.get("CFLAGS", "")),
         depends=depends,
@@ -107,18 +110,20 @@ def extensions() -> list[Extension]:
 
 class BuildKernels(build_ext):
     def finalize_options(self) -> None:
+        if os.name == "nt":  # the kernels use vector types that MSVC lacks
+            self.compiler = self.compiler or "mingw32"
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 
     def build_extensions(self) -> None:
-        if self.compiler.compiler_type == "msvc":
-            raise PlatformError("the kernels use vector types that MSVC lacks: see docs/install.md for MinGW")
         threads = next(each for each in self.extensions if each.name == f"{PACKAGE}.engine.threads")
-        threads.extra_compile_args, threads.extra_link_args = self.with_openmp(threads.extra_compile_args)
+        compiling, linking = self.openmp_flags()
+        threads.extra_compile_args += compiling
+        threads.extra_link_args += linking
         super().build_extensions()
 
-    def with_openmp(self, flags: list[str]) -> tuple[list[str], list[str]]:
-        """Compiler and linker flags with OpenMP if this compiler has it, else without."""
+    def openmp_flags(self) -> tuple[list[str], list[str]]:
+        """For the compiler and for the linker; none if they lack OpenMP."""
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
             probe.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n")
@@ -128,9 +133,9 @@ class BuildKernels(build_ext):
                     self.compiler.link_executable(objects, "probe", folder, extra_postargs=linking)
                 except (CompileError, LinkError):
                     continue
-                return flags + compiling, linking
+                return compiling, linking
         self.warn("this compiler has no OpenMP: fastdist will use plain threads")
-        return flags, []
+        return [], []
 
     def copy_extensions_to_source(self) -> None:
         for each in self.extensions:

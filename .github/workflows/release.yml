@@ -26,11 +26,7 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
-      - name: Choose MinGW, as MSVC has no vector types
-        if: runner.os == 'Windows'
-        shell: bash
-        run: printf '[build_ext]\ncompiler = mingw32\n' >setup.cfg
-      - run: pipx run "cibuildwheel>=3,<4"
+      - run: pipx run "cibuildwheel>=4,<5"
       - uses: actions/upload-artifact@v4
         with: { name: "${{ matrix.os }}", path: wheelhouse/*.whl }
 
