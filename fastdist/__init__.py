@@ -17,7 +17,7 @@ from ._api.info import __version__, info
 from ._api.matrices import cdist, paired, pdist, similarity
 from ._api.search import Pairs, pairs, topk
 from ._files import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
-from ._native.strings.measure import levenshtein
+from ._native.strings.levenshtein import levenshtein
 from ._rows.bits import Bits
 from ._rows.sets import Sets
 from ._scipy.condensed import squareform

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.errors import Argument, BadCall
 from .._base.metrics import TABLES, VECTORS
-from .._native.strings.measure import encode
+from .._native.strings.code_points import encode
 from .bits import Bits
 from .counts import Counts
 from .foreign import as_column, first_present, is_code

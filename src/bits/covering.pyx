@@ -1,4 +1,4 @@
-"""What the pigeonhole join prepares: masks that no near pair escapes, groups of equal rows, and stored tables.
+"""What multi-index hashing builds: masks that no near pair escapes, and a hash table for each.
 
 A code is a row of fields, which are single bits or whole integers. Cut it into parts and give each part a rank, with
 the ranks adding up to r + 1. Two codes that differ in at most r fields then differ, in some part, in fewer fields
@@ -11,15 +11,14 @@ Rank 1 is the plain pigeonhole principle. Higher ranks take more masks, each lon
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from ..engine.equal_rows cimport Groups
-from ..util.hashing cimport bucket_of
-from ..util.codes cimport Codes, codes_of, row_of, word_of
 from ..engine.core cimport Measure
-from ..util.arrays cimport ceil_div, new_array
 from ..engine.threads cimport Work, run_tasks, threads_for
+from ..util.arrays cimport ceil_div, data_of, doubles, integers, new_array
+from ..util.codes cimport Codes, codes_of, row_of, word_of
+from ..util.hashing cimport bucket_of
 
 import numpy as np
 
@@ -33,10 +32,6 @@ cdef enum:
     TRIED_TABLES = 8
 
 
-cdef inline void* data(cnp.ndarray array) noexcept:
-    return cnp.PyArray_DATA(array)
-
-
 cdef inline uint64_t field_mask(int64_t number, int64_t field) noexcept nogil:
     return UINT64_MAX >> (64 - field) << (number * field % 64)
 
@@ -45,10 +40,10 @@ def agreement(tuple source, cnp.ndarray sample, int64_t field):
     """For each field of `field` bits, the chance that two of the sampled rows agree in it."""
     cdef Codes codes = codes_of(source)
     cdef int64_t k, number, word, fields = 8 * codes.size // field, count = len(sample), per_word = 64 // field
-    cdef const int64_t* rows = <int64_t*>data(sample)
+    cdef const int64_t* rows = integers(sample)
     cdef uint64_t differing
     result = np.ones(fields)  # so that no chance is zero
-    cdef double* agreed = <double*>data(result)
+    cdef double* agreed = doubles(result)
     for k in range(1, count):
         for word in range(ceil_div(codes.size, 8)):
             differing = word_of(row_of(&codes, rows[k - 1]), codes.size, word)
@@ -71,82 +66,68 @@ cdef int64_t best_label(const double* chances, int64_t labels) noexcept:
     return best
 
 
-@cython.final
-cdef class Covering:
-    """The masks for parts of these ranks. Fields are dealt out, most telling first, to wherever two rows are still
-    most likely to agree by chance. That balances the masks on skewed data."""
+def covering_masks(cnp.ndarray agreement, int64_t field, ranks):
+    """The starts and the terms of the masks for parts of these ranks. Fields are dealt out, most telling first, to
+    wherever two rows are still most likely to agree by chance. That balances the masks on skewed data."""
+    cdef int64_t number, part, label, v, parts = len(ranks), words = ceil_div(len(agreement) * field, 64)
+    first_tables = np.cumsum([0] + [2**rank - 1 for rank in ranks], dtype=np.int64)
+    cdef const int64_t* first = integers(first_tables)
+    arrays = np.zeros((first[parts], words), np.uint64), np.ones(first[parts]), np.diff(first_tables).astype(float)
+    cdef uint64_t* masks = <uint64_t*>integers(arrays[0])
+    cdef double* chances = doubles(arrays[1])
+    cdef double* part_chances = doubles(arrays[2])
+    cdef const double* field_chances = doubles(agreement)
+    for number in agreement.argsort(kind="stable").tolist():
+        part = 0
+        for v in range(parts):
+            if part_chances[v] > part_chances[part]:
+                part = v
+        label = best_label(chances + first[part], first[part + 1] - first[part])
+        part_chances[part] = 0
+        for v in range(first[part], first[part + 1]):
+            if odd(label & (v - first[part] + 1)):
+                masks[v * words + number * field // 64] |= field_mask(number, field)
+                chances[v] *= field_chances[number]
+            part_chances[part] += chances[v]
+    tables, touched = arrays[0].nonzero()
+    terms = np.empty((len(tables), 2), np.uint64)
+    terms[:, 0], terms[:, 1] = touched, arrays[0][tables, touched]
+    return tables.searchsorted(np.arange(first[parts] + 1)), terms
 
-    def __cinit__(self, cnp.ndarray agreement, int64_t field, ranks):
-        cdef int64_t number, part, label, v, k, parts = len(ranks)
-        self.size = len(agreement) * field // 8
-        cdef int64_t words = ceil_div(self.size, 8)
-        first_tables = np.cumsum([0] + [2**rank - 1 for rank in ranks], dtype=np.int64)
-        cdef const int64_t* first = <int64_t*>data(first_tables)
-        self.tables = first[parts]
-        order = agreement.argsort(kind="stable").astype(np.int64)
-        arrays = np.zeros((self.tables, words), np.uint64), np.ones(self.tables), np.diff(first_tables).astype(float)
-        cdef uint64_t* masks = <uint64_t*>data(arrays[0])
-        cdef double* chances = <double*>data(arrays[1])
-        cdef double* part_chances = <double*>data(arrays[2])
-        for k in range(len(order)):
-            number, part = (<int64_t*>data(order))[k], 0
-            for v in range(parts):
-                if part_chances[v] > part_chances[part]:
-                    part = v
-            label = best_label(chances + first[part], first[part + 1] - first[part])
-            part_chances[part] = 0
-            for v in range(first[part], first[part + 1]):
-                if odd(label & (v - first[part] + 1)):
-                    masks[v * words + number * field // 64] |= field_mask(number, field)
-                    chances[v] *= (<double*>data(agreement))[number]
-                part_chances[part] += chances[v]
 
-        self.arrays = np.zeros(self.tables + 1, np.int64), np.empty((np.count_nonzero(arrays[0]), 2), np.int64)
-        self.starts, self.terms = <int64_t*>data(self.arrays[0]), <Term*>data(self.arrays[1])
-        k = 0
-        for v in range(self.tables * words):
-            if masks[v]:
-                self.terms[k] = Term(v % words, masks[v])
-                k += 1
-            self.starts[v // words + 1] = k
-
-    @property
-    def words(self):
-        """How many words of a row the masks touch, in all."""
-        return self.starts[self.tables]
-
-    def trial(self, Measure measure, double bound, cnp.ndarray x_sample, cnp.ndarray y_sample):
-        """From sampled rows: in how many tables a pair is expected to meet, to meet and be within the bound, and to
-        be reported. Without `y_sample`, the pairs are among the rows of X."""
-        cdef Codes x = codes_of(measure.x_source), y = codes_of(measure.y_source)
-        cdef bint triangle = y_sample is None
-        cdef int64_t n = len(x_sample), m = n if triangle else len(y_sample)
-        cdef int64_t k, i, tried, table, tries = min(self.tables, TRIED_TABLES), slot_count = 4 * m
-        cdef cnp.ndarray memory = new_array(3 * slot_count, cnp.NPY_INT64)
-        cdef Tally* slots = <Tally*>data(memory)
-        cdef Tally* slot
-        cdef double distance, met = 0, near = 0, reported = 0
-        measure.reserve(1, False)
-        for tried in range(tries):
-            table = (2 * tried + 1) * self.tables // (2 * tries)
-            memset(slots, 0, slot_count * sizeof(Tally))
-            for k in range(0 if triangle else m):
-                i = (<int64_t*>data(y_sample))[k]
-                slot = find(slots, slot_count, key_of(self, table, row_of(&y, i)))
+def trial(tuple masks, Measure measure, double bound, cnp.ndarray x_sample, cnp.ndarray y_sample):
+    """From sampled rows: in how many tables a pair is expected to collide, to collide and be within the bound, and to
+    be reported. Without `y_sample`, the pairs are among the rows of X."""
+    cdef Codes x = codes_of(measure.x_source), y = codes_of(measure.y_source)
+    cdef Covering covering = covering_of(masks, x.size)
+    cdef bint triangle = y_sample is None
+    cdef int64_t n = len(x_sample), m = n if triangle else len(y_sample)
+    cdef int64_t i, tried, table, tries = min(covering.tables, TRIED_TABLES), slot_count = 4 * m
+    cdef cnp.ndarray memory = new_array(3 * slot_count, cnp.NPY_INT64)
+    cdef Tally* slots = <Tally*>integers(memory)
+    cdef Tally* slot
+    cdef double distance, collided = 0, near = 0, reported = 0
+    cdef const int64_t* x_rows = integers(x_sample)
+    cdef const int64_t* y_rows = integers(y_sample)
+    measure.reserve(1, False)
+    for tried in range(tries):
+        table = (2 * tried + 1) * covering.tables // (2 * tries)
+        memset(slots, 0, slot_count * sizeof(Tally))
+        for i in y_rows[:m * (not triangle)]:
+            slot = find(slots, slot_count, key_of(&covering, table, row_of(&y, i)))
+            slot.count, slot.row = slot.count + 1, i
+        for i in x_rows[:n]:
+            slot = find(slots, slot_count, key_of(&covering, table, row_of(&x, i)))
+            if slot.count:  # the latest row with this key stands for them all
+                collided += slot.count
+                measure.listed(0, &i, &slot.row, 1, &distance)
+                if distance <= bound:
+                    near += slot.count
+                    reported += slot.count * first_agree(&covering, table, row_of(&x, i), row_of(&y, slot.row))
+            if triangle:
                 slot.count, slot.row = slot.count + 1, i
-            for k in range(n):
-                i = (<int64_t*>data(x_sample))[k]
-                slot = find(slots, slot_count, key_of(self, table, row_of(&x, i)))
-                if slot.count:  # the latest row with this key stands for them all
-                    met += slot.count
-                    measure.listed(0, &i, &slot.row, 1, &distance)
-                    if distance <= bound:
-                        near += slot.count
-                        reported += slot.count * first_agree(self, table, row_of(&x, i), row_of(&y, slot.row))
-                if triangle:
-                    slot.count, slot.row = slot.count + 1, i
-        cdef double scale = <double>self.tables / tries / max(n * (n - 1) // 2 if triangle else n * m, 1)
-        return met * scale, near * scale, reported * scale
+    cdef double scale = <double>covering.tables / tries / max(n * (n - 1) // 2 if triangle else n * m, 1)
+    return collided * scale, near * scale, reported * scale
 
 
 cdef struct Tally:
@@ -162,36 +143,42 @@ cdef inline Tally* find(Tally* slots, uint64_t slot_count, uint64_t key) noexcep
     return slots + at
 
 
-@cython.final
-cdef class Tables(Work):
-    """The leaders of the groups, sorted into buckets once for each mask, for an Index to look queries up in."""
+def hash_tables(tuple masks, tuple source, cnp.ndarray distinct, int workers):
+    """Sorts the distinct rows into buckets, once for each mask. Returns `starts` and `rows`: in table t, bucket b
+    holds rows[t, starts[t, b] : starts[t, b + 1]]."""
+    cdef Sorting work = Sorting.__new__(Sorting)
+    work.codes, work.distinct, work.count = codes_of(source), <uint32_t*>data_of(distinct, 4), len(distinct)
+    work.covering, work.buckets = covering_of(masks, work.codes.size), work.count // 4 + 1
+    cdef int64_t tables = work.covering.tables
+    starts, rows = np.zeros((tables, work.buckets + 1), np.uint32), np.empty((tables, work.count), np.uint32)
+    work.starts, work.rows = <uint32_t*>data_of(starts, 4), <uint32_t*>data_of(rows, 4)
+    run_tasks(work, tables, threads_for(10.0 * tables * work.count, workers), None)
+    return starts, rows
 
-    def __cinit__(self, Covering covering, Groups groups, int workers):
-        self.covering, self.groups, self.leaders = covering, groups, <uint32_t*>data(groups.leaders)
-        self.count = len(groups)
-        self.buckets = self.count // 4 + 1
-        self.arrays = (
-            np.zeros((covering.tables, self.buckets + 1), np.uint32),
-            np.empty((covering.tables, self.count), np.uint32),
-        )
-        self.starts, self.rows = <uint32_t*>data(self.arrays[0]), <uint32_t*>data(self.arrays[1])
-        run_tasks(self, covering.tables, threads_for(10.0 * covering.tables * self.count, workers), None)
+
+@cython.final
+cdef class Sorting(Work):
+    cdef Covering covering
+    cdef Codes codes
+    cdef int64_t count, buckets
+    cdef const uint32_t* distinct
+    cdef uint32_t* starts
+    cdef uint32_t* rows
 
     cdef void run(self, int64_t table, int worker) noexcept nogil:
         cdef uint32_t* starts = self.starts + table * (self.buckets + 1)
         cdef uint32_t* start
-        cdef int64_t k, sweep
+        cdef int64_t k, row, sweep
         for sweep in range(2):
             for k in range(self.count):
                 if k & 0xFFF == 0 and self.stopped(worker):
                     return
-                start = starts + bucket_of(
-                    key_of(self.covering, table, row_of(&self.groups.codes, self.leaders[k])), self.buckets
-                )
+                row = self.distinct[k]
+                start = starts + bucket_of(key_of(&self.covering, table, row_of(&self.codes, row)), self.buckets)
                 if sweep == 0:
                     start[0] += 1
                 else:
                     start[0] -= 1
-                    self.rows[table * self.count + start[0]] = self.leaders[k]
+                    self.rows[table * self.count + start[0]] = row
             for k in range(self.buckets if sweep == 0 else 0):
                 starts[k + 1] += starts[k]

@@ -10,26 +10,15 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint16_t, uint32_t
 
-from .tiles cimport (
-    TILE_COLUMNS,
-    TILE_ROWS,
-    TILE_VECTORS,
-    any_below,
-    count_differing,
-    count_tile,
-    depth_of,
-    pack_panel,
-    packed_row,
-    tile_cost,
-)
-from ..util.codes cimport Codes, codes_of, row_of
 from ..engine.core cimport Measure, Request
-from ..engine.threads cimport Scratch, scratch_of
-from ..util.arrays cimport ceil_div, new_array, round_up
-from ..simd.vector cimport LANES32, lanes_less32, load32, lowest_bit, splat32, store32, vu32
-from ..util.arrays cimport prefetch
+from ..engine.search cimport Pending, Search, enqueue
+from ..engine.threads cimport Scratch, Work, run_tasks, scratch_of, threads_for
 from ..simd.bits cimport SPREAD
-from ..engine.threads cimport Work, run_tasks, threads_for
+from ..simd.vector cimport LANES32, lanes_less32, load32, lowest_bit, splat32, store32, vu32
+from ..util.arrays cimport ceil_div, data_of, integers, new_array, prefetch, round_up
+from ..util.codes cimport Codes, codes_of, row_of
+from .tiles cimport TILE_COLUMNS, TILE_ROWS, TILE_VECTORS, any_below, count_differing, count_tile, depth_of, pack_panel
+from .tiles cimport packed_row, tile_cost
 
 cnp.import_array()
 
@@ -38,10 +27,10 @@ cdef enum:
     BAND = 256           # a task is a band of X against a stretch of Y,
     STRETCH = 1 << 15
     BLOCK_BYTES = 1 << 15  # taken in blocks that stay in the first cache
-    PENDING = 128  # pairs that wait to be measured while their rows are fetched
 
 MOST_BYTES = 0xFFFF // 8  # in a code, so that its size takes 16 bits
 FEW_ROWS = LANES32  # fewer rows than this wait for memory, and take as long as this many
+LAYOUT = LANES32, SPREAD, TILE_COLUMNS  # folds suit only a kernel with the same
 
 
 def pair_cost(int64_t words):
@@ -50,39 +39,36 @@ def pair_cost(int64_t words):
 
 
 def row_bytes(int64_t words):
-    """The memory that `Folds` takes for each row."""
+    """The memory that `fold` takes for each row."""
     return 4 * words * SPREAD + 20
 
 
+def fold(cnp.ndarray packed, int64_t words, int workers):
+    """The sizes in rising order, the rows in that order, and panels of their folds of `words` 32-bit words."""
+    cdef Folding work = Folding.__new__(Folding)
+    work.codes, work.count, work.depth = codes_of((packed, None)), len(packed), words * SPREAD
+    cdef int64_t tasks = ceil_div(work.count, FOLDING_ROWS), length = work.depth * round_up(work.count, TILE_COLUMNS)
+    workers = threads_for(work.count * (2 + work.codes.size / 16.0), workers)
+    sizes = new_array(work.count, cnp.NPY_UINT16)
+    work.size = <uint16_t*>data_of(sizes, 2)
+    run_tasks(work, tasks, workers, None)
+
+    rows, panels = sizes.argsort(kind="stable"), new_array(length + 16, cnp.NPY_UINT32)
+    panels = panels[-<size_t>data_of(panels, 4) % 64 // 4:][:length]  # from the start of a cache line
+    work.codes.selection, work.panels = integers(rows), <uint32_t*>data_of(panels, 4)
+    work.unfolded = Scratch.__new__(Scratch, workers, 4 * LANES32 * depth_of(work.codes.size, 1))
+    run_tasks(work, tasks, workers, None)
+    return sizes.take(rows), rows, panels
+
+
 @cython.final
-cdef class Folds(Work):
-    """The rows in order of size, folded to `words` 32-bit words and packed in panels."""
-    cdef readonly cnp.ndarray sizes
-    cdef cnp.ndarray order
-    cdef Codes codes  # valid only while folding
+cdef class Folding(Work):
+    """Counts the sizes, or once it has panels, fills those."""
+    cdef Codes codes
     cdef int64_t count, depth
     cdef uint16_t* size
-    cdef const int64_t* row
-    cdef Scratch memory, unfolded
     cdef uint32_t* panels
-
-    def __cinit__(self, cnp.ndarray packed, int64_t words, int workers):
-        self.codes = codes_of((packed, None))
-        self.count, self.depth = self.codes.count, words * SPREAD
-        cdef int64_t tasks = ceil_div(self.count, FOLDING_ROWS)
-        workers = threads_for(self.count * (2 + self.codes.size / 16.0), workers)
-        self.sizes = new_array(self.count, cnp.NPY_UINT16)
-        self.size = <uint16_t*>cnp.PyArray_DATA(self.sizes)
-        run_tasks(self, tasks, workers, None)
-
-        self.order = self.sizes.argsort(kind="stable").astype("i8", copy=False)
-        self.sizes = self.sizes.take(self.order)
-        self.size, self.row = <uint16_t*>cnp.PyArray_DATA(self.sizes), <int64_t*>cnp.PyArray_DATA(self.order)
-        self.codes.selection = self.row
-        self.memory = Scratch.__new__(Scratch, 1, 4 * self.depth * round_up(self.count, TILE_COLUMNS))
-        self.unfolded = Scratch.__new__(Scratch, workers, 4 * LANES32 * depth_of(self.codes.size, 1))
-        self.panels = <uint32_t*>scratch_of(self.memory, 0)
-        run_tasks(self, tasks, workers, None)
+    cdef Scratch unfolded
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef int64_t k, start = task * FOLDING_ROWS, end = min(start + FOLDING_ROWS, self.count)
@@ -105,37 +91,44 @@ cdef class Folds(Work):
                 folded ^= load32(unfolded + k * LANES32)
             store32(self.panels + first * depth + word * LANES32, folded)
 
-    cdef int64_t first_from(self, double size) noexcept nogil:
-        """The place of the first row of at least this size."""
-        cdef int64_t middle, low = 0, high = self.count
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if self.size[middle] < size else (low, middle)
-        return low
+
+cdef struct Folds:
+    int64_t count, depth
+    const uint16_t* size
+    const int64_t* row
+    const uint32_t* panels
 
 
-cdef struct Pending:
-    int64_t count
-    int64_t i[PENDING + TILE_ROWS * TILE_COLUMNS]
-    int64_t j[PENDING + TILE_ROWS * TILE_COLUMNS]
-    double distances[PENDING + TILE_ROWS * TILE_COLUMNS]
+cdef Folds folds_of(folds) except *:
+    sizes, rows, panels = folds
+    cdef int64_t count = len(sizes), depth = len(panels) // round_up(max(count, 1), TILE_COLUMNS)
+    return Folds(count, depth, <uint16_t*>data_of(sizes, 2), integers(rows), <uint32_t*>data_of(panels, 4))
+
+
+cdef int64_t first_from(Folds folds, double size) noexcept nogil:
+    """The place of the first row of at least this size."""
+    cdef int64_t middle, low = 0, high = folds.count
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if folds.size[middle] < size else (low, middle)
+    return low
 
 
 @cython.final
-cdef class Sieve(Work):
+cdef class FoldSearch(Search):
     """Passes the pairs that sizes and folds leave possible. The constant is above 0, as a margin for rounding.
-    In a triangle, x is y."""
+    Rows of Y below `least_size` match nothing. In a triangle, x is y."""
+    cdef tuple arrays
     cdef Folds x, y
     cdef double slope, constant
-    cdef Measure measure
-    cdef Request request
     cdef Codes x_codes, y_codes
     cdef bint triangle
-    cdef int64_t stretches, passed
+    cdef int64_t least_size, stretches, passed
 
-    def __cinit__(self, Folds x, Folds y, double slope, double constant):
-        self.x, self.y, self.slope, self.constant = x, y, slope, constant
-        self.stretches = ceil_div(y.count, STRETCH)
+    def __cinit__(self, x, y, double slope, double constant, int64_t least_size):
+        self.arrays, self.x, self.y = (x, y), folds_of(x), folds_of(y)
+        self.slope, self.constant, self.least_size = slope, constant, least_size
+        self.stretches = ceil_div(self.y.count, STRETCH)
 
     def count(self):
         """How many pairs pass."""
@@ -143,13 +136,11 @@ cdef class Sieve(Work):
         return self.passed
 
     def search(self, Measure measure, Request request, double cost, int workers, progress):
-        """Measures the pairs that pass, for the sink."""
-        self.measure, self.request, self.triangle = measure, request, request.triangle
+        """Measures the pairs that pass."""
         self.x_codes, self.y_codes = codes_of(measure.x_source), codes_of(measure.y_source)
-        workers = threads_for(cost, workers)
-        measure.reserve(workers, False)
-        request.reserve(workers)
-        run_tasks(self, ceil_div(self.x.count, BAND) * self.stretches, workers, progress)
+        self.triangle = request.triangle
+        self.prepare(measure, request, cost, workers, False)
+        self.start(ceil_div(self.x.count, BAND) * self.stretches, progress)
 
     cdef inline uint32_t limit(self, int64_t i, int64_t j) noexcept nogil:
         """The least count of differing bits that rules out the rows in these places, or any before them."""
@@ -161,9 +152,9 @@ cdef class Sieve(Work):
         cdef int64_t block = round_up(ceil_div(BLOCK_BYTES, 4 * depth), TILE_COLUMNS)
         cdef double smallest = (self.x.size[i0] * (1 - self.slope) - self.constant) / (1 + self.slope)
         cdef double too_large = (self.x.size[i1 - 1] * (1 + self.slope) + self.constant) / (1 - self.slope)
-        cdef int64_t end = min(start + STRETCH, self.y.first_from(too_large))
+        cdef int64_t end = min(start + STRETCH, first_from(self.y, too_large))
         cdef Pending pairs
-        start = max(start, i0 if self.triangle else self.y.first_from(smallest))
+        start = max(start, i0 * self.triangle, first_from(self.y, max(smallest, self.least_size)))
         pairs.count = 0
         for j from start // TILE_COLUMNS * TILE_COLUMNS <= j < end by block:
             for i from i0 <= i < i1 by TILE_ROWS:
@@ -210,23 +201,11 @@ cdef class Sieve(Work):
                 at = (hits[k] >> 16) + lowest_bit(lanes)
                 lanes &= lanes - 1
                 i, j = i0 + at // TILE_COLUMNS, j0 + at % TILE_COLUMNS
-                if i < self.x.count and j < end and (i < j or not self.triangle):
-                    pairs.i[pairs.count], pairs.j[pairs.count] = self.x.row[i], self.y.row[j]
-                    pairs.count += counts[at] < self.limit(i, j)
-        if pairs.count >= PENDING:
-            self.flush(worker, pairs)
-
-    cdef void flush(self, int worker, Pending* pairs) noexcept nogil:
-        cdef int64_t k, count = pairs.count
-        pairs.count = 0
-        if self.request is None:
-            self.passed += count
-        elif count and not self.stopped(worker):
-            for k in range(count):
-                prefetch(row_of(&self.x_codes, pairs.i[k]))
-                prefetch(row_of(&self.y_codes, pairs.j[k]))
-            self.measure.listed(worker, pairs.i, pairs.j, count, pairs.distances)
-            for k in range(count):
-                self.request.offer(worker, pairs.i[k], pairs.j[k], pairs.distances[k])
-            if self.request.sink.full:
-                self.stop()
+                if i >= self.x.count or j >= end or (self.triangle and i >= j):
+                    continue
+                if self.request is None:
+                    self.passed += counts[at] < self.limit(i, j)
+                else:
+                    prefetch(row_of(&self.x_codes, self.x.row[i]))
+                    prefetch(row_of(&self.y_codes, self.y.row[j]))
+                    enqueue(self, worker, pairs, self.x.row[i], self.y.row[j], counts[at] < self.limit(i, j))

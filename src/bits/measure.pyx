@@ -6,49 +6,16 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from ..engine.booleans cimport HAMMING, JACCARD, Formula, boolean_value, formula_named
-from .tiles cimport (
-    TILE_COLUMNS,
-    TILE_PANELS,
-    TILE_ROWS,
-    TILE_VECTORS,
-    any_below,
-    count_differing,
-    count_tile,
-    depth_of,
-    pack_panel,
-    packed_row,
-    tile_cost,
-    total_of,
-)
-from ..util.codes cimport Codes, codes_of, row_of, word_of
-from ..engine.deliver cimport deliver, matrix_position
+from ..engine.booleans cimport HAMMING, JACCARD, TANIMOTO, Formula, boolean_value, formula_named
 from ..engine.core cimport Measure, Request, row_bound, settled
+from ..engine.deliver cimport deliver, matrix_position
 from ..engine.threads cimport scratch_of
-from ..util.arrays cimport aligned, ceil_div, round_up
-from ..simd.vector cimport (
-    LANES,
-    LANES32,
-    VECTOR_BYTES,
-    lane_of,
-    lanes_less32,
-    load,
-    load32,
-    load_int32,
-    lowest_bit,
-    min32,
-    popcount,
-    real,
-    splat,
-    splat32,
-    store,
-    store32,
-    sum32,
-    vec,
-    vu32,
-)
-from ..util.arrays cimport prefetch
 from ..simd.bits cimport SPREAD, add_unequal, max32, merge_halves
+from ..simd.vector cimport *
+from ..util.arrays cimport aligned, ceil_div, prefetch, round_up
+from ..util.codes cimport Codes, codes_of, row_of, word_of
+from .tiles cimport TILE_COLUMNS, TILE_PANELS, TILE_ROWS, TILE_VECTORS, any_below, count_differing, count_tile, depth_of
+from .tiles cimport pack_panel, packed_row, tile_cost, total_of
 
 cnp.import_array()
 
@@ -237,6 +204,7 @@ cdef class BitsMeasure(Measure):
     cdef int64_t size, depth, columns
     cdef Formula formula
     cdef bint similarity, counts
+    cdef bint by_union  # the formula is Jaccard's, or Tanimoto's, which differs only for two empty rows
 
     def __cinit__(
         self, cnp.ndarray X, cnp.ndarray Y, int64_t columns, str name, bint similarity, bint share=False,
@@ -250,6 +218,7 @@ cdef class BitsMeasure(Measure):
         self.depth = depth_of(self.size, self.field)
         self.formula, self.similarity = formula_named(name), similarity
         self.counts = self.formula == HAMMING and not share
+        self.by_union = self.formula == JACCARD or self.formula == TANIMOTO
 
         cdef int64_t row_bytes = 4 * max(self.depth, 1)
         self.unit = TILE_COLUMNS
@@ -264,7 +233,14 @@ cdef class BitsMeasure(Measure):
         else:
             self.pair_cost = 0.1 + self.size / 20.0
         if self.formula != HAMMING:
-            self.pair_cost += (0.4 if self.formula == JACCARD else 1.5) / LANES
+            self.pair_cost += (0.4 if self.by_union else 1.5) / LANES
+
+    @property
+    def empty_distance(self):
+        """Of two rows with no bit set."""
+        cdef int32_t counts[LANES32]
+        store32(counts, splat32(0))
+        return lane_of(self.value(self.formula, counts, splat(0), splat(0)), 0)
 
     cdef inline size_t band_bytes(self) noexcept nogil:
         return aligned(4 * self.depth * min(self.band_rows, round_up(self.n, LANES32)))
@@ -279,9 +255,7 @@ cdef class BitsMeasure(Measure):
         if self.n >= FEW_ROWS:
             pack(&self.x, i0, i1, LANES32, self.field, self.packed_band(worker))
 
-    cdef void block(
-        self, int worker, Request request, int64_t i0, int64_t i1, int64_t j0, int64_t j1
-    ) noexcept nogil:
+    cdef void block(self, int worker, Request request, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil:
         cdef Workspace* space = self.workspace(worker)
         cdef const double* bounds = request.column_bounds
         cdef int64_t i, k
@@ -317,12 +291,13 @@ cdef class BitsMeasure(Measure):
         self, int worker, Request request, Strip* strip, int64_t i, int64_t rows, int64_t j0, int64_t count
     ) noexcept nogil:
         """Takes a few rows through the rest of the block."""
-        cdef bint by_rows_alone = request.matrix.data == NULL and self.formula == HAMMING and request.column_bounds == NULL
+        cdef const char* matrix = request.matrix.data
+        cdef bint by_rows_alone = matrix == NULL and self.formula == HAMMING and request.column_bounds == NULL
         cdef bint skipping = by_rows_alone and self.field == 1 and self.size <= SHORT_BYTES
         cdef int64_t r, run = 2 * TILE_COLUMNS if skipping else RUN
         cdef uint32_t limits[TILE_ROWS]
         cdef uint32_t limit
-        if request.bounds != NULL and row_bound(request, i) == INFINITY:
+        if request.k and row_bound(request, i) == INFINITY:
             run = BLOCK  # a top-k draws its first bound from as many columns as it can
         while strip.end < count:
             limit = 0
@@ -335,7 +310,7 @@ cdef class BitsMeasure(Measure):
                     return
             strip.first, strip.end = strip.end, min(strip.end + run, count)
             for r in range(TILE_ROWS if strip.item_size else 0):
-                strip.destinations[r] = request.matrix.data + matrix_position(request, i + r, j0 + strip.first) * strip.item_size
+                strip.destinations[r] = matrix + matrix_position(request, i + r, j0 + strip.first) * strip.item_size
             count_strip(strip, self.depth, self.field)
             for r in range(rows):
                 if not by_rows_alone or lanes_less32(strip.least[r], splat32(limits[r])):
@@ -357,7 +332,7 @@ cdef class BitsMeasure(Measure):
         if self.formula == HAMMING and request.matrix.data == NULL:
             self.search(HAMMING, worker, request, i, j0, first, count, counts)
             return
-        if self.formula == JACCARD and request.matrix.data == NULL and row_bound(request, i) < 1 and self.columns <= 1 << POINT:
+        if self.by_union and request.matrix.data == NULL and row_bound(request, i) < 1 and self.columns <= 1 << POINT:
             self.search(JACCARD, worker, request, i, j0, first, count, counts)
             return
         if self.counts:
@@ -366,9 +341,9 @@ cdef class BitsMeasure(Measure):
         cdef double* values = self.workspace(worker).values
         cdef const double* sizes = self.workspace(worker).column_sizes + first
         cdef vec in_x = splat(0 if self.formula == HAMMING else count_differing(row_of(&self.x, i), NULL, self.size))
-        if self.formula == JACCARD:
+        if self.by_union:
             for k from 0 <= k < count by LANES:
-                store(values + k, self.value(JACCARD, counts + k, in_x, load(sizes + k)))
+                store(values + k, self.union_value(counts + k, in_x, load(sizes + k)))
         else:
             for k from 0 <= k < count by LANES:
                 store(values + k, self.value(self.formula, counts + k, in_x, load(sizes + k)))
@@ -378,16 +353,20 @@ cdef class BitsMeasure(Measure):
         self, Formula formula, int worker, Request request, int64_t i, int64_t j0, int64_t first, int64_t count,
         const int32_t* counts,
     ) noexcept nogil:
-        """Rules pairs out by their counts. The vectors with hits are listed first, which takes no branch."""
+        """Rules pairs out by their counts. The vectors with hits are listed first, which takes no branch.
+        JACCARD stands for both formulas `by_union`."""
         cdef Workspace* space = self.workspace(worker)
         cdef uint32_t* limits = space.column_limits + first
+        cdef const double* sizes = space.column_sizes + first
         cdef const double* bounds = request.column_bounds
         cdef uint32_t lanes, limit = self.limit(row_bound(request, i))
         cdef uint32_t size = 0 if formula == HAMMING else count_differing(row_of(&self.x, i), NULL, self.size)
         cdef int64_t k, column, found = 0, j = j0 + first, skipped = max(i + 1 - j, 0) if request.triangle else 0
         cdef double distance
         cdef vu32 beyond
-        if formula == HAMMING and request.bounds != NULL and row_bound(request, i) == request.bound:
+        if formula == JACCARD and self.formula == TANIMOTO and size == 0 and bounds == NULL:
+            return  # it is at 1 from every row, though the empty ones would all pass
+        if formula == HAMMING and request.k and row_bound(request, i) == request.bound:
             limit = first_limit(counts + skipped, count - skipped, request.k + request.skips_diagonal, limit)
         for k from skipped <= k < count by LANES32:
             beyond = splat32(limit) if bounds == NULL else max32(splat32(limit), load32(limits + k))
@@ -405,9 +384,7 @@ cdef class BitsMeasure(Measure):
                     break
                 distance = counts[column]
                 if formula == JACCARD:
-                    distance = lane_of(
-                        self.value(JACCARD, counts + column, splat(size), splat(space.column_sizes[first + column])), 0
-                    )
+                    distance = lane_of(self.union_value(counts + column, splat(size), splat(sizes[column])), 0)
                 elif not self.counts:
                     distance /= self.scale
                 request.offer(worker, i, j + column, distance)
@@ -420,9 +397,12 @@ cdef class BitsMeasure(Measure):
             return differ if self.counts else (columns - differ if self.similarity else differ) / columns
         return boolean_value(formula, self.similarity, (in_x + in_y - differ) * splat(0.5), in_x, in_y, columns)
 
-    cdef void listed(
-        self, int worker, const int64_t* i, const int64_t* j, int64_t count, double* out
-    ) noexcept nogil:
+    cdef inline vec union_value(self, const int32_t* counts, vec in_x, vec in_y) noexcept nogil:
+        if self.formula == JACCARD:
+            return self.value(JACCARD, counts, in_x, in_y)
+        return self.value(TANIMOTO, counts, in_x, in_y)
+
+    cdef void listed(self, int worker, const int64_t* i, const int64_t* j, int64_t count, double* out) noexcept nogil:
         cdef int32_t counts[3][LANES]
         cdef double values[LANES]
         cdef const uint8_t* x

@@ -6,24 +6,10 @@ A panel holds LANES32 rows, a vector for each of their 32-bit words. The number 
 from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from ..util.codes cimport Codes, row_of, word_of
-from ..util.arrays cimport ceil_div
-from ..simd.vector cimport (
-    LANES32,
-    REGISTERS,
-    VECTOR_BYTES,
-    lanes_less32,
-    load32,
-    min32,
-    popcount,
-    splat32,
-    store32,
-    sum32,
-    tally,
-    tally_total,
-    vu32,
-)
 from ..simd.bits cimport SPREAD, SPREAD_STEPS, add_unequal, byte_total, tally_spread, transpose32
+from ..simd.vector cimport *
+from ..util.arrays cimport ceil_div
+from ..util.codes cimport Codes, row_of, word_of
 
 cdef enum:
     TILE_ROWS = 4

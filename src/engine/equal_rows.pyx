@@ -5,7 +5,7 @@ cimport numpy as cnp
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
-from ..util.arrays cimport ceil_div, prefetch
+from ..util.arrays cimport ceil_div, data_of, integers, prefetch
 from ..util.codes cimport Codes, codes_of, row_of, word_of
 from ..util.hashing cimport bucket_of, fibonacci_hash, mixed
 from .threads cimport Work, run_tasks
@@ -19,31 +19,38 @@ cdef enum:
     TASK_BYTES = 1 << 19
 
 
-@cython.final
-cdef class Groups(Work):
-    """Finds equal rows, last row first, in a hash table whose slots hold half a hash and a row number plus one.
+def equal_rows(tuple source, cnp.ndarray starts=None):
+    """Two uint32 arrays: `distinct`, the rows that equal no earlier one; and `following`, for each row the next that
+    equals it, or 0. That is empty if all rows are distinct.
 
     With int64 `starts`, lengths vary: row i is array[starts[i]:starts[i + 1]], for the source's 1-D array.
     """
+    cdef Matching work = Matching.__new__(Matching)
+    cdef int item_size = source[0].itemsize
+    if starts is None:
+        work.codes = codes_of(source)
+    else:
+        work.codes = Codes(<uint8_t*>data_of(source[0], item_size), NULL, len(starts) - 1, item_size)
+    cdef int64_t count = work.codes.count
+    slots, first, following = np.zeros(2 * count + 1, np.uint64), np.ones(count, bool), np.zeros(count, np.uint32)
+    work.starts, work.slots, work.slot_count = integers(starts), <uint64_t*>integers(slots), len(slots)
+    work.first, work.following = <uint8_t*>data_of(first, 1), <uint32_t*>data_of(following, 4)
+    work.step = ceil_div(TASK_BYTES, max(work.codes.size, 1))
+    run_tasks(work, ceil_div(count, work.step), 1, None)
+    del slots
+    distinct = np.arange(count, dtype=np.uint32)[first]
+    return distinct, following if len(distinct) < count else np.empty(0, np.uint32)
 
-    def __cinit__(self, tuple source, cnp.ndarray starts=None):
-        self.source = source
-        if starts is None:
-            self.codes = codes_of(source)
-        else:
-            self.codes = Codes(<uint8_t*>cnp.PyArray_DATA(source[0]), NULL, len(starts) - 1, source[0].itemsize)
-            self.starts = <int64_t*>cnp.PyArray_DATA(starts)
-        self.slot_count = 2 * self.codes.count + 1
-        slots, leads = np.zeros(self.slot_count, np.uint64), np.ones(self.codes.count, bool)
-        self.following = np.zeros(self.codes.count, np.uint32)
-        self.slots, self.leads = <uint64_t*>cnp.PyArray_DATA(slots), <uint8_t*>cnp.PyArray_DATA(leads)
-        self.next_copy = <uint32_t*>cnp.PyArray_DATA(self.following)
-        run_tasks(self, ceil_div(self.codes.count, ceil_div(TASK_BYTES, self.codes.size)), 1, None)
-        del slots
-        self.leaders = np.arange(self.codes.count, dtype=np.uint32)[leads]
 
-    def __len__(self):
-        return len(self.leaders)
+@cython.final
+cdef class Matching(Work):
+    """Enters the rows, last first, in a hash table whose slots hold half a hash and a row number plus one."""
+    cdef Codes codes
+    cdef const int64_t* starts
+    cdef uint32_t* following
+    cdef uint8_t* first
+    cdef uint64_t* slots
+    cdef int64_t slot_count, step
 
     cdef inline const uint8_t* row(self, int64_t i) noexcept nogil:
         return row_of(&self.codes, i if self.starts == NULL else self.starts[i])
@@ -52,10 +59,9 @@ cdef class Groups(Work):
         return self.codes.size * (1 if self.starts == NULL else self.starts[i + 1] - self.starts[i])
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
-        cdef Codes codes = self.codes
         cdef const uint8_t* row
-        cdef int64_t k, word, count, size, step = ceil_div(TASK_BYTES, codes.size)
-        cdef int64_t end = codes.count - task * step, start = max(end - step, 0)
+        cdef int64_t k, word, count, size
+        cdef int64_t end = self.codes.count - task * self.step, start = max(end - self.step, 0)
         cdef uint64_t keys[BATCH]
         cdef uint64_t key, at, later, slot_count = self.slot_count
         cdef uint64_t* slots = self.slots
@@ -75,7 +81,7 @@ cdef class Groups(Work):
                     if slots[at] >> 32 == keys[k] & UINT32_MAX:
                         size = self.size(end)
                         if size == self.size(later) and memcmp(self.row(end), self.row(later), size) == 0:
-                            self.next_copy[end], self.leads[later] = <uint32_t>later, False
+                            self.following[end], self.first[later] = <uint32_t>later, False
                             break
                     at = at + 1 if at + 1 < slot_count else 0
                 slots[at] = keys[k] << 32 | (end + 1)

@@ -4,6 +4,8 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from .arrays cimport integers
+
 
 cdef struct Codes:
     const uint8_t* data
@@ -14,12 +16,12 @@ cdef struct Codes:
 cdef inline Codes codes_of(tuple source) except *:
     """`source` is a C-contiguous 2-D array and a selection or None. The caller keeps it alive."""
     cdef cnp.ndarray array = source[0], selection = source[1]
-    cdef Codes codes
-    codes.data, codes.selection = <uint8_t*>cnp.PyArray_DATA(array), NULL
-    codes.count, codes.size = cnp.PyArray_DIM(array, 0), cnp.PyArray_DIM(array, 1) * cnp.PyArray_ITEMSIZE(array)
-    if selection is not None:
-        codes.selection, codes.count = <int64_t*>cnp.PyArray_DATA(selection), cnp.PyArray_DIM(selection, 0)
-    return codes
+    if cnp.PyArray_NDIM(array) != 2 or not cnp.PyArray_IS_C_CONTIGUOUS(array):
+        raise TypeError("a kernel needs codes as a C-contiguous 2-D array")
+    return Codes(
+        <uint8_t*>cnp.PyArray_DATA(array), integers(selection), len(array if selection is None else selection),
+        cnp.PyArray_DIM(array, 1) * cnp.PyArray_ITEMSIZE(array),
+    )
 
 
 cdef inline const uint8_t* row_of(const Codes* codes, int64_t i) noexcept nogil:

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
-from tests.forcing import force
+from tests.forcing import force, preferred
 
 CODES = fd.Bits.from_ints([0, 1, 3, 255], nbits=8)
 
@@ -45,19 +45,40 @@ def test_padding_is_not_counted_and_the_last_bit_is():
 
 
 @pytest.mark.parametrize("method", ["scan", "folding"])
-@pytest.mark.parametrize(("sizes", "least"), [((5, 4), 0.8), ((25, 7), 0.28), ((0, 0), 1)])
-def test_tanimoto_on_the_threshold(method, sizes, least, monkeypatch):
+@pytest.mark.parametrize(("sizes", "least"), [((5, 4), 0.8), ((25, 7), 0.28)])
+def test_tanimoto_on_the_threshold(method, sizes, least):
     force(method)
     codes = fd.Bits.from_bool(np.arange(200) < np.array(sizes)[:, None])
     assert len(fd.pairs(codes, metric="tanimoto", min_similarity=least)) == 1
     assert fd.dedup(codes, metric="tanimoto", min_similarity=least).keep.tolist() == [True, False]
     assert fd.Index(codes, "tanimoto").topk(codes[0], k=2, min_similarity=least)[0].tolist() == [[0, 1]]
-    if least < 1:
-        assert len(fd.pairs(codes, metric="tanimoto", min_similarity=np.nextafter(least, 1))) == 0
+    assert len(fd.pairs(codes, metric="tanimoto", min_similarity=np.nextafter(least, 1))) == 0
+
+
+@pytest.mark.parametrize("method", ["scan", "folding"])
+@pytest.mark.parametrize(("metric", "apart"), [("tanimoto", 1), ("jaccard", 0)])
+@pytest.mark.parametrize("count", [2, 40])
+def test_empty_codes_are_alike_by_jaccard_alone(method, metric, apart, count):
+    force(method)
+    empty = fd.Bits.from_bool(np.zeros((count, 100)))
+    index, everywhere = fd.Index(empty, metric), np.full((count, count), apart)
+    assert_array_equal(fd.cdist(empty, empty, metric), everywhere)
+    assert_array_equal(fd.similarity(empty, metric=metric), 1 - everywhere)
+    assert set(fd.pdist(empty, metric)) == set(fd.paired(empty, empty, metric)) == {apart}
+    for threshold in {"min_similarity": 0.9}, {"max_distance": 0}:
+        assert len(fd.pairs(empty, metric=metric, **threshold)) == (1 - apart) * count * (count - 1) // 2
+        assert len(index.pairs(empty, **threshold)) == (1 - apart) * count * count
+        assert set(fd.topk(empty, k=1, metric=metric, **threshold)[1].flat) == {np.inf if apart else 0}
+        for options in {}, {"method": "components"}, {"priority": np.arange(count)}:
+            assert fd.dedup(empty, metric=metric, **threshold, **options).keep.sum() == (count if apart else 1)
+        assert fd.dedup(empty, against=empty, metric=metric, **threshold).keep.sum() == count * apart
+    force("scan")
+    assert set(fd.topk(empty, k=1, metric=metric)[1].flat) == set(index.topk(empty, k=1)[1].flat) == {apart}
+    assert set(fd.pairs(empty, metric=metric, max_distance=1).distance) == {apart}
 
 
 @pytest.mark.parametrize("method", ["scan", "multi_index"])
-def test_near_is_not_transitive_and_equal_rows_are_neighbours(method, monkeypatch):
+def test_near_is_not_transitive_and_equal_rows_are_neighbours(method):
     force(method)
     assert fd.dedup(CODES[:3], max_distance=1).keep.tolist() == [True, False, True]
     assert fd.dedup(CODES[:3], max_distance=1, method="components").representative.tolist() == [0, 0, 0]
@@ -70,13 +91,14 @@ def test_near_is_not_transitive_and_equal_rows_are_neighbours(method, monkeypatc
 @pytest.mark.parametrize("method", ["scan", "multi_index", "folding"])
 @pytest.mark.parametrize("nbits", [0, 1, 100])
 @pytest.mark.parametrize("count", [0, 1, 5])
-def test_few_rows_or_no_bits(method, nbits, count, monkeypatch):
-    force(method)
+def test_few_rows_or_no_bits(method, nbits, count):
     codes, one = (fd.Bits.from_bool(np.zeros((rows, nbits))) for rows in (count, 1))
-    for metric in "hamming", "jaccard":
-        assert len(fd.pairs(codes, metric=metric, max_distance=0)) == count * (count - 1) // 2
-        assert fd.Index(codes, metric).pairs(one, max_distance=0).j.tolist() == list(range(count))
-        assert fd.topk(one, codes, k=1, metric=metric)[1].item() == (0 if count else np.inf)
+    with preferred(method) as ran:  # each method declines some of these calls
+        for metric in "hamming", "jaccard":
+            assert len(fd.pairs(codes, metric=metric, max_distance=0)) == count * (count - 1) // 2
+            assert fd.Index(codes, metric).pairs(one, max_distance=0).j.tolist() == list(range(count))
+            assert fd.topk(one, codes, k=1, metric=metric)[1].item() == (0 if count else np.inf)
+    assert method in ran or not (nbits and count)
 
 
 BAD = {

@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
 from fastdist._plan import duplicates
-from fastdist._plan import planner as _methods
-from fastdist._plan.methods import folding as folded
+from fastdist._plan import costs
+from fastdist._plan.methods import folding, multi_index
 from tests import oracle
 from tests.checks import assert_searches
-from tests.forcing import force
+from tests.forcing import chosen, force
 
 SHAPES = ["random", "skewed", "clustered", "tied"]
 
@@ -35,7 +35,7 @@ def differing(rows):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("nbits", "radius"), [(5, 3), (33, 0), (64, 3), (64, 8), (65, 4), (166, 12), (1024, 40)])
-def test_pigeonhole_on_bits(shape, nbits, radius, rng):
+def test_multi_index_on_bits(shape, nbits, radius, rng):
     force("multi_index")
     rows = rows_of(shape, rng, 330, nbits, radius)
     D = differing(rows)
@@ -46,7 +46,7 @@ def test_pigeonhole_on_bits(shape, nbits, radius, rng):
 @pytest.mark.parametrize("nbits", [12, 64, 100])
 def test_every_split_finds_every_pair_once(ranks, nbits, rng, monkeypatch):
     force("multi_index")
-    monkeypatch.setattr("fastdist._plan.methods.multi_index._splits", lambda *_: [ranks])
+    monkeypatch.setattr(multi_index, "_splits", lambda *_: [tuple(ranks)])
     rows = rows_of("skewed", rng, 400, nbits, 6)
     D = differing(rows)
     assert_searches(fd.Bits.from_bool(rows), D, D <= 6, 2, max_distance=6)
@@ -54,7 +54,7 @@ def test_every_split_finds_every_pair_once(ranks, nbits, rng, monkeypatch):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("dtype", "columns"), [("u1", 5), ("i1", 70), ("u2", 33), ("u4", 128), ("i8", 49)])
-def test_pigeonhole_on_signatures(shape, dtype, columns, rng):
+def test_multi_index_on_signatures(shape, dtype, columns, rng):
     force("multi_index")
     radius = columns // 3
     rows = rows_of(shape, rng, 200, columns, radius, values=9)
@@ -72,6 +72,7 @@ def counted(rows):
 
 SIMILARITIES = {
     "jaccard": lambda both, a, b: np.where(a + b == 0, 1, both / (a + b - both)),
+    "tanimoto": lambda both, a, b: np.where(a + b == 0, 0, both / (a + b - both)),
     "dice": lambda both, a, b: 2 * both / (a + b),
     "sokalsneath": lambda both, a, b: both / (2 * (a + b) - 3 * both),
     "cosine": lambda both, a, b: both / np.sqrt(a * b),
@@ -90,12 +91,13 @@ def nested_rows(rng, count, nbits):
     ("metric", "nbits", "least"),
     [
         *[("jaccard", *each) for each in [(7, 0.5), (64, 1), (166, 0.28), (1021, 0.8), (2048, 0.9)]],
+        ("tanimoto", 166, 0.7),
         ("dice", 300, 0.8),
         ("sokalsneath", 520, 0.6),
         ("cosine", 256, 0.8),
     ],
 )
-def test_folded_on_similarities(shape, metric, nbits, least, rng):
+def test_folding_on_similarities(shape, metric, nbits, least, rng):
     force("folding")
     rows = nested_rows(rng, 330, nbits) if shape == "nested" else rows_of(shape, rng, 330, nbits, nbits // 18)
     codes = fd.Bits.from_bool(rows)
@@ -111,7 +113,7 @@ def test_folded_on_similarities(shape, metric, nbits, least, rng):
 
 @pytest.mark.parametrize("shape", [*SHAPES, "nested"])
 @pytest.mark.parametrize(("nbits", "radius"), [(65, 0), (256, 31), (1100, 100)])
-def test_folded_on_hamming(shape, nbits, radius, rng):
+def test_folding_on_hamming(shape, nbits, radius, rng):
     force("folding")
     rows = nested_rows(rng, 330, nbits) if shape == "nested" else rows_of(shape, rng, 330, nbits, radius)
     D = differing(rows)
@@ -121,7 +123,7 @@ def test_folded_on_hamming(shape, nbits, radius, rng):
 @pytest.mark.parametrize("words", [2, 3, 7, 16, 32])
 def test_every_fold_finds_every_pair_in_long_collections(words, rng, monkeypatch):
     force("folding")
-    monkeypatch.setattr(folded, "_choose", lambda *_: folded.Choice(words, 1, 0))
+    monkeypatch.setattr(folding, "_choose", lambda *_: folding.Choice(words, 1, 0))
     Y = np.bitwise_and.reduce(rng.integers(0, 256, (3, 40_000, 128), np.uint8))
     X = Y[rng.integers(0, len(Y), 70)] | (rng.random((70, 128)) < 0.25)
     X, Y = fd.Bits(X), fd.Bits(Y)
@@ -131,8 +133,8 @@ def test_every_fold_finds_every_pair_in_long_collections(words, rng, monkeypatch
 
 
 @pytest.mark.parametrize("metric", ["jaccard", "hamming"])
-def test_folded_on_boolean_vectors(metric, rng):
-    force("folding")
+def test_folding_on_boolean_vectors(metric, rng):
+    force("folding", or_scan=True)  # it declines the calls that are too small to be worth packing
     rows = rows_of("clustered", rng, 300, 200, 10).astype(bool)
     D, S = fd.cdist(rows, rows, metric), fd.similarity(rows, metric=metric)
     assert_searches(rows, D, S >= 0.9, 2, metric=metric, min_similarity=0.9)
@@ -148,11 +150,21 @@ def test_scan_with_a_threshold(shape, metric, nbits, rng):
     assert_searches(codes, D, bound >= D, 2, metric=metric, max_distance=bound)
 
 
+def test_tanimoto_scan_among_empty_codes(rng):
+    force("scan")
+    rows = nested_rows(rng, 330, 166) * (rng.random((330, 1)) < 0.8)
+    codes = fd.Bits.from_bool(rows)
+    both, a, b = counted(rows)
+    D = np.divide(a + b - 2 * both, a + b - both, out=np.ones_like(both), where=a + b > 0)
+    assert_searches(codes, D, D <= 0.25, 2, metric="tanimoto", max_distance=0.25)
+    assert_array_equal(fd.topk(codes, k=3, metric="tanimoto"), oracle.topk(D, 3, exclude_self=True))
+
+
 @pytest.mark.parametrize("metric", ["hamming", "jaccard"])
 @pytest.mark.parametrize("each_pair_once", [False, True])
 @pytest.mark.parametrize(("nbits", "k"), [(24, 1), (64, 40), (1100, 400)])
 def test_scan_for_neighbours_past_a_block(metric, each_pair_once, nbits, k, rng, monkeypatch):
-    monkeypatch.setattr(_methods, "NEIGHBOUR_COST", 0 if each_pair_once else 1e9)
+    monkeypatch.setattr(costs, "CHURN", 0 if each_pair_once else 1e9)
     count = 4300 if nbits <= 64 else 3000
     codes = fd.Bits.from_bool(rng.random((count, nbits)) < rng.random((count, 1)))
     rows = np.r_[0:count:97, count - 5 : count]
@@ -191,6 +203,36 @@ def test_an_index_serves_any_radius_in_any_order(rng):
     for radius in 2, 5, 0, 30, 4:
         found = index.pairs(codes[:5], max_distance=radius)
         assert_array_equal([found.i, found.j], oracle.pairs(radius >= D))
+
+
+@pytest.mark.parametrize(
+    ("method", "size", "options"),
+    [
+        ("multi_index", 8, {"max_distance": 3}),
+        ("scan", 8, {"max_distance": 20}),
+        ("folding", 128, {"metric": "tanimoto", "min_similarity": 0.9}),
+        ("scan", 128, {"metric": "yule", "max_distance": 0.1}),
+    ],
+)
+def test_the_planner_picks(method, size, options, rng):
+    codes = fd.Bits(rng.integers(0, 256, (20_000 if method == "multi_index" else 3000, size), np.uint8))
+    threshold = {key: value for key, value in options.items() if key != "metric"}
+    index = fd.Index(codes, options.get("metric"))
+    with chosen() as picked:
+        fd.pairs(codes, workers=1, **options)
+        fd.topk(codes, k=2, workers=1, **options)
+        index.pairs(codes[:500], workers=1, **threshold)
+        index.topk(codes[:500], k=2, workers=1, **threshold)
+        index.topk(codes[:500], k=2, workers=1)
+    assert picked == [method] * 4 + ["scan"]
+
+
+def test_copies_that_a_sample_misses_change_the_masks_and_not_the_answer(rng):
+    force("multi_index")
+    rows = rows_of("random", rng, 4000, 64, 6)
+    codes, origin = fd.Bits.from_bool(rows), np.arange(20_000) % 4000
+    expected = oracle.greedy(fd.cdist(codes, codes, dtype=np.uint8) <= 6)
+    assert_array_equal(fd.dedup(codes[origin], max_distance=6).representative, expected[origin])
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "u4", "u8"])

@@ -8,15 +8,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
-from fastdist._native.sinks.pairs import Pairs
+from fastdist._native.engine.core import Request, Sink
+from fastdist._plan import planner
 from fastdist._plan.arguments import compare
 from tests import oracle
 from tests.checks import assert_searches
 from tests.examples import misspelt
-from tests.forcing import force
+from tests.forcing import chosen, force
 
 METHODS = ["scan", "pass_join"]
-# Shelves of several hundred strings get tables of segments, and smaller ones are sifted whole.
+# Length groups of several hundred strings get tables of pieces, and smaller ones are filtered whole.
 SHAPES = {
     "words": ("abcdefghijklmnopqrstuvwxyz", 300, range(14), 3),
     "genes": ("ACGT", 700, [9], 2),
@@ -66,8 +67,8 @@ def test_nearest_without_a_threshold(collection, metric, method):
 
 @pytest.mark.parametrize(("length", "count", "edits"), [(5, 1500, 2), (12, 5000, 4), (36, 2500, 3)])
 @pytest.mark.parametrize(("before", "after"), [("", ""), ("ORD-2024-", ""), ("", ".example")])
-def test_segments_at_every_shift(before, after, length, count, edits, rng, monkeypatch):
-    """Shelves large enough for all their tables to be used, against the scan, which the tests above vouch for."""
+def test_pieces_at_every_shift(before, after, length, count, edits, rng):
+    """Length groups large enough for all their tables to be used, against the scan, which the tests above vouch for."""
     strings = [before + string + after for string in misspelt(rng, "abcdefgh", count, [length], edits)]
     strings[::3] = [string[1:] for string in strings[::3]]
     index = fd.Index(strings)
@@ -111,14 +112,36 @@ def test_hamming_with_a_query_from_a_larger_alphabet():
         assert index.pairs([query], max_distance=1).j.tolist() == [1]
 
 
-def test_a_shared_prefix_does_not_defeat_the_segments(rng):
+def test_a_shared_prefix_does_not_defeat_the_pieces(rng):
     def cost(strings):
-        sink = Pairs(len(strings), 10**6)
-        sink.within(1)
-        return compare(strings, None, None, {}, 1).plan(sink).cost
+        request = Request(Sink(), 1, triangle=True)
+        return planner.bid("pass_join", compare(strings, None, None, {}, 1), request, np.inf).estimate.cost
 
     numbers = [f"{number:07}" for number in rng.choice(10**7, 20_000, replace=False)]
     assert cost([f"ORD-2024-{number}" for number in numbers]) < 3 * cost(numbers)
+
+
+@pytest.mark.parametrize(("method", "edits"), [("pass_join", 1), ("scan", 14)])
+def test_the_planner_picks(method, edits, rng):
+    strings = ["".join(row) for row in rng.choice(list("ACGT"), (2000, 30))]
+    index = fd.Index(strings)
+    with chosen() as picked:
+        fd.pairs(strings, max_distance=edits)
+        fd.topk(strings, k=2, max_distance=edits)
+        index.pairs(strings[:200], max_distance=edits)
+        index.topk(strings[:200], k=2, max_distance=edits)
+    assert picked == [method] * 4
+
+
+@pytest.mark.parametrize(("method", "k"), [("pass_join", 1), ("scan", 2)])
+def test_the_planner_sees_how_far_a_top_k_must_look(method, k, rng):
+    """Each query has one near string, which a sample of Y most likely lacks."""
+    strings = ["".join(row) for row in rng.choice(list("ACGT"), (4000, 30))]
+    typos = [string[1:] for string in strings[:2000]]
+    with chosen() as picked:
+        assert fd.topk(typos, strings, k=k)[0][:, 0].tolist() == list(range(2000))
+        fd.Index(strings).topk(typos[:200], k=k)
+    assert picked == [method] * 2
 
 
 @pytest.mark.parametrize("method", ["greedy", "components"])
@@ -128,9 +151,10 @@ def test_dedup_of_many_equal_strings(method):
 
 
 @pytest.mark.parametrize(
-    ("name", "pairs", "method"), [("words", 87_073, None), ("cities", 11_105, None), ("cities", 11_105, "scan")]
+    ("name", "pairs", "method"),
+    [("words", 87_073, "pass_join"), ("cities", 11_105, "pass_join"), ("cities", 11_105, "scan")],
 )
-def test_reference_answers(data, name, pairs, method, monkeypatch):
+def test_reference_answers(data, name, pairs, method):
     force(method)
     with gzip.open(data / f"{name}.txt.gz", "rt", encoding="utf-8") as lines:
         assert len(fd.pairs([line[:-1] for line in lines], max_distance=1)) == pairs

@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
+from fastdist._base.metrics import Metric
+from fastdist._native.strings.code_points import encode
+from fastdist._rows.strings import Strings
 from tests import oracle
 from tests.examples import misspelt
 
@@ -202,3 +205,9 @@ def test_empty_collections():
     index.add(["a", "\u0161"])
     index.add([])
     assert pickle.loads(pickle.dumps(index)).topk(["\u0161"], k=2)[0].tolist() == [[1, 0]]
+
+
+def test_a_metric_without_a_kernel_is_refused():
+    strings = Strings(encode(["a", "b"], "X"))
+    with pytest.raises(ValueError, match="no kernel for soundex"):
+        strings._measure(strings, Metric("soundex", ("strings",)), {}, False, False)

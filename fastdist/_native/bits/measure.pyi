@@ -1,11 +1,19 @@
+from typing import Self, TypeAlias, final
+
 from ..._base.types import Array, Indices
 from ..engine.core import Measure
 
-Source = tuple[Array, Indices | None]
+_Source: TypeAlias = tuple[Array, Indices | None]
 
+@final
 class BitsMeasure(Measure):
-    def __init__(
-        self,
+    x_source: _Source
+    y_source: _Source
+    field: int
+    scale: float
+    empty_distance: float
+    def __new__(
+        cls,
         X: Array,
         Y: Array,
         columns: int,
@@ -15,12 +23,4 @@ class BitsMeasure(Measure):
         integers: bool = False,
         x_selection: Indices | None = None,
         y_selection: Indices | None = None,
-    ) -> None: ...
-    @property
-    def x_source(self) -> Source: ...
-    @property
-    def y_source(self) -> Source: ...
-    @property
-    def field(self) -> int: ...
-    @property
-    def scale(self) -> float: ...
+    ) -> Self: ...

@@ -1,24 +1,24 @@
-from ..._base.types import Progress
+from collections.abc import Iterable
+from typing import Self, TypeAlias, final
+
+from typing_extensions import disjoint_base
+
+from ..._base.types import Array, Progress
 from ..engine.core import Request
-from .covering import Covering, Groups, Tables
 from .measure import BitsMeasure
 
-PAIR_COST: float
+_Arrays: TypeAlias = tuple[Array, Array]
 
-class Lookup:
-    def __init__(self, measure: BitsMeasure, request: Request, tables: Tables) -> None: ...
-    def search(self, cost: float, workers: int, progress: Progress) -> None: ...
+SHORT_PAIR_STEPS: float
 
-class Join:
-    def __init__(
-        self,
-        measure: BitsMeasure,
-        request: Request,
-        covering: Covering,
-        x: Groups,
-        y: Groups,
-        radius: int,
-        cost: float,
-        workers: int,
-    ) -> None: ...
-    def search(self, table: int, progress: Progress) -> None: ...
+@disjoint_base
+class MaskSearch:
+    def __new__(cls, measure: BitsMeasure, request: Request, cost: float, workers: int, masks: _Arrays) -> Self: ...
+
+@final
+class Lookup(MaskSearch):
+    def search(self, starts: Array, rows: Array, following: Array, progress: Progress) -> None: ...
+
+@final
+class Join(MaskSearch):
+    def search(self, x: _Arrays, y: _Arrays, radius: int, parts: Iterable[Progress]) -> None: ...

@@ -1,43 +1,36 @@
-"""Size bounds and folded codes, for Tanimoto and its kin on bits with a threshold. See src/kernels/folded.pyx.
-
-Costs are nanoseconds on one thread.
-"""
+"""Size bounds and folded codes, for overlaps and mismatches of bits within a threshold. See src/bits/folding.pyx."""
 
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from ..._base.geometry import Overlap
 from ..._base.machine import ALWAYS_FREE, free_memory
 from ..._base.types import Array, Progress
-from ..._native.bits import folding as folded
-from ..._native.bits.folding import Folds, Sieve
+from ..._native.bits.folding import FEW_ROWS, LAYOUT, MOST_BYTES, FoldSearch, fold, pair_cost, row_bytes
 from ..._native.bits.measure import BitsMeasure
 from ..._native.engine.core import Request
 from ..._native.engine.sampling import sample
 from ..._native.engine.threads import threads_for
+from ..comparison import Comparison
 
-if TYPE_CHECKING:
-    from ..comparison import Comparison
+FOLDING_PLANNING = 100e3  # ns for an estimate
+FOLDING_ROW = 10.0  # ns to fold a row,
+FOLDING_ROW_BYTE = 0.125  # and for each of its bytes
+FOLDING_HIT = 20.0  # ns for a pair that passes,
+FOLDING_HIT_BYTE = 0.0625  # and for each byte of a row
 
-# Codes of sizes a and b that are within a distance d differ in at most slope(d) * (a + b) bits.
-SLOPES: dict[str, Callable[[float], float]] = {
-    "jaccard": lambda d: d / (2 - d),
-    "tanimoto": lambda d: d / (2 - d),
-    "dice": lambda d: d,
-    "sokalsneath": lambda d: d / (4 - 3 * d),
-    "cosine": lambda d: 2 / (1 + (1 - d) ** 2) - 1,  # which is reached where one code lies within the other
-}
 MARGIN = 1e-6  # bits, far more than any rounding
 SAMPLE_ROWS = 128
-PLANNING_COST = 100e3
-HIT_COST = 20.0  # of a pair that passes, before its rows are read
 
 
 class Allowance(NamedTuple):
+    """Codes of sizes a and b may differ in slope * (a + b) + constant bits."""
+
     slope: float
     constant: float
+    least_size: int  # 1 if empty codes match nothing
 
 
 class Choice(NamedTuple):
@@ -46,94 +39,83 @@ class Choice(NamedTuple):
     passing: float  # the share of all pairs
 
 
-def estimate(comparison: "Comparison", request: Request, budget: float) -> Any:
-    name, bound = comparison.metric.name, request.bound
-    if not (name in SLOPES or name == "hamming") or bound >= 0.999 * comparison.largest:
+class Estimate(NamedTuple):
+    cost: float
+    measure: BitsMeasure
+    design: tuple[int, ...]  # the words in a fold, and then the layout of the panels
+    indexed: bool
+
+
+class Folds(NamedTuple):
+    sizes: Array
+    rows: Array
+    panels: Array
+
+
+def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    if request.bound >= 0.999 * comparison.largest:
         return None
-    if name == "cosine" and comparison.x._kind != "bits":
-        return None
-    measure = comparison.measure()
+    measure, prepared = comparison.measure(), comparison.prepared
     if not isinstance(measure, BitsMeasure) or measure.field > 1:
         return None
     (x, _), (y, _) = measure.x_source, measure.y_source  # only integer signatures come with a selection
-    size = y.shape[1]
-    if not (8 if name == "hamming" else 0) < size <= folded.MOST_BYTES:
+    size, allowance = y.shape[1], _allowance(comparison, measure, request.bound)
+    # Without a slope, only a fold that is shorter than the code gains anything.
+    if not (0 if isinstance(comparison.metric.geometry, Overlap) else 8) < size <= MOST_BYTES or allowance.slope >= 1:
         return None
-
-    def allowance(bound: float) -> Allowance:
-        if name == "hamming":
-            return Allowance(0, bound * measure.scale + MARGIN)
-        return Allowance(SLOPES[name](bound), MARGIN)
-
-    prepared, workers = (comparison.prepared and comparison.prepared.notes), comparison.workers
-    rows = measure.n + (0 if request.triangle or prepared is not None else measure.m)
-    pairs, folding = measure.n * measure.m / (1 + request.triangle), rows * (10 + size / 8)
+    rows = measure.n + (0 if request.triangle or prepared else measure.m)
+    pairs, folding = measure.n * measure.m / (1 + request.triangle), rows * (FOLDING_ROW + size * FOLDING_ROW_BYTE)
     if prepared is None:
-        if 8 * PLANNING_COST * threads_for(budget, workers) + 2 * folding > budget:
+        if 8 * FOLDING_PLANNING * threads_for(budget, comparison.workers) + 2 * folding > budget:
             return None
         widths = [words for power in range(11) for words in (2 << power, 3 << power) if 4 * words < size]
-        choice = _choose(x, y, allowance(bound), [*widths, math.ceil(size / 4)])
+        choice = _choose(x, y, allowance, [*widths, math.ceil(size / 4)])
     else:
-        choice = _stored_choice(y, allowance(math.ceil(bound * 64) / 64), prepared)
-        pairs = max(measure.n, folded.FEW_ROWS) * measure.m
-    if choice is None:
+        key = __name__, _allowance(comparison, measure, math.ceil(request.bound * 64) / 64)
+        if key not in prepared.notes:  # of the whole width, a half, a quarter, ..., so that many thresholds share one
+            words = max(math.ceil(size / 4), 2)
+            widths = [words >> halvings for halvings in range(words.bit_length() - 2, -1, -1)]
+            prepared.notes[key] = _choose(y, y, key[1], widths)
+        choice, pairs = prepared.notes[key], max(measure.n, FEW_ROWS) * measure.m
+    design, memory = (choice.words, *LAYOUT), (measure.n + measure.m) * row_bytes(choice.words)
+    if memory > ALWAYS_FREE and not (prepared and ("folding", design) in prepared.built) and 2 * memory > free_memory():
         return None
-    memory = (measure.n + measure.m) * folded.row_bytes(choice.words)
-    if memory > ALWAYS_FREE and (__name__, choice.words) not in (prepared or ()) and 2 * memory > free_memory():
-        return None
-    cost = folding + pairs * choice.pair_cost
-
-    def run(progress: Progress) -> None:
-        kept, key = {} if prepared is None else prepared, (__name__, choice.words)
-        if key not in kept:
-            kept[key] = Folds(y, choice.words, workers)
-        queries = kept[key] if request.triangle else Folds(x, choice.words, workers)
-        Sieve(queries, kept[key], *allowance(bound)).search(measure, request, cost, workers, progress)
-
-    return Closure(cost, run, indexed=request.sink.holds(pairs * choice.passing))
+    return Estimate(folding + pairs * choice.pair_cost, measure, design, request.sink.holds(pairs * choice.passing))
 
 
-def _stored_choice(y: Array, allowance: Allowance, prepared: dict[Any, Any]) -> Choice | None:
-    """An Index keeps only folds of the whole width, a half, a quarter, ..., so that their sum is bounded."""
-    key = __name__, allowance
-    if key not in prepared:
-        words = max(math.ceil(y.shape[1] / 4), 2)
-        widths = [words >> halvings for halvings in range(words.bit_length() - 2, -1, -1)]
-        prepared[key] = _choose(y, y, allowance, widths)
-    choice: Choice | None = prepared[key]
-    return choice
+def build(comparison: Comparison, design: tuple[int, ...]) -> Folds:
+    return Folds(*fold(cast(BitsMeasure, comparison.measure()).y_source[0], design[0], comparison.workers))
 
 
-def _choose(x: Array, y: Array, allowance: Allowance, widths: list[int]) -> Choice | None:
+def run(comparison: Comparison, request: Request, estimate: Estimate, built: Folds, progress: Progress) -> None:
+    measure, workers = estimate.measure, comparison.workers
+    queries = built if request.triangle else fold(measure.x_source[0], estimate.design[0], workers)
+    search = FoldSearch(queries, built, *_allowance(comparison, measure, request.bound))
+    search.search(measure, request, estimate.cost, workers, progress)
+
+
+def _allowance(comparison: Comparison, measure: BitsMeasure, bound: float) -> Allowance:
+    geometry = comparison.metric.geometry
+    if isinstance(geometry, Overlap):
+        return Allowance(geometry.slope(bound, comparison.params), MARGIN, not measure.empty_distance <= bound)
+    return Allowance(0, bound * measure.scale + MARGIN, 0)
+
+
+def _choose(x: Array, y: Array, allowance: Allowance, widths: list[int]) -> Choice:
     """Tries ever longer folds on a sample."""
     x_picks, y_picks = sample(len(x), SAMPLE_ROWS, 0), sample(len(y), SAMPLE_ROWS, 1)
     itself = np.count_nonzero(x_picks[:, None] == y_picks) if x is y else 0
     x, y = x[x_picks], y[y_picks]
-    best, compared = None, 0.0
+    best, compared = Choice(0, math.inf, 1), 0.0
     for words in widths:
-        if best is not None and compared * folded.pair_cost(words) >= best.pair_cost:
+        if compared * pair_cost(words) >= best.pair_cost:
             break
-        folds = Folds(x, words, 1), Folds(y, words, 1)
-        if best is None:
-            a, b = folds[0].sizes[::4, None].astype(float), folds[1].sizes[::4]
+        folds = fold(x, words, 1), fold(y, words, 1)
+        if not best.words:
+            a, b = folds[0][0][::4, None].astype(float), folds[1][0][::4]
             compared = float(np.mean(abs(a - b) <= allowance.slope * (a + b) + allowance.constant))
-        passing = (Sieve(*folds, *allowance).count() - itself) / SAMPLE_ROWS**2
-        cost = compared * folded.pair_cost(words) + passing * (HIT_COST + x.shape[1] / 16)
-        if best is None or cost < best.pair_cost:
+        passing = max(FoldSearch(*folds, *allowance).count() - int(itself), 0) / SAMPLE_ROWS**2
+        cost = compared * pair_cost(words) + passing * (FOLDING_HIT + x.shape[1] * FOLDING_HIT_BYTE)
+        if cost < best.pair_cost:
             best = Choice(words, cost, passing)
     return best
-
-
-class Closure(NamedTuple):  # TRANSITIONAL: goes once this method has its three real steps
-    cost: float
-    run: Any
-    indexed: bool = False
-    design: None = None
-
-
-def build(comparison: Any, design: None) -> None:
-    pass
-
-
-def run(comparison: Any, request: Request, estimate: Closure, built: None, progress: Progress) -> None:
-    estimate.run(progress)

@@ -1,167 +1,213 @@
-"""The pigeonhole join, for hamming with a threshold on bits or integer signatures. See src/covering.pyx.
+"""Multi-index hashing, for mismatches within a threshold on bits or integer signatures. See src/bits/covering.pyx.
 
-Costs are nanoseconds on one thread.
+A join sorts both sides once for each mask. An Index may keep hash tables instead, and look its queries up.
 """
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..._base.progress import part
-from ..._base.types import Floats, Indices, Progress
-from ..._native.bits.covering import Covering, Tables, agreement
+from ..._base.types import Array, Indices, Progress
+from ..._native.bits.covering import agreement, covering_masks, hash_tables, trial
 from ..._native.bits.measure import BitsMeasure
-from ..._native.bits.multi_index import PAIR_COST, Join, Lookup
+from ..._native.bits.multi_index import SHORT_PAIR_STEPS, Join, Lookup
 from ..._native.engine.core import Request
-from ..._native.engine.equal_rows import Groups
+from ..._native.engine.equal_rows import equal_rows
 from ..._native.engine.sampling import sample
 from ..._native.engine.threads import threads_for
+from ..comparison import Comparison, Prepared
 
-if TYPE_CHECKING:
-    from ..comparison import Comparison
+MULTI_INDEX_PLANNING = 150e3  # ns for an estimate
+MULTI_INDEX_TABLE = 10e3  # ns for each table
+MULTI_INDEX_SORT = 4.0  # ns for each row and table
+MULTI_INDEX_HASH = 0.25  # ns for each byte, to find equal rows
+MULTI_INDEX_KEY = 1.5  # ns for each word that goes into a key
+MULTI_INDEX_SHORT = 0.8  # ns for each step in comparing short codes
+MULTI_INDEX_REPEAT = 2.0  # ns for a near pair that collides in a second table
+MULTI_INDEX_FETCH = 7.5  # ns for a row that misses the cache, among others in flight
+MULTI_INDEX_BYTE = 0.0625  # ns for each byte of a pair that is measured
+MULTI_INDEX_READ = 0.025  # ns for each byte that a scan reads
 
 MOST_ROWS = 2**31
 MOST_MASK_BYTES = 2**24
 HIGHEST_RANK = 7
 STORED_BYTES = 128  # what an Index may spend on tables for each row, if the row itself is smaller
+AGREEMENT_ROWS = 128
 
-PLANNING_COST = 150e3
-TABLE_COST = 10e3
-SORT_COST = 4.0  # for each row and table
-KEY_COST = 1.5  # for each word that goes into a key
-REPEAT_COST = 2.0  # of a near pair that meets in a second table
-FETCH_COST = 15.0  # of a read that misses the cache, among others in flight
+Source = tuple[Array, Indices | None]
 
 
-class Stored(NamedTuple):
-    """What an Index keeps. It serves smaller radii too."""
+class Design(NamedTuple):
+    """Of an Index's tables, which serve smaller radii too. A join has none."""
 
+    field: int  # queries of another type are measured another way
     radius: int
-    tables: Tables
-    query_cost: float
+    ranks: tuple[int, ...]
+    checks: float  # rows that a query measures
 
 
-def estimate(comparison: "Comparison", request: Request, budget: float) -> Any:
-    if comparison.metric.name != "hamming" or request.bound >= comparison.largest:
+class Estimate(NamedTuple):
+    cost: float
+    measure: BitsMeasure
+    design: Design | None = None
+    indexed: bool = False
+    masks: tuple[Array, Array] | None = None  # of a join,
+    rows: float = 0  # chosen for this many distinct rows
+
+
+class EqualRows(NamedTuple):
+    distinct: Array
+    following: Array
+
+
+class Tables(NamedTuple):
+    mask_starts: Array
+    mask_terms: Array
+    starts: Array
+    rows: Array
+    following: Array
+
+
+class Sample(NamedTuple):
+    rows: Indices  # distinct, and in random order
+    population: float  # the distinct rows that they stand for
+
+
+def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    if request.bound >= comparison.largest:
         return None
     measure = comparison.measure()
     if not isinstance(measure, BitsMeasure) or max(measure.n, measure.m) >= MOST_ROWS or not _row_bytes(measure):
         return None
-    radius = int(request.bound * measure.scale + 1e-6)  # rounding may only add to it
-    lookup = None
-    if (comparison.prepared and comparison.prepared.notes) is not None:
-        lookup = _plan_lookup(
-            measure, request, radius, (comparison.prepared and comparison.prepared.notes), comparison.workers
-        )
-    join = _plan_join(measure, request, radius, min(budget, lookup.cost) if lookup else budget, comparison.workers)
-    return join or lookup
+    radius, size, lookup = _radius(measure, request), _row_bytes(measure), None
+    if comparison.prepared and (design := _stored_design(measure, radius, comparison.prepared)):
+        lookup = Estimate(measure.n * design.checks * _check_cost(size), measure, design)
+        budget = min(budget, lookup.cost)
+    rows = measure.n + (0 if request.triangle else measure.m)
+    spent = MULTI_INDEX_PLANNING + rows * (MULTI_INDEX_SORT + size * MULTI_INDEX_HASH)
+    threads = threads_for(budget, comparison.workers)  # the start takes one of them while the others wait
+    if 4 * threads * spent > budget or (radius + 1) * rows * MULTI_INDEX_SORT > budget:
+        return lookup
+    x = _sample(measure.x_source, measure.n, 0)
+    y = x if request.triangle else _sample(measure.y_source, measure.m, 1)
+    return _best_join(measure, request, x, y, budget, threads) or lookup
 
 
-def _plan_join(measure: BitsMeasure, request: Request, radius: int, budget: float, workers: int) -> Any:
-    size, triangle = _row_bytes(measure), request.triangle
+def build(comparison: Comparison, design: Design | None) -> EqualRows | Tables:
+    measure = cast(BitsMeasure, comparison.measure())
+    source = measure.y_source
+    distinct, following = equal_rows(source)
+    if design is None:
+        return EqualRows(distinct, following)
+    chances = agreement(source, _sample(source, measure.m, 0).rows[:AGREEMENT_ROWS], design.field)
+    masks = covering_masks(chances, design.field, design.ranks)
+    return Tables(*masks, *hash_tables(masks, source, distinct, comparison.workers), following)
+
+
+def run(
+    comparison: Comparison, request: Request, estimate: Estimate, built: EqualRows | Tables, progress: Progress
+) -> None:
+    measure, workers = estimate.measure, comparison.workers
+    if isinstance(built, Tables):
+        Lookup(measure, request, estimate.cost, workers, built[:2]).search(*built[2:], progress)
+        return
+    y = built.distinct, built.following
+    x = y if request.triangle else equal_rows(measure.x_source)
+    if 2 * (len(x[0]) + len(y[0])) < estimate.rows:  # a sample misses most copies, and fewer rows want fewer masks
+        x_sample = _sample(measure.x_source, measure.n, 0, x[0])
+        y_sample = x_sample if request.triangle else _sample(measure.y_source, measure.m, 1, y[0])
+        estimate = _best_join(measure, request, x_sample, y_sample, estimate.cost, 1) or estimate
+    assert estimate.masks is not None
+    tables = len(estimate.masks[0]) - 1
+    parts = [part(progress, table / tables, (table + 1) / tables) for table in range(tables)]
+    Join(measure, request, estimate.cost / tables, workers, estimate.masks).search(
+        x, y, _radius(measure, request), parts
+    )
+
+
+def _best_join(
+    measure: BitsMeasure, request: Request, x: Sample, y: Sample, budget: float, threads: int
+) -> Estimate | None:
+    size, sides = _row_bytes(measure), x.population + y.population
+    rows, pairs = sides / (1 + request.triangle), x.population * y.population / (1 + request.triangle)
     short = measure.field == 1 and size <= 8
-    rows = measure.n + (0 if triangle else measure.m)
-    spent = PLANNING_COST + rows * (SORT_COST + size / 4)
-    threads = threads_for(budget, workers)  # planning takes one of them while the others wait
-    if 4 * threads * spent > budget or (radius + 1) * rows * SORT_COST > budget:
-        return None
-    x = Groups(measure.x_source)
-    y = x if triangle else Groups(measure.y_source)
-    rows, pairs = (len(x), len(x) ** 2 / 2) if triangle else (len(x) + len(y), len(x) * len(y))
-    samples = _sample(x, 0), None if triangle else _sample(y, 1)
-    chances = agreement(measure.y_source, _sample(y, 1)[:128], measure.field)
-
-    best = None
-    meeting_cost = PAIR_COST if short else _check_cost(size)
+    collision_cost = MULTI_INDEX_SHORT * SHORT_PAIR_STEPS if short else _check_cost(size)
+    chances = agreement(measure.y_source, y.rows[:AGREEMENT_ROWS], measure.field)
     information = -float(np.log(chances).sum())
-    hopes = []
-    for ranks in _splits(radius, size):
-        sorting = _table_count(ranks) * (TABLE_COST + rows * SORT_COST)
-        hopes.append((sorting + pairs * _least_meetings(information, ranks) * meeting_cost, sorting, ranks))
-    for hope, sorting, ranks in sorted(hopes):
-        if hope + _design_cost(chances, ranks) * 4 * threads > budget:
+    best, candidates = None, []
+    for ranks in _splits(_radius(measure, request), size):
+        sorting = _table_count(ranks) * (MULTI_INDEX_TABLE + rows * MULTI_INDEX_SORT)
+        candidates.append((sorting + pairs * _least_collisions(information, ranks) * collision_cost, sorting, ranks))
+    for lower_bound, sorting, ranks in sorted(candidates):
+        dealing = len(chances) * (len(ranks) + (1 << 2 * ranks[-1]))  # the steps that making the masks takes
+        if lower_bound + 4 * threads * dealing > budget:
             continue
-        covering = Covering(chances, measure.field, ranks)
-        met, near, reported = (pairs * share for share in covering.trial(measure, request.bound, *samples))
-        cost = sorting + met * meeting_cost
-        cost += (near - reported) * REPEAT_COST if short else rows * covering.words * KEY_COST
+        masks = covering_masks(chances, measure.field, ranks)
+        shares = trial(masks, measure, request.bound, x.rows, None if request.triangle else y.rows)
+        collided, near, reported = (pairs * share for share in shares)
+        cost = sorting + collided * collision_cost
+        cost += (near - reported) * MULTI_INDEX_REPEAT if short else rows * len(masks[1]) * MULTI_INDEX_KEY
         if cost < budget:
-            best, budget = (covering, reported), cost
-    if best is None:
-        return None
-    covering, reported = best
-
-    def run(progress: Progress) -> None:
-        join = Join(measure, request, covering, x, y, radius, budget / covering.tables, workers)
-        for table in range(covering.tables):
-            if not request.sink.full:
-                join.search(table, part(progress, table / covering.tables, (table + 1) / covering.tables))
-
-    return Closure(budget, run, indexed=request.sink.holds(reported))
+            best, budget = Estimate(cost, measure, None, request.sink.holds(reported), masks, sides), cost
+    return best
 
 
-def _plan_lookup(measure: BitsMeasure, request: Request, radius: int, prepared: dict[Any, Any], workers: int) -> Any:
-    # Queries of another type are measured another way, so the field is part of the name.
-    name = __name__, measure.field
-    stored: Stored | None = prepared.get(name)
-    if stored is None or stored.radius < radius:
-        if (*name, radius) in prepared:
-            return None
-        stored = _store(measure, radius, workers)
-        if stored is None:
-            prepared[*name, radius] = "no gain"
-            return None
-        prepared[name] = stored
-    lookup, cost = Lookup(measure, request, stored.tables), measure.n * stored.query_cost
-    return Closure(cost, lambda progress: lookup.search(cost, workers, progress))
+def _stored_design(measure: BitsMeasure, radius: int, prepared: Prepared) -> Design | None:
+    """The tightest of those built that serves, or else the best for this radius."""
+    built = [cast(Design, design) for method, design in prepared.built if method == "multi_index"]
+    if serving := [design for design in built if design.field == measure.field and design.radius >= radius]:
+        return min(serving)
+    key = __name__, measure.field, radius
+    if key not in prepared.notes:
+        prepared.notes[key] = _best_design(measure, radius)
+    return cast(Design | None, prepared.notes[key])
 
 
-def _store(measure: BitsMeasure, radius: int, workers: int) -> Stored | None:
+def _best_design(measure: BitsMeasure, radius: int) -> Design | None:
     size, (array, selection) = _row_bytes(measure), measure.y_source
     most_tables = max(STORED_BYTES, size) // 5
     if radius >= most_tables:
         return None
-    groups = Groups(measure.y_source)
-    picks = _sample(groups, 0)
-    chances = agreement(measure.y_source, picks[:128], measure.field)
+    rows, population = _sample(measure.y_source, measure.m, 0)
+    chances = agreement(measure.y_source, rows[:AGREEMENT_ROWS], measure.field)
     within = BitsMeasure(array, array, 0, "hamming", False, False, measure.field > 1, selection, selection)
-    best, budget = None, max(measure.m * size / 40, TABLE_COST)  # what it takes to read the rows
+    best, most_checks = None, max(measure.m * size * MULTI_INDEX_READ, MULTI_INDEX_TABLE) / _check_cost(size)
     for ranks in _splits(radius, size):
         if _table_count(ranks) <= most_tables:
-            covering = Covering(chances, measure.field, ranks)
-            met = len(groups) * covering.trial(within, radius, picks, None)[0]
-            cost = (met + 8 * covering.tables) * _check_cost(size)  # a bucket holds some rows of other keys
-            if cost < budget:
-                best, budget = covering, cost
-    return None if best is None else Stored(radius, Tables(best, groups, workers), budget)
+            collided = trial(covering_masks(chances, measure.field, ranks), within, radius, rows, None)[0]
+            checks = population * collided + 8 * _table_count(ranks)  # a bucket holds some rows of other keys
+            if checks < most_checks:
+                best, most_checks = Design(measure.field, radius, ranks, checks), checks
+    return best
 
 
-def _splits(radius: int, size: int) -> Iterator[list[int]]:
+def _splits(radius: int, size: int) -> Iterator[tuple[int, ...]]:
     """Ranks that add up to radius + 1, for ever fewer parts and so more tables."""
     for parts in sorted({math.ceil((radius + 1) / rank) for rank in range(1, HIGHEST_RANK + 1)}, reverse=True):
-        ranks = [(radius + 1 + number) // parts for number in range(parts)]
+        ranks = tuple((radius + 1 + number) // parts for number in range(parts))
         if _table_count(ranks) * size <= MOST_MASK_BYTES:
             yield ranks
 
 
-def _table_count(ranks: list[int]) -> int:
+def _table_count(ranks: tuple[int, ...]) -> int:
     return sum((1 << rank) - 1 for rank in ranks)
 
 
-def _least_meetings(information: float, ranks: list[int]) -> float:
-    """In how many tables a pair would meet, if the fields were independent and dealt out evenly. Two rows agree in
+def _least_collisions(information: float, ranks: tuple[int, ...]) -> float:
+    """In how many tables a pair would collide, if the fields were independent and dealt out evenly. Two rows agree in
     all fields with the chance exp(-information), and a mask takes the share 1 / (2 - 2 ** (1 - rank)) of its part."""
     return _table_count(ranks) * math.exp(-information / sum(2 - 2 ** (1 - rank) for rank in ranks))
 
 
-def _design_cost(chances: Floats, ranks: list[int]) -> float:
-    return len(chances) * (len(ranks) + (1 << 2 * ranks[-1]))
-
-
 def _check_cost(size: int) -> float:
-    return FETCH_COST / 2 + size / 16
+    return MULTI_INDEX_FETCH + size * MULTI_INDEX_BYTE
+
+
+def _radius(measure: BitsMeasure, request: Request) -> int:
+    return int(request.bound * measure.scale + 1e-6)  # rounding may only add to it
 
 
 def _row_bytes(measure: BitsMeasure) -> int:
@@ -169,24 +215,13 @@ def _row_bytes(measure: BitsMeasure) -> int:
     return int(array.shape[1] * array.itemsize)
 
 
-def _sample(groups: Groups, seed: int) -> Indices:
-    """Distinct rows, at random and in random order. Their pairs outnumber the rows, so any rate of meeting that
-    costs as much as the sort shows among them."""
-    picks = sample(len(groups), 128 + 4 * math.isqrt(len(groups)), seed)
-    first = np.sort(np.unique(picks, return_index=True)[1])
-    return groups.leaders[picks[first]].astype(np.int64)
-
-
-class Closure(NamedTuple):  # TRANSITIONAL: goes once this method has its three real steps
-    cost: float
-    run: Any
-    indexed: bool = False
-    design: None = None
-
-
-def build(comparison: Any, design: None) -> None:
-    pass
-
-
-def run(comparison: Any, request: Request, estimate: Closure, built: None, progress: Progress) -> None:
-    estimate.run(progress)
+def _sample(source: Source, count: int, seed: int, among: Array | None = None) -> Sample:
+    """Its pairs outnumber the rows, so any rate of collisions that costs as much as the sort shows among them."""
+    (array, selection), count = source, count if among is None else len(among)
+    picks = sample(count, 128 + 4 * math.isqrt(count), seed)
+    picks = picks[np.sort(np.unique(picks, return_index=True)[1])]
+    picks = picks if among is None else among[picks].astype(np.int64)
+    distinct, following = equal_rows((array, picks if selection is None else selection[picks]))
+    # The rows left out are taken to be new as often as a sampled row has no copy in the sample, which errs upwards.
+    single = len(distinct) - (np.count_nonzero(following[distinct]) if len(following) else 0)
+    return Sample(picks[distinct], len(distinct) + (count - len(picks)) * int(single) / len(picks))

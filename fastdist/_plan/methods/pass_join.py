@@ -1,81 +1,147 @@
-"""Edit distance: skips the strings whose lengths, segments or counts of code points show them to be too far away.
+"""Edit distance: skips the strings whose lengths, pieces or counts of code points show them to be too far away.
 
-See src/kernels/string_catalog.pxi. Costs are nanoseconds on one thread.
+See src/strings/dictionary.pxd.
 """
 
 import math
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
-from ..._base.types import Progress
-from ..._native.engine.core import Request
-from ..._native.sinks.first import First
+from ..._base.geometry import Edits
+from ..._base.types import Array, Progress
+from ..._native.engine.core import Request, Sink
+from ..._native.engine.sampling import sample
+from ..._native.engine.scan import scan
 from ..._native.sinks.topk import TopK
-from ..._native.strings.measure import Catalog, EditMeasure, Lookup, Segments, Texts
+from ..._native.strings.code_points import CodePoints
+from ..._native.strings.dictionary import dictionary, piece_tables
+from ..._native.strings.pass_join import Lookup
 from ..._rows.strings import Strings
 from ..comparison import Comparison
 
+PASS_JOIN_SETUP = 120e3  # ns for an estimate and the start of a build
+PASS_JOIN_ROW = 50.0  # ns to build or to look up a string,
+PASS_JOIN_POINT = 4.0  # and for each of its code points
+PASS_JOIN_PROBE = 21.0  # ns to find a bucket and start on it
+PASS_JOIN_SKETCHES = 3.0  # ns for a vector of sketches
+PASS_JOIN_HIT = 3.0  # ns for a sketch that passes
+PASS_JOIN_STEP = 1.6  # ns for a word of the edit table to cross a code point
+
 MOST_ROWS = 2**31
-SETTING_UP = 60e3
-ROW_COST, CODE_POINT_COST = 50.0, 4.0  # of building
-SAMPLES = 64
-KEPT_RADII = 3  # an Index keeps the tables of this many thresholds
+TRIED_QUERIES = 64
+SCANNED_QUERIES = 16
 
 
-def estimate(comparison: Comparison, request: Request, budget: float) -> Any:
-    measure, y = comparison.measure(), cast(Strings, comparison.y).texts
-    if not isinstance(measure, EditMeasure) or y.count >= MOST_ROWS:
-        return None
-    # Only a trial on the tables tells what they save. It may cost more where they hardly ever fail.
-    building = SETTING_UP + ROW_COST * y.count + CODE_POINT_COST * len(y.codes)
-    if (comparison.prepared and comparison.prepared.notes) is None and building > budget * (
-        0.5 if request.bound < math.inf else 0.1
-    ):
-        return None
-
-    triangle, within_x = request.triangle and not request.k, request.triangle or request.skips_diagonal
-    segments = _segments(comparison, y, request.bound, triangle)
-    if measure.n < 4 and (comparison.prepared and comparison.prepared.notes) is not None:
-        # So few rows are scanned pair by pair, which is about the worst that a lookup does.
-        cost, found = measure.pair_cost * measure.n * measure.m / 32, 0.0
-    else:
-        samples = min(SAMPLES, 1 + measure.n // 16)
-        stand_in = TopK(samples, request.k + within_x, y.count) if request.k else First(samples)
-        stand_in = Request(stand_in, request.bound)
-        cost, found = Lookup(measure, stand_in, segments, triangle).sample(samples, budget * samples / measure.n)
-
-    def run(progress: Progress) -> None:
-        Lookup(measure, request.row_by_row(), segments, triangle).search(cost, comparison.workers, progress)
-
-    return Closure(cost, run, indexed=request.sink.holds(found))
+class Design(NamedTuple):
+    radius: float
+    triangle: bool
 
 
-def _segments(comparison: Comparison, y: Texts, radius: float, triangle: bool) -> Segments:
-    normalized = comparison.metric.complement
-    if radius == math.inf:
-        radius = 0.2 if normalized else 2  # a top-k looks this far first
-    prepared: dict[Any, Any] = (
-        {}
-        if (comparison.prepared and comparison.prepared.notes) is None
-        else (comparison.prepared and comparison.prepared.notes)
-    )
-    catalog, kept = prepared.get(__name__) or (Catalog(y, comparison.workers), {})
-    if radius not in kept:
-        segments = Segments(catalog, radius, normalized, triangle, comparison.workers)
-        kept = dict([*kept.items(), (radius, segments)][-KEPT_RADII:])
-        prepared[__name__] = catalog, kept
-    return cast(Segments, kept[radius])
-
-
-class Closure(NamedTuple):  # TRANSITIONAL: goes once this method has its three real steps
+class Estimate(NamedTuple):
     cost: float
-    run: Any
+    design: Design
     indexed: bool = False
-    design: None = None
 
 
-def build(comparison: Any, design: None) -> None:
-    pass
+class Tables(NamedTuple):
+    rows: Array
+    following: Array
+    points: Array
+    starts: Array
+    groups: Array
+    sketches: Array
+    counts: Array
+    # Only these depend on the design.
+    first_tables: Array
+    tables: Array
+    words: Array
 
 
-def run(comparison: Any, request: Request, estimate: Closure, built: None, progress: Progress) -> None:
-    estimate.run(progress)
+def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    (x, y), prepared, request = _strings(comparison), comparison.prepared, request.row_by_row()
+    # A trial can stand in for no other bounds than a top-k's, and a triangle has its rows in another order.
+    if y.count >= MOST_ROWS or (request.bounds_rows and (request.triangle or not request.k)):
+        return None
+    bounded = request.bound < math.inf
+    first_radius = 0.2 if _normalized(comparison) else 2  # a top-k looks this far first
+    design = Design(request.bound if bounded else first_radius, request.triangle)
+    if prepared and x.count < 4:  # so few rows are scanned pair by pair, which is about the worst that a lookup does
+        return Estimate(comparison.measure().pair_cost * x.count * y.count / 32, design)
+    building = 0 if prepared else PASS_JOIN_SETUP + _reading_cost(y)
+    if building > budget * (0.5 if bounded else 0.1):  # the estimate may cost more where it hardly ever fails
+        return None
+    tables, weight = _trial_tables(comparison, design)
+    # In a triangle the queries are the sample's own strings.
+    queries = len(tables.rows) if design.triangle else x.count
+    population = queries * weight if design.triangle else queries
+    count = min(TRIED_QUERIES, 1 + int(population) // 16, queries)
+    picks = sample(x.count, count, 1)
+    tried = x if design.triangle else x.take(picks)
+
+    def trial(stand_in: Request, count: int) -> Estimate | None:
+        scale = population / count
+        lookup = Lookup(stand_in, tried, tables, x.wide or y.wide, _normalized(comparison))
+        effort = lookup.trial(count, weight, budget / (scale * weight * PASS_JOIN_STEP))
+        if effort is None:
+            return None
+        probes, sketches, hits, steps, found = effort
+        filtering = sketches * PASS_JOIN_SKETCHES + hits * PASS_JOIN_HIT + steps * PASS_JOIN_STEP
+        searching = _reading_cost(x) * population / x.count + scale * (probes * PASS_JOIN_PROBE + weight * filtering)
+        return Estimate(building + searching, design, request.sink.holds(scale * weight * found))
+
+    if not request.k:
+        return trial(Request(Sink(), request.bound, design.triangle), count)
+    k = request.k + request.skips_diagonal
+    result = trial(Request(TopK(count, k, y.count), request.bound), count)
+    if weight == 1 or (result and result.cost < budget):
+        return result
+    # Neighbours in a sample are farther than the true ones, so a scan finds how far a few queries need really look.
+    picks = picks[:SCANNED_QUERIES]
+    tried, nearest = x.take(picks), TopK(len(picks), k, 2 * y.count)
+    measure = comparison.between(Strings(tried), comparison.y).measure()
+    scan(measure, Request(nearest, request.bound), comparison.workers, None)
+    return trial(Request(nearest, request.bound, offset=y.count), len(picks))
+
+
+def build(comparison: Comparison, design: Design) -> Tables:
+    """An Index's tables for several thresholds share one dictionary."""
+    for (method, _), other in comparison.prepared.built.items() if comparison.prepared else ():
+        if method == "pass_join":
+            return _tables(comparison, other[:7], design, 1)
+    return _tables(comparison, dictionary(_strings(comparison)[1], comparison.workers), design, 1)
+
+
+def run(comparison: Comparison, request: Request, estimate: Estimate, built: Tables, progress: Progress) -> None:
+    x, y = _strings(comparison)
+    lookup = Lookup(request.row_by_row(), x, built, x.wide or y.wide, _normalized(comparison))
+    lookup.search(estimate.cost, comparison.workers, progress)
+
+
+def _trial_tables(comparison: Comparison, design: Design) -> tuple[Tables, float]:
+    """An Index's own, or those of a sample; and how many strings each of theirs stands for."""
+    prepared, y = comparison.prepared, _strings(comparison)[1]
+    if prepared and (built := prepared.built.get(("pass_join", design))):
+        return built, 1
+    size = min(1 + y.count // 16, 8 * math.isqrt(y.count))
+    notes = prepared.notes if prepared else {}
+    last_design, tables = notes.get(__name__, (None, None))
+    if design != last_design:
+        tables = _tables(comparison, dictionary(y.take(sample(y.count, size, 0)), 1), design, y.count / size)
+        notes[__name__] = design, tables
+    return tables, y.count / size
+
+
+def _tables(comparison: Comparison, strings: tuple[Array, ...], design: Design, weight: float) -> Tables:
+    pieces = piece_tables(strings, design.radius, _normalized(comparison), design.triangle, weight, comparison.workers)
+    return Tables(*strings, *pieces)
+
+
+def _reading_cost(strings: CodePoints) -> float:
+    return PASS_JOIN_ROW * strings.count + PASS_JOIN_POINT * len(strings.points)
+
+
+def _strings(comparison: Comparison) -> tuple[CodePoints, CodePoints]:
+    return cast(Strings, comparison.x).code_points, cast(Strings, comparison.y).code_points
+
+
+def _normalized(comparison: Comparison) -> bool:
+    return cast(Edits, comparison.metric.geometry).normalized

@@ -1,7 +1,17 @@
-# The edit distances of one string to many: each lane holds the column of another pattern.
-#
-# A run of Y is laid out in tiles of TILE_VECTORS vectors, whose lanes have 16, 32 or 64 bits to suit their strings.
-# Longer strings take several words of 64 bits. Each row of the table has the masks of all tiles side by side.
+"""The edit distances of one string to many: each lane holds the column of another pattern.
+
+A run of Y is laid out in tiles of TILE_VECTORS vectors, whose lanes have 16, 32 or 64 bits to suit their strings.
+Longer strings take several words of 64 bits. Each row of the table has the masks of all tiles side by side.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdlib cimport qsort
+from libc.string cimport memset
+
+from ..simd.vector cimport LANES32, VECTOR_BYTES, load32, splat32, store32, tally, tally_total, vu32
+from ..util.arrays cimport ceil_div
+from .bit_vectors cimport TABLE_ROWS, advance, high_row, low_row, middle_row
+from .code_points cimport CodePoints, String, length_at, string_at
 
 cdef enum:
     RUN = 1024  # columns at most in a block
@@ -35,7 +45,7 @@ cdef struct Layout:
     int64_t rows[TABLE_ROWS + 1]  # offsets; the last row marks every place of every pattern
 
 
-cdef int ascending(const void* a, const void* b) noexcept nogil:
+cdef inline int ascending(const void* a, const void* b) noexcept nogil:
     return ((<uint32_t*>a)[0] > (<uint32_t*>b)[0]) - ((<uint32_t*>a)[0] < (<uint32_t*>b)[0])
 
 
@@ -43,12 +53,12 @@ cdef inline int lane_bits(int64_t length) noexcept nogil:
     return 16 if length <= 16 else 32 if length <= 32 else 64
 
 
-cdef int64_t plan_tiles(Layout* layout, Texts y, int64_t j0, int64_t count) noexcept nogil:
+cdef inline int64_t plan_tiles(Layout* layout, CodePoints y, int64_t j0, int64_t count) noexcept nogil:
     """Returns the bytes that a row of the table needs."""
     cdef int64_t k, first, length, short = 0, size = 0
     cdef Tile* tile = layout.tiles
     for k in range(count):
-        short += y.length(j0 + k) <= 16
+        short += length_at(y, j0 + k) <= 16
     # If most are short, they keep their order and leave lanes empty for the others: their results need no sorting.
     cdef bint in_place = 2 * short >= count
     if in_place:
@@ -57,7 +67,7 @@ cdef int64_t plan_tiles(Layout* layout, Texts y, int64_t j0, int64_t count) noex
             tile, size = tile + 1, size + TILE_BYTES
     layout.column_count = layout.in_lanes = 0
     for k in range(count):
-        length = y.length(j0 + k)
+        length = length_at(y, j0 + k)
         if length > 16 or not in_place:
             layout.columns[layout.column_count] = length * RUN + k
             layout.column_count += 1
@@ -87,10 +97,10 @@ cdef inline uint8_t* table_row(Layout* layout, int64_t row) noexcept nogil:
     return <uint8_t*>layout.table + layout.rows[row]
 
 
-cdef void fill_table(Layout* layout, Texts y, int64_t j0, int64_t row_bytes, bint wide) noexcept nogil:
+cdef inline void fill_table(Layout* layout, CodePoints y, int64_t j0, int64_t row_bytes, bint wide) noexcept nogil:
     cdef int64_t k, lane, start, at
     cdef uint8_t bit
-    cdef Text pattern
+    cdef String pattern
     cdef Tile tile
     layout.stride, layout.used = row_bytes | 64 if row_bytes % 128 == 0 else row_bytes, 0  # spreads over the cache
     memset(layout.rows, 0, sizeof(layout.rows))
@@ -98,7 +108,7 @@ cdef void fill_table(Layout* layout, Texts y, int64_t j0, int64_t row_bytes, bin
     cdef uint8_t* places = table_row(layout, TABLE_ROWS)
     for tile in layout.tiles[:layout.tile_count]:
         for lane in range(tile.count):
-            pattern = y.text(j0 + (tile.first + lane if tile.in_place else layout.columns[tile.first + lane]))
+            pattern = string_at(y, j0 + (tile.first + lane if tile.in_place else layout.columns[tile.first + lane]))
             if tile.in_place and pattern.length > 16:
                 continue
             start = tile.offset + lane * (tile.bits // 8)
@@ -108,26 +118,26 @@ cdef void fill_table(Layout* layout, Texts y, int64_t j0, int64_t row_bytes, bin
             for k in range(pattern.length):
                 at, bit = start + (k >> 6) * TILE_BYTES + (k >> 3 & 7), 1 << (k & 7)
                 places[at] |= bit
-                table_row(layout, low_row(pattern.codes[k]))[at] |= bit
+                table_row(layout, low_row(pattern.points[k]))[at] |= bit
                 if wide:
-                    table_row(layout, middle_row(pattern.codes[k]))[at] |= bit
-                    table_row(layout, high_row(pattern.codes[k]))[at] |= bit
+                    table_row(layout, middle_row(pattern.points[k]))[at] |= bit
+                    table_row(layout, high_row(pattern.points[k]))[at] |= bit
 
 
 cdef inline void cross(
-    const Layout* layout, const char* masks, Text text, vu32* rises, vu32* falls, vu32* edges, int bits, bint wide
+    const Layout* layout, const char* masks, String text, vu32* rises, vu32* falls, vu32* edges, int bits, bint wide
 ) noexcept nogil:
     """Takes one word of a tile across the text."""
     cdef int64_t k, v
     cdef vu32 match
-    cdef uint32_t code
+    cdef uint32_t point
     for k in range(text.length):
-        code = text.codes[k]
+        point = text.points[k]
         for v in range(TILE_VECTORS):
-            match = load32(masks + layout.rows[low_row(code)] + v * VECTOR_BYTES)
+            match = load32(masks + layout.rows[low_row(point)] + v * VECTOR_BYTES)
             if wide:
-                match &= load32(masks + layout.rows[middle_row(code)] + v * VECTOR_BYTES)
-                match &= load32(masks + layout.rows[high_row(code)] + v * VECTOR_BYTES)
+                match &= load32(masks + layout.rows[middle_row(point)] + v * VECTOR_BYTES)
+                match &= load32(masks + layout.rows[high_row(point)] + v * VECTOR_BYTES)
             advance(match, rises + v, falls + v, edges if edges == NULL else edges + 2 * (k * TILE_VECTORS + v), bits)
 
 
@@ -138,7 +148,7 @@ cdef inline vu32 byte_rises(const Layout* layout, const char* masks, vu32 rises,
 
 
 cdef inline void count_tile(
-    const Layout* layout, const char* masks, Text text, int bits, bint wide, int32_t* out
+    const Layout* layout, const char* masks, String text, int bits, bint wide, int32_t* out
 ) noexcept nogil:
     """A distance for each lane. That of a 64-bit lane comes as two numbers to add."""
     cdef vu32 rises[TILE_VECTORS]
@@ -159,7 +169,7 @@ cdef inline void count_tile(
 
 
 cdef inline void count_long_tile(
-    const Layout* layout, const char* masks, Text text, int64_t words, bint wide, int32_t* out
+    const Layout* layout, const char* masks, String text, int64_t words, bint wide, int32_t* out
 ) noexcept nogil:
     cdef vu32* saved = layout.saved
     cdef vu32 edges[TEXT_STEP * TILE_VECTORS * 2]
@@ -167,12 +177,12 @@ cdef inline void count_long_tile(
     cdef vu32 falls[TILE_VECTORS]
     cdef vu32 counts
     cdef int64_t word, v, k
-    cdef Text part
+    cdef String part
     for word in range(words):
         for v in range(TILE_VECTORS):
             saved[word * TILE_VECTORS + v], saved[(words + word) * TILE_VECTORS + v] = ~splat32(0), splat32(0)
     for k from 0 <= k < text.length by TEXT_STEP:
-        part = Text(&text.codes[k], min(TEXT_STEP, text.length - k))
+        part = String(&text.points[k], min(TEXT_STEP, text.length - k))
         memset(edges, 0, part.length * 2 * TILE_BYTES)
         for word in range(words):
             for v in range(TILE_VECTORS):
@@ -189,8 +199,9 @@ cdef inline void count_long_tile(
 
 
 cdef inline void count_tiles(
-    const Layout* layout, Text text, int64_t first_column, bint wide, int32_t* counts
+    const Layout* layout, String text, int64_t first_column, bint wide, int32_t* counts
 ) noexcept nogil:
+    """The distances of the text to the strings that are in lanes, at least from `first_column` on."""
     cdef int32_t lanes[SHORT_LANES]
     cdef const Tile* tile
     cdef const char* masks
@@ -216,13 +227,3 @@ cdef inline void count_tiles(
         elif not tile.in_place:
             for lane in range(tile.count):
                 counts[columns[lane]] = lanes[lane]
-
-
-cdef void count_in_lanes(
-    const Layout* layout, Text text, int64_t first_column, bint wide, int32_t* counts
-) noexcept nogil:
-    """The distances of the text to the strings that are in lanes, at least from `first_column` on."""
-    if wide:
-        count_tiles(layout, text, first_column, True, counts)
-    else:
-        count_tiles(layout, text, first_column, False, counts)

@@ -1,0 +1,334 @@
+"""Looks strings up in a dictionary: by length, then by piece, then by sketch. What is left is measured."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport abs
+from libc.string cimport memset
+
+from ..engine.core cimport Measure, Request, row_bound
+from ..engine.equal_rows cimport copies_in
+from ..engine.search cimport Search, stopped_at
+from ..engine.threads cimport Scratch, scratch_of
+from ..simd.strings cimport store_wanted
+from ..simd.vector cimport LANES32, lanes_less32, load32, splat32, tally, tally_total, vu32
+from ..util.arrays cimport aligned, ceil_div, data_of, integers, prefetch
+from ..util.hashing cimport bucket_of
+from .bit_vectors cimport low_bits, mark, marked_distance
+from .code_points cimport CodePoints, String, string_at
+from .dictionary cimport CLASSES, LONGEST_SKETCHED, MOST_PIECES, Dictionary, Entries, LengthGroup, Table, bucket
+from .dictionary cimport counts_in, dictionary_of, extended, sketch_of, string_in
+from .edits cimport edit_value, most_edits
+from .levenshtein cimport STRIP, PairWorkspace, edit_distance
+
+cnp.import_array()
+
+cdef enum:
+    MOST_HITS = 256
+    MOST_CANDIDATES = 1024
+    MOST_PROBES = MOST_PIECES * (MOST_PIECES + 1)
+    VECTORS_PER_PROBE = 6  # filtering this many vectors of sketches takes as long as a probe
+
+
+cdef struct Effort:
+    int64_t probes, sketches, hits, steps, found
+
+
+cdef struct Candidate:
+    String text
+    int32_t place, edits
+
+
+cdef struct Query:
+    String text
+    int64_t row  # as the sink numbers it
+    int64_t least  # earlier places are not wanted
+    uint64_t sketch
+    uint8_t counts[CLASSES]
+    uint64_t* prefixes  # the key of each
+    # The group at hand, by how much its strings' counts may differ, and those of them that sketches have let through.
+    LengthGroup group
+    int64_t differences, hit_count
+    uint32_t hits[MOST_HITS + LANES32]
+    # A bit for each place that has been a candidate. Unless `overflowed`, those are all still listed.
+    uint8_t* met
+    bint overflowed
+    Candidate candidates[MOST_CANDIDATES]
+    int64_t count, measured
+    int32_t near[MOST_CANDIDATES]
+    Effort effort  # of this worker
+    PairWorkspace* space
+
+
+cdef inline int difference(const uint8_t* a, const uint8_t* b) noexcept nogil:
+    cdef int kind, total = 0
+    for kind in range(CLASSES):
+        total += abs(a[kind] - b[kind])
+    return total
+
+
+@cython.final
+cdef class Lookup(Search):
+    """The queries are the rows of x or, in a triangle, the dictionary's own strings, each against those after it.
+    `built` has the arrays of a dictionary and then of its `piece_tables`. `wide` covers both sides."""
+    cdef object built
+    cdef CodePoints x
+    cdef Dictionary dictionary
+    cdef const int64_t* first_table
+    cdef const Table* tables
+    cdef uint32_t* words
+    cdef Scratch scratch
+    cdef bint triangle, wide, normalized
+    cdef int64_t count, step, longest
+    cdef double weight, most_steps
+
+    def __cinit__(self, Request request, CodePoints x, built, bint wide, bint normalized):
+        self.request, self.x, self.built, self.wide, self.normalized = request, x, built, wide, normalized
+        self.dictionary, self.triangle = dictionary_of(built[:7]), request.triangle
+        self.first_table, self.tables = integers(built[7]), <Table*>integers(built[8])
+        self.words, self.longest = <uint32_t*>data_of(built[9], 4), self.dictionary.groups[len(built[4]) - 1].length
+        self.weight, self.most_steps = 1, INFINITY
+
+    def trial(self, int64_t count, double weight, double most_steps):
+        """Runs `count` evenly spaced queries, as if each string of the dictionary stood for `weight`. Returns their
+        probes, vectors of sketches, hits, steps of measuring and pairs found; or None after too many steps."""
+        self.weight, self.most_steps, self.count = weight, most_steps, count
+        self.launch(0, 1, None)
+        cdef Effort spent = self.query(0).effort
+        if not self.halted:
+            return spent.probes, spent.sketches / <double>LANES32, spent.hits, spent.steps, spent.found
+
+    def search(self, double cost, int workers, progress):
+        following, self.count = self.built[1], self.dictionary.count if self.triangle else self.x.count
+        if not (self.triangle and len(following) and self.request.sink.absorb_copies(following)):
+            self.y_copies = copies_in(following)
+            self.x_copies = self.y_copies if self.triangle else NULL
+        self.launch(cost, workers, progress)
+
+    cdef int launch(self, double cost, int workers, object progress) except -1:
+        cdef int64_t worker, prefix_bytes = 8 * (self.x.longest + 1)
+        cdef int64_t query_bytes = aligned(sizeof(Query) + prefix_bytes + self.met_bytes())
+        cdef int64_t pair_bytes = sizeof(PairWorkspace) + max(self.x.longest, self.longest)
+        cdef Query* query
+        self.prepare(Measure.__new__(Measure), self.request, cost, workers, False)  # it measures for itself
+        self.scratch = Scratch.__new__(Scratch, self.workers, query_bytes + pair_bytes)
+        for worker in range(self.workers):
+            query = self.query(worker)
+            query.prefixes, query.met = <uint64_t*>(query + 1), <uint8_t*>(query + 1) + prefix_bytes
+            query.prefixes[0], query.effort, query.overflowed = 0, Effort(0, 0, 0, 0, 0), True
+            query.space = <PairWorkspace*>memset(<char*>query + query_bytes, 0, sizeof(PairWorkspace))
+        self.step = 1 + <int64_t>min(20e3 * self.count / (cost + 1), 256)
+        return self.start(ceil_div(self.count, self.step), progress)
+
+    cdef inline Query* query(self, int worker) noexcept nogil:
+        return <Query*>scratch_of(self.scratch, worker)
+
+    cdef inline int64_t met_bytes(self) noexcept nogil:
+        return ceil_div(self.dictionary.count, 8)
+
+    cdef inline double value(self, int64_t edits, int64_t longer) noexcept nogil:
+        return edit_value(edits, longer, self.normalized, False)
+
+    cdef inline int64_t group_from(self, int64_t length) noexcept nogil:
+        """The first group whose strings are at least this long."""
+        cdef int64_t middle, low = 0, high = self.dictionary.group_count
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if self.dictionary.groups[middle].length < length else (low, middle)
+        return low
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        cdef Query* query = self.query(worker)
+        cdef int64_t k, at, queries = self.dictionary.count if self.triangle else self.x.count
+        for k in range(task * self.step, min((task + 1) * self.step, self.count)):
+            at = k if self.count == queries else (2 * k + 1) * queries // (2 * self.count)
+            query.row = self.dictionary.rows[at] if self.triangle else at
+            query.least = at + 1 if self.triangle else 0
+            if self.x_copies != NULL:
+                self.report_copies(worker, query.row)
+            self.begin(query, string_in(&self.dictionary, at) if self.triangle else string_at(self.x, at))
+            if self.request.bounds == NULL:
+                self.look_within(worker, query, self.request.bound)
+            else:
+                self.look_ever_farther(worker, query)
+            if stopped_at(self, worker, k):
+                return
+
+    cdef inline void begin(self, Query* query, String text) noexcept nogil:
+        cdef int64_t k
+        if query.overflowed:
+            memset(query.met, 0, self.met_bytes())
+        else:
+            for k in range(query.count):
+                query.met[query.candidates[k].place >> 3] = 0
+        query.overflowed = query.count = query.measured = query.hit_count = 0
+        query.text, query.sketch = text, sketch_of(text, query.counts)
+        for k in range(text.length):
+            query.prefixes[k + 1] = extended(query.prefixes[k], text.points[k])
+
+    cdef void look_ever_farther(self, int worker, Query* query) noexcept nogil:
+        """For a top-k: the nearest strings come first, and their distances then rule out the rest."""
+        cdef int64_t length = query.text.length, edits = 1
+        cdef double radius = -1, farthest = 1 if self.normalized else max(length, self.longest)
+        while radius < min(row_bound(self.request, query.row), farthest) and not self.halted:
+            radius = min(self.value(edits, length), row_bound(self.request, query.row), farthest)
+            self.look_within(worker, query, radius)
+            edits += 1 + edits // 4
+
+    cdef void look_within(self, int worker, Query* query, double radius) noexcept nogil:
+        cdef int64_t g, edits, gap, start, length = query.text.length
+        cdef int64_t shortest = length if self.triangle else length - most_edits(radius, length, self.normalized)
+        cdef LengthGroup group
+        for g in range(self.group_from(shortest), self.dictionary.group_count):
+            group = self.dictionary.groups[g]
+            edits = most_edits(radius, max(length, group.length), self.normalized)
+            gap = max(group.length - length, length - group.length)
+            if gap > edits or self.halted:
+                break
+            query.group, query.differences = group, 2 * edits - gap
+            if not self.probe(worker, query, g, edits, gap):
+                start = max(group.first, query.least)
+                self.filter(worker, query, self.dictionary.entries, start, group.first + group.count)
+            self.shortlist(worker, query)
+        self.measure_candidates(worker, query)
+
+    cdef inline bint probe(self, int worker, Query* query, int64_t g, int64_t edits, int64_t gap) noexcept nogil:
+        """Filters the buckets that hold a group's near strings, unless filtering the whole group is quicker.
+
+        Some piece t is whole with at most t edits before it and `edits` - t after, which limits where it can lie
+        in the query (Li, Deng, Wang and Feng, "Pass-Join", 2011).
+        """
+        cdef LengthGroup group = self.dictionary.groups[g]
+        cdef int64_t probes = edits + 1 + (edits * edits - gap * gap) // 2
+        cdef int64_t pieces = self.first_table[g + 1] - self.first_table[g]
+        if edits >= pieces or probes * VECTORS_PER_PROBE * LANES32 > group.count * self.weight:
+            return False
+        cdef Entries buckets[MOST_PROBES]
+        cdef const Table* table
+        cdef int64_t t, k, at, first, last, total = 0, surplus = query.text.length - group.length
+        cdef uint64_t key
+        probes = 0
+        for t in range(edits + 1):
+            table = self.tables + self.first_table[g] + t
+            first = max(table.start + max(-t, surplus - edits + t), 0)
+            last = min(table.start + min(t, surplus + edits - t), query.text.length - table.size)
+            for at in range(first, last + 1):
+                key = query.prefixes[at + table.size] - query.prefixes[at] * table.power
+                buckets[probes] = bucket(table, self.words, bucket_of(key, table.buckets))
+                for k in range(3):
+                    prefetch(buckets[probes].words + 16 * k)
+                total += buckets[probes].count
+                probes += 1
+        query.effort.probes += probes
+        if total > group.count:
+            return False
+        for k in range(probes):
+            self.filter(worker, query, buckets[k], 0, buckets[k].count)
+        return True
+
+    cdef inline void filter(self, int worker, Query* query, Entries entries, int64_t start, int64_t end) noexcept nogil:
+        """Notes the entries whose sketches are close to the query's. Hits cause no branch, as they come at random."""
+        cdef vu32 low = splat32(<uint32_t>query.sketch), high = splat32(query.sketch >> 32), flipped, places
+        cdef vu32 too_many = splat32(query.differences + 1), least = splat32(query.least)
+        cdef const uint32_t* lows = entries.words
+        cdef const uint32_t* highs = lows + entries.count
+        cdef int64_t at = start, count = query.hit_count
+        cdef unsigned early, hits
+        while True:
+            flipped = tally_total(tally(load32(lows + at) ^ low) + tally(load32(highs + at) ^ high))
+            places = load32(highs + entries.count + at)
+            early = lanes_less32(places, least)
+            hits = lanes_less32(flipped, too_many) & ~early & low_bits(end - at)
+            count += store_wanted(query.hits + count, places, hits)
+            if count >= MOST_HITS:
+                query.hit_count, count = count, 0
+                self.shortlist(worker, query)
+            at += LANES32
+            if (at >= end) | (early != 0):
+                break
+        query.hit_count = count
+        query.effort.sketches += min(at, end) - start
+
+    cdef void shortlist(self, int worker, Query* query) noexcept nogil:
+        """Makes candidates of the hits that are new, and that their counts do not rule out."""
+        cdef LengthGroup group = query.group
+        cdef const uint32_t* first = string_in(&self.dictionary, group.first).points
+        cdef const uint32_t* points
+        cdef uint8_t* met = query.met
+        cdef int64_t k, place, count, hit_count = query.hit_count
+        cdef uint8_t bit
+        if query.count + hit_count > MOST_CANDIDATES:
+            self.measure_candidates(worker, query)
+            query.overflowed, query.count, query.measured = True, 0, 0
+        count = query.count
+        for k in range(hit_count):
+            place = query.hits[k]
+            if group.length > LONGEST_SKETCHED:
+                if difference(query.counts, counts_in(&self.dictionary, place)) > query.differences:
+                    continue
+            points, bit = first + (place - group.first) * group.length, 1 << (place & 7)
+            prefetch(points)
+            query.candidates[count] = Candidate(String(points, group.length), place, 0)
+            count += met[place >> 3] & bit == 0
+            met[place >> 3] |= bit
+        query.count, query.hit_count = count, 0
+        query.effort.hits += hit_count
+
+    cdef void measure_candidates(self, int worker, Query* query) noexcept nogil:
+        cdef Candidate* candidates = query.candidates + query.measured
+        cdef int64_t k, near, count = query.count - query.measured
+        cdef double distance
+        if count == 0:
+            return
+        query.measured = query.count
+        if query.text.length > 64:
+            near = self.measure_long(worker, query, candidates, count)
+        elif self.wide:
+            near = self.measure_short(query, candidates, count, True)
+        else:
+            near = self.measure_short(query, candidates, count, False)
+        for k in query.near[:near]:
+            distance = self.value(candidates[k].edits, max(query.text.length, candidates[k].text.length))
+            self.report(worker, query.row, self.dictionary.rows[candidates[k].place], distance)
+        query.effort.found += near
+        if query.effort.steps > self.most_steps:
+            self.stop()
+        if count > 256:
+            self.stopped(worker)
+
+    cdef inline int64_t limit(self, Query* query, String other) noexcept nogil:
+        return most_edits(row_bound(self.request, query.row), max(query.text.length, other.length), self.normalized)
+
+    cdef inline int64_t measure_short(
+        self, Query* query, Candidate* candidates, int64_t count, bint wide
+    ) noexcept nogil:
+        """Lists the near candidates and returns how many. With no branch on a distance, several run at once."""
+        cdef uint64_t* table = query.space.table
+        cdef int64_t k, near = 0, steps = 0
+        mark(table, 1, query.text, wide, True)
+        for k in range(count):
+            candidates[k].edits = marked_distance(table, query.text.length, candidates[k].text, wide)
+            steps += 4 + candidates[k].text.length
+        mark(table, 1, query.text, wide, False)
+        for k in range(count):
+            query.near[near] = k
+            near += candidates[k].edits <= self.limit(query, candidates[k].text)
+        query.effort.steps += steps
+        return near
+
+    cdef int64_t measure_long(self, int worker, Query* query, Candidate* candidates, int64_t count) noexcept nogil:
+        cdef int64_t k, limit, rows, near = 0, length = query.text.length
+        cdef String text
+        for k in range(count):
+            if query.effort.steps > self.most_steps or (length > STRIP and self.stopped(worker)):
+                break
+            text = candidates[k].text
+            limit = self.limit(query, text)
+            candidates[k].edits = edit_distance(query.space, query.text, text, limit, self.wide, self, worker)
+            query.near[near] = k
+            near += candidates[k].edits <= limit
+            # The band gives up on a far pair once it has met `limit` edits.
+            rows = length if candidates[k].edits <= limit else min(length, STRIP + 2 * limit)
+            query.effort.steps += ceil_div(rows, 64) * min(length, STRIP + limit)
+        return near
