@@ -1,107 +1,161 @@
-"""Vectors of few dimensions: skips the rows whose bounding boxes are too far away."""
+"""Vectors of few dimensions: a k-d tree skips the rows whose bounding boxes are too far away."""
 
 import math
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from ..._base.geometry import Arc, Norm
 from ..._base.machine import ALWAYS_FREE, free_memory
-from ..._base.types import Floats, Progress
+from ..._base.types import Floats, Indices, Mask, Progress
 from ..._native.engine.core import Request
-from ..._native.vectors.trees import kd_tree as boxes
+from ..._native.engine.sampling import sample
+from ..._native.engine.threads import threads_for
+from ..._native.vectors.trees import kd_tree
+from ..._native.vectors.trees.tree_search import TreeSearch
+from ..._rows.rows import Rows
 from ..._rows.vectors import Vectors
 from ..comparison import Comparison
 
-POWERS = {"euclidean": 2, "sqeuclidean": 2, "seuclidean": 2, "haversine": 2, "cityblock": 1, "chebyshev": math.inf}
-FORMS = {"sqeuclidean": "square", "haversine": "arc"}
-SETTING_UP = 40e3  # nanoseconds
+TREE_START = 40e3  # ns for a search that builds its tree
+TREE_ROW = 40.0  # ns to put a row in the tree
+TREE_ROW_COLUMN = 3.0  # and for each of its columns
+TREE_QUERY = 50.0  # ns for a query
+TREE_NODE = 20.0  # ns for a node that it visits
+TREE_NODE_COLUMN = 1.0  # and for each of its columns
+TREE_LEAF = 8.0  # ns for a leaf that it visits
+TREE_LEAF_VECTOR = 0.5  # and for each vector of its values
+TREE_PAIR = 25.0  # ns for a pair that is measured
+
+TRIAL_SHARE = 1 / 8  # of the budget, at most
+TRIAL_QUERIES = 64
+LEAST_SAMPLE = 512  # rows; a tree of fewer has too few leaves to tell anything
+CACHED_ROWS = 4096  # beyond this, queries are put in order so that the leaves stay in cache
+WEIGHT_RANGE = 1e100  # for safety: weights further from 1 overflow, and a zero may or may not hide a NaN
 
 
-def estimate(comparison: Comparison, request: Request, budget: float) -> Any:
-    x, y, prepared = (
-        cast(Vectors, comparison.x),
-        cast(Vectors, comparison.y),
-        (comparison.prepared and comparison.prepared.notes),
-    )
-    if not 0 < y.columns <= boxes.MOST_COLUMNS or not (request.k or request.bound < math.inf):
+class Estimate(NamedTuple):
+    cost: float
+    design: str = "boxes"
+    indexed: bool = True
+
+
+class Tree(NamedTuple):
+    """The arguments of `TreeSearch`. They serve any instruction set."""
+
+    order: Indices
+    values: Floats
+    uniform: Mask
+    factors: Floats
+    power: float
+    scale: float
+    stretch: float
+    squared: bool
+    radius: float
+
+
+def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    n, m, columns = len(comparison.x), len(comparison.y), cast(Vectors, comparison.y).columns
+    if not 0 < columns <= kd_tree.MOST_COLUMNS:
         return None
-    if comparison.metric.name not in POWERS and comparison.metric.name != "minkowski":
+    if not request.k and (request.bound == math.inf or request.bounds_rows):
         return None
-    within_x = request.triangle or request.skips_diagonal
-    tree = None if prepared is None else prepared.get(__name__)
-    size = (len(x) * (not within_x) + len(y) * (tree is None)) * (16 * y.columns + 24)
-    if size > ALWAYS_FREE and 2 * size > free_memory():
+    tree = comparison.prepared and comparison.prepared.built.get(("kd_tree", "boxes"))
+    size = (n * (comparison.x is not comparison.y) + m * (tree is None)) * (16 * columns + 24)
+    building = 0 if comparison.prepared else TREE_START + _building_cost(comparison.y)
+    if building > budget or (size > ALWAYS_FREE and 2 * size > free_memory()):
         return None
-    # Only a trial on the tree tells what boxes save. It may cost more where they hardly ever fail.
-    building = 0 if prepared is not None else SETTING_UP + boxes.ordering_cost(len(y), y.columns)
-    if building > budget * (0.5 if y.columns <= 4 else 0.15):
+    if tree is None and _weights(comparison) is None:
         return None
 
-    points = None
-    if tree is None:
-        weights = _weights(comparison, y.columns)
-        if weights is None:
-            return None
-        points = _points(comparison, y)
-        tree = boxes.Tree(_norm(comparison, weights, points), points, comparison.workers)
-        if prepared is not None:
-            prepared[__name__] = tree
-    if points is None or x is not y:
-        points = _points(comparison, x)
-
-    copies = min(len(y), request.sink.copies)
-    search = boxes.Search(tree, points, request.row_by_row(), within_x, request.triangle and not request.k, copies)
-    cost = search.estimate(budget / 8)
-
-    def run(progress: Progress) -> None:
-        search.offer(comparison.measure(), cost, comparison.workers, progress)
-
-    return Closure(cost, run, indexed=True)
+    leaf = TREE_LEAF + TREE_LEAF_VECTOR * columns * kd_tree.LEAF_ROWS / kd_tree.VECTOR_LANES
+    tried = comparison.x if n == 1 else comparison.x._take(sample(n, min(1 + n // 32, TRIAL_QUERIES), 0))
+    trial = _points(comparison, tried), request, TRIAL_SHARE * budget / leaf
+    counts = TreeSearch(*tree).trial(*trial) if tree else _extrapolated(comparison, *trial)
+    if counts is None:
+        return None
+    nodes, leaves, pairs = counts
+    walk = nodes * (TREE_NODE + TREE_NODE_COLUMN * columns) + leaves * leaf + pairs * TREE_PAIR
+    return Estimate(building + n * (TREE_QUERY + walk / (2 if request.triangle and not request.k else 1)))
 
 
-def _points(comparison: Comparison, rows: Vectors) -> Floats:
-    points = np.ascontiguousarray(rows.gathered(), np.float64)
+def build(comparison: Comparison, design: str) -> Tree:
+    return _tree(comparison, comparison.y)
+
+
+def run(comparison: Comparison, request: Request, estimate: Estimate, tree: Tree, progress: Progress) -> None:
+    points, order = _points(comparison, comparison.x), None
+    if request.triangle or request.skips_diagonal:
+        order = tree.order
+    elif len(points) > CACHED_ROWS and len(tree.order) > CACHED_ROWS:
+        order = kd_tree.spatial_order(points, tree.factors, 4 * kd_tree.LEAF_ROWS, _threads(comparison, comparison.x))
+    measure, request = comparison.measure(), request.row_by_row()
+    TreeSearch(*tree).search(points, order, measure, request, estimate.cost, comparison.workers, progress)
+
+
+def _extrapolated(
+    comparison: Comparison, points: Floats, request: Request, most_leaves: float
+) -> tuple[float, float, float] | None:
+    """A trial's counts for all of Y, from the trees of two samples. The visits are taken to keep growing by the same
+    power of the rows: about 0 in a plane, and 1 where boxes rule nothing out."""
+    m, notes = len(comparison.y), comparison.prepared.notes if comparison.prepared else {}
+    size = max(m // 16, min(m, LEAST_SAMPLE))
+    if __name__ not in notes:
+        rows = sample(m, size, 1)
+        notes[__name__] = [_tree(comparison, comparison.y._take(some)) for some in (rows[: 1 + size // 4], rows)]
+    few, many = (TreeSearch(*tree).trial(points, request, most_leaves) for tree in notes[__name__])
+    if few is None or many is None:
+        return None
+    nodes, leaves, pairs = many
+    growth = (m / size) ** math.log(min(max(leaves / max(few[1], 1), 1), 4), 4)
+    return nodes * growth, leaves * growth, min(pairs * m / size, max(pairs, request.k or math.inf))
+
+
+def _tree(comparison: Comparison, rows: Rows) -> Tree:
+    geometry, points = comparison.metric.geometry, _points(comparison, rows)
+    p, weights = _power(comparison), cast(Floats, _weights(comparison))
+    squared, radius = (False, geometry.radius) if isinstance(geometry, Arc) else (cast(Norm, geometry).squared, 0)
+    # For p < q, the p-norm of d numbers is from 1 to d^(1/p - 1/q) times their q-norm.
+    q = 1 if p == 1 else 2 if p <= 2 else math.inf
+    factors, stretch = weights ** (1 / p), len(weights) ** (1 / p - 1 / q)
+    scale = _scale(points) if q == 2 and not (squared or radius) else 1
+    return Tree(*kd_tree.build(points, factors, _threads(comparison, rows)), factors, q, scale, stretch, squared, radius)
+
+
+def _scale(points: Floats) -> float:
+    """A power of two that keeps the squares of typical gaps in range."""
+    sizes = np.abs(points[:: 1 + len(points) // 64]).max(axis=1)
+    sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
+    return 2.0 ** min(max(-math.frexp(sizes[len(sizes) // 2])[1], -600), 600) if len(sizes) else 1
+
+
+def _building_cost(rows: Rows) -> float:
+    return len(rows) * (TREE_ROW + TREE_ROW_COLUMN * cast(Vectors, rows).columns)
+
+
+def _threads(comparison: Comparison, rows: Rows) -> int:
+    return threads_for(_building_cost(rows), comparison.workers)
+
+
+def _points(comparison: Comparison, rows: Rows) -> Floats:
+    points, geometry = np.ascontiguousarray(cast(Vectors, rows).gathered(), np.float64), comparison.metric.geometry
     if not points.flags.aligned:
         points = points.copy()
-    return boxes.on_sphere(points, comparison.workers) if comparison.metric.name == "haversine" else points
+    if isinstance(geometry, Arc):
+        return kd_tree.on_sphere(points, geometry.degrees, _threads(comparison, rows))
+    return points
 
 
 def _power(comparison: Comparison) -> float:
-    return POWERS.get(comparison.metric.name) or float(comparison.params.get("p", 2))
+    geometry = comparison.metric.geometry
+    return 2 if isinstance(geometry, Arc) else cast(Norm, geometry).power(comparison.params)
 
 
-def _weights(comparison: Comparison, columns: int) -> Floats | None:
-    """None where the bounds would not hold: a zero weight may or may not hide a NaN, and extreme ones overflow."""
+def _weights(comparison: Comparison) -> Floats | None:
+    """Of the points' columns. None where boxes would not bound the metric."""
     given = comparison.params.get("V", comparison.params.get("w"))
-    weights = np.ones(columns + (comparison.metric.name == "haversine")) if given is None else np.asarray(given, float)
-    if _power(comparison) < 1 or not 1e-100 < weights.min() <= weights.max() < 1e100:
+    columns = 3 if isinstance(comparison.metric.geometry, Arc) else cast(Vectors, comparison.y).columns
+    weights = np.ones(columns) if given is None else np.asarray(given, float)
+    if _power(comparison) < 1 or not 1 / WEIGHT_RANGE < weights.min() <= weights.max() < WEIGHT_RANGE:
         return None
     return 1 / weights if "V" in comparison.params else weights
-
-
-def _norm(comparison: Comparison, weights: Floats, points: Floats) -> boxes.Norm:
-    p, form = _power(comparison), FORMS.get(comparison.metric.name, "norm")
-    # For p < q, the p-norm of d numbers is from 1 to d^(1/p - 1/q) times their q-norm.
-    q = 1 if p == 1 else 2 if p <= 2 else math.inf
-    factors, scale = weights ** (1 / p), 1.0
-    if q == 2 and form == "norm":  # keeps the squares of typical gaps in range
-        sizes = np.abs(points[:: 1 + len(points) // 64]).max(axis=1)
-        sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
-        if len(sizes):
-            scale = 2.0 ** min(max(-math.frexp(sizes[len(sizes) // 2])[1], -600), 600)
-    return boxes.Norm(q, factors, scale, len(weights) ** (1 / p - 1 / q), form)
-
-
-class Closure(NamedTuple):  # TRANSITIONAL: goes once this method has its three real steps
-    cost: float
-    run: Any
-    indexed: bool = False
-    design: None = None
-
-
-def build(comparison: Any, design: None) -> None:
-    pass
-
-
-def run(comparison: Any, request: Request, estimate: Closure, built: None, progress: Progress) -> None:
-    estimate.run(progress)
