@@ -1,11 +1,11 @@
-/* Primitives for products of 8-bit codes, and the single-precision arithmetic that follows them.
+/* Primitives for products of bytes, and the single-precision arithmetic that follows them.
  *
- * A word holds the codes of four columns. Y's words lie one to a lane, each code raised by CODE_BIAS. X's codes are
+ * A word holds the bytes of four columns. Y's words lie one to a lane, each byte raised by BYTE_BIAS. X's bytes are
  * signed, and each of its words is stored as a `quad`, in the form that this instruction set broadcasts best.
  * Totals wrap around in 32 bits, and nothing saturates.
  */
-#ifndef FASTDIST_SIMD_CODES_H
-#define FASTDIST_SIMD_CODES_H
+#ifndef FASTDIST_SIMD_INT8_H
+#define FASTDIST_SIMD_INT8_H
 
 #include "simd/vector.h"
 
@@ -20,7 +20,7 @@ typedef VECTOR_OF(float) vf32;
 typedef uint32_t quad;
 PRIMITIVE quad quad_of(uint32_t word) { return word; }
 #ifdef X86
-#define CODE_BIAS 128
+#define BYTE_BIAS 128
 PRIMITIVE vu32 add_products(vu32 total, vu32 y, const quad *x) {
     /* Given the intrinsic, GCC copies each total to another register and back. */
 #ifdef AVX_VNNI
@@ -31,7 +31,7 @@ PRIMITIVE vu32 add_products(vu32 total, vu32 y, const quad *x) {
     return total;
 }
 #else
-#define CODE_BIAS 0
+#define BYTE_BIAS 0
 PRIMITIVE vu32 add_products(vu32 total, vu32 y, const quad *x) {
     return (vu32)vdotq_s32((int32x4_t)total, (int8x16_t)y, (int8x16_t)splat32(*x));
 }
@@ -39,7 +39,7 @@ PRIMITIVE vu32 add_products(vu32 total, vu32 y, const quad *x) {
 #else
 /* Even and odd columns are multiplied apart, in 16 bits. A tile splits each vector of Y once for all its rows. */
 #define BYTE_PRODUCTS 0
-#define CODE_BIAS 128
+#define BYTE_BIAS 128
 typedef struct {
     uint32_t even, odd;
 } quad;

@@ -7,7 +7,7 @@ from .vector cimport vec, vu32
 
 cdef extern from "simd/int8.h" nogil:
     enum:
-        BYTE_PRODUCTS, CODE_BIAS
+        BYTE_PRODUCTS, BYTE_BIAS
 
     ctypedef struct quad:
         pass

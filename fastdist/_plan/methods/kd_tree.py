@@ -61,7 +61,7 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     if not request.k and (request.bound == math.inf or request.bounds_rows):
         return None
     tree = comparison.prepared and comparison.prepared.built.get(("kd_tree", "boxes"))
-    size = (n * (comparison.x is not comparison.y) + m * (tree is None)) * (16 * columns + 24)
+    size = (n * (not request.triangle) + m * (tree is None)) * (16 * columns + 24)
     building = 0 if comparison.prepared else TREE_START + _building_cost(comparison.y)
     if building > budget or (size > ALWAYS_FREE and 2 * size > free_memory()):
         return None
@@ -84,10 +84,9 @@ def build(comparison: Comparison, design: str) -> Tree:
 
 
 def run(comparison: Comparison, request: Request, estimate: Estimate, tree: Tree, progress: Progress) -> None:
-    points, order = _points(comparison, comparison.x), None
-    if request.triangle or request.skips_diagonal:
-        order = tree.order
-    elif len(points) > CACHED_ROWS and len(tree.order) > CACHED_ROWS:
+    points = None if request.triangle or request.skips_diagonal else _points(comparison, comparison.x)
+    order = tree.order if points is None else None
+    if points is not None and min(len(points), len(tree.order)) > CACHED_ROWS:
         order = kd_tree.spatial_order(points, tree.factors, 4 * kd_tree.LEAF_ROWS, _threads(comparison, comparison.x))
     measure, request = comparison.measure(), request.row_by_row()
     TreeSearch(*tree).search(points, order, measure, request, estimate.cost, comparison.workers, progress)

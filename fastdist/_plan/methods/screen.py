@@ -1,199 +1,226 @@
-"""Euclidean and angular searches: products of 8-bit codes rule out most pairs, with a bound on their error."""
+"""Euclidean and angular searches: products of rows quantised to bytes rule out most pairs, with a bound on the error."""
 
 import math
-from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from ..._base.geometry import Angle, Norm
 from ..._base.metrics import VECTORS
 from ..._base.progress import part
-from ..._base.types import Floats, Indices, Progress
+from ..._base.types import Array, Floats, Indices, Progress
 from ..._native.engine.core import Request
+from ..._native.engine.sampling import sample
+from ..._native.engine.threads import threads_for
 from ..._native.sinks.topk import TopK
-from ..._native.vectors.int8 import screen
+from ..._native.vectors.int8 import products
+from ..._native.vectors.int8.quantise import Frame, quantise
+from ..._native.vectors.int8.screen import Screen
+from ..._rows.rows import Rows
 from ..._rows.vectors import Vectors
 from .. import costs
 from ..comparison import Comparison
 
-ANGULAR = ("cosine", "correlation")
-EUCLIDEAN = ("euclidean", "sqeuclidean", "seuclidean")
-PART_BYTES = 2**26  # Y is coded a part at a time, so that the working memory is bounded
-PATIENCE = 0.04  # the share of the scan's time that a failing filter may waste
-WORTH_A_TRIAL = 8e6  # nanoseconds of screening, above which it pays to look for fewer columns that will do
-SAMPLE_ROWS = 32
+SCREEN_START = 60e3  # ns for a search that quantises Y
+SCREEN_START_COLUMN = 300.0  # and for each column
+SCREEN_KEPT_START = 20e3  # ns for a search of an Index
+SCREEN_KEPT_VALUE = 0.03  # and for each value that it reads
+SCREEN_ROW = 40.0  # ns to quantise a row
+SCREEN_ROW_COLUMN = 0.1  # and for each of its columns
+SCREEN_ROW_VECTOR = 1.2  # and for each of its vectors
+SCREEN_PAIR = 0.08  # ns for a pair that is ruled out, beside its product
+SCREEN_EXACT = 30.0  # ns for a pair that is measured
+SCREEN_EXACT_COLUMN = 0.3  # and for each of its columns
+SCREEN_NEIGHBOUR = 60.0  # ns for a neighbour of a top-k, beside measuring
+SCREEN_CANDIDATE = 20.0  # ns for a candidate that is taken in and dropped again
+
+# For safety.
+PART_BYTES = 2**26  # without an Index, Y is quantised a part at a time, so that the working memory is bounded
+TERM_BYTES = 20  # of a quantised row, beside one for each column
+WEIGHT_RANGE = 1e30  # weights further from 1 could take points out of range
+SPREAD_RANGE = 1e100  # within it, no square of a distance that bytes can show underflows or overflows
+# For speed.
+PATIENCE = 0.04  # the share of the scan's time that a failing screen may waste
+LENIENCY = 3  # a row of a top-k may spend this many times what is expected on its candidates
+WORTH_A_TRIAL = 8e6  # ns of screening, above which it pays to look for fewer columns that will do
+SHORT_SEARCH, FEW_PAIRS = 1e8, 1e5  # ns, and pairs that pass; below both, batches do not repay their trials
+DOUBLING_COLUMNS = 800  # rows this wide measure two candidates for each neighbour, as their errors add up
+FRAME_ROWS, TRIAL_ROWS = 32, 12
+ROUNDING = 1.04  # of a squared threshold, for the pairs that pass by their error
 
 
-def estimate(comparison: Comparison, request: Request, budget: float) -> Any:
-    x, y = cast(Vectors, comparison.x), cast(Vectors, comparison.y)
-    n, m, columns = len(x), len(y), y.columns
-    scales = _column_scales(comparison)
-    if scales is None or not 0 < columns <= screen.MOST_COLUMNS:
+class Design(NamedTuple):
+    chosen: tuple[int, ...] | None  # the columns to screen by, or None for all
+    layout: tuple[int, int, int] | None  # of the panels that an Index keeps, or None if none are kept
+
+
+class Estimate(NamedTuple):
+    cost: float
+    design: Design
+    indexed: bool
+    parts: int
+    prices: tuple[float, float, float]  # the `costs` of a Screen
+
+
+class Quantised(NamedTuple):
+    """A frame, and the rows of Y in it if the design keeps them."""
+
+    chosen: Indices
+    centre: Floats
+    scales: Floats
+    scale: float
+    panels: Array
+    terms: Array
+
+
+def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    n, m, columns = len(comparison.x), len(comparison.y), cast(Vectors, comparison.y).columns
+    scales, kept = _column_scales(comparison), comparison.prepared is not None
+    if scales is None or not 0 < columns <= products.MOST_COLUMNS or (request.bounds_rows and not request.k):
         return None
 
     k, pairs, exact = min(request.k, m), n * m / (1 + request.triangle), _exact_cost(columns)
-    chosen, passing = np.arange(columns), 0.0
-    tried = (
-        not k
-        and (comparison.prepared and comparison.prepared.notes) is None
-        and columns >= 32
-        and pairs * _screen_cost(columns) > WORTH_A_TRIAL
-    )
-    if tried:
-        with np.errstate(all="ignore"):
-            chosen, passing = _trial(comparison, scales, request.bound, pairs)
-    screening = _screen_cost(len(chosen))
-    # Wider rows have more candidates for each neighbour: their errors add up faster than their distances spread.
-    opening = k * (60 + (1 + columns / 800) * exact) + 20 * (k + 4) * math.log1p(m / k) if k else 0
-    parts = math.ceil(m * (len(chosen) + 20) / PART_BYTES)
+    chosen, passing = None, 0.0
+    if not (k or kept) and columns >= 32 and pairs * _screen_cost(columns) > WORTH_A_TRIAL:
+        chosen, passing = _trial(comparison, scales, request.bound, pairs)
+    width = columns if chosen is None else len(chosen)
+    screening, opening = _screen_cost(width), 0.0
+    parts = 1 if kept else math.ceil(m * (width + TERM_BYTES) / PART_BYTES)
+    if k:
+        opening = k * (SCREEN_NEIGHBOUR + (1 + columns / DOUBLING_COLUMNS) * exact)
+        opening += SCREEN_CANDIDATE * (k + 4) * math.log1p(m / k)
     if k and request.triangle:
         # Within a part both orders of a pair are screened, and between parts more pairs are measured.
-        parts = min(max(parts, round(n * screening / (2 * opening))), n)
+        parts = 1 if kept else min(max(parts, round(n * screening / (2 * opening))), n)
         pairs, opening = pairs * (1 + 1 / parts), opening * (1 + math.log(parts))
-    cost = pairs * (screening + passing * exact) + n * (opening + screen.coding_cost(columns))
-    cost += (
-        0.03 * columns * m
-        if (comparison.prepared and comparison.prepared.notes) is not None
-        else screen.coding_cost(columns) * m
-    )
-    cost += 20e3 if (comparison.prepared and comparison.prepared.notes) is not None else 60e3 + 300 * columns
-    dropped = len(comparison.x) * costs.churn(request, len(comparison.y))
-    allowed = 3 * opening + dropped / n
+    cost = pairs * (screening + passing * exact) + n * (opening + _quantising_cost(columns))
+    if kept:
+        cost += SCREEN_KEPT_START + SCREEN_KEPT_VALUE * columns * m
+    else:
+        cost += SCREEN_START + SCREEN_START_COLUMN * columns + _quantising_cost(columns) * m
+    design = Design(chosen, products.layout(width) if kept else None)
+    indexed = chosen is not None and cost < SHORT_SEARCH and passing * pairs < FEW_PAIRS
+    return Estimate(cost, design, indexed, parts, (screening, exact, LENIENCY * opening + costs.churn(request, m)))
 
-    def pays_twice_over(codes: screen.Codes) -> bool:
-        """Whether a few of the part's rows find their neighbours in it in half the time of a scan."""
-        rows, trial = x._take(codes.start + _places(codes.end - codes.start, 12)), TopK(12, k + 1, m)
-        trial = Request(trial, request.bound)
-        measure = comparison.between(rows, y).measure()
-        handicap = measure.pair_cost - comparison.measure().pair_cost / 2
-        search = screen.Screen(rows, y, measure, trial, screening + handicap, exact, allowed, PATIENCE)
-        search.search(0, len(rows), codes, 1, None)
-        return not search.gave_way
 
-    def run(progress: Progress) -> None:
-        search = screen.Screen(x, y, comparison.measure(), request, screening, exact, allowed, PATIENCE)
-        for codes in _coded(comparison, chosen, scales, parts):
-            start, end = ((row / m) ** (1 + request.triangle) for row in (codes.start, codes.end))
-            rows = codes.end if request.triangle else n
-            if k and request.triangle and pays_twice_over(codes):
-                # The part first meets itself in both orders, which gives its rows their bounds.
-                middle = start + (end - start) * (codes.end - codes.start) / codes.end
-                itself = screen.Screen(
-                    x, y, comparison.measure(), request.row_by_row(), screening, exact, allowed, PATIENCE
-                )
-                itself.search(codes.start, codes.end, codes, comparison.workers, part(progress, start, middle))
-                rows, start = codes.start, middle
-            search.search(0, rows, codes, comparison.workers, part(progress, start, end))
-            if request.sink.full:
-                return
+def build(comparison: Comparison, design: Design) -> Quantised:
+    """Any centre and scale give the right answer. Those of the typical rows make the bytes most precise."""
+    scales = cast(Floats, _column_scales(comparison))
+    chosen = np.arange(len(scales)) if design.chosen is None else np.array(design.chosen)
+    with np.errstate(all="ignore"):
+        points = _sample(comparison, comparison.y, FRAME_ROWS, 0)[:, chosen]
+        middle = np.sort(points, axis=0)[FRAME_ROWS // 4 : -FRAME_ROWS // 4]
+        centre = (middle / len(middle)).sum(0)
+        spread = float(np.sort(np.abs((points - centre) * scales[chosen]).max(1))[FRAME_ROWS * 3 // 4])
+    plain = spread == 0 or isinstance(comparison.metric.geometry, Angle)
+    scale = 1 if plain else 1 / min(max(spread, 1 / SPREAD_RANGE), SPREAD_RANGE)
+    frame = chosen, centre, scales[chosen], scale
+    rows = len(comparison.y) if design.layout else 0
+    return Quantised(*frame, *_quantise(comparison, _frame(comparison, *frame), 0, rows))
 
-    # A short search that finds little is not worth cutting into batches, each with a trial and codes of its own.
-    return Closure(cost, run, indexed=tried and cost < 1e8 and passing * pairs < 1e5)
+
+def run(comparison: Comparison, request: Request, estimate: Estimate, built: Quantised, progress: Progress) -> None:
+    x, y, m = cast(Vectors, comparison.x), cast(Vectors, comparison.y), len(comparison.y)
+    frame, measure = _frame(comparison, *built[:4]), comparison.measure()
+    terms = estimate.prices, PATIENCE, comparison.workers
+    for start, end in pairwise(m * number // estimate.parts for number in range(estimate.parts + 1)):
+        rows = (built.panels, built.terms) if estimate.design.layout else _quantise(comparison, frame, start, end)
+        screen = Screen(frame, y.array, y.selection, start, end, *rows)
+        first, last = (start / m) ** (1 + request.triangle), (end / m) ** (1 + request.triangle)
+        queries = end if request.triangle else len(x)
+        if request.k and request.triangle and _pays_twice_over(comparison, request, estimate, screen, start, end):
+            # The part first meets itself in both orders, which gives its rows their bounds.
+            middle = first + (last - first) * (end - start) / end
+            shown = part(progress, first, middle)
+            screen.search(x.array, x.selection, start, end, measure, request.row_by_row(), *terms, shown)
+            queries, first = start, middle
+        screen.search(x.array, x.selection, 0, queries, measure, request, *terms, part(progress, first, last))
+        if request.sink.full:
+            return
+        del rows, screen  # before the next part is made
+
+
+def _pays_twice_over(
+    comparison: Comparison, request: Request, estimate: Estimate, screen: Screen, start: int, end: int
+) -> bool:
+    """Whether a few of the part's rows find their neighbours in it in half the time of a scan."""
+    rows = cast(Vectors, comparison.x)._take(start + sample(end - start, TRIAL_ROWS, 0))
+    trial = Request(TopK(TRIAL_ROWS, min(request.k, len(comparison.y)) + 1, -1), request.bound)
+    measure, (screening, exact, opening) = comparison.between(rows, comparison.y).measure(), estimate.prices
+    prices = screening + measure.pair_cost - comparison.measure().pair_cost / 2, exact, opening
+    screen.search(rows.array, rows.selection, 0, TRIAL_ROWS, measure, trial, prices, PATIENCE, 1, None)
+    return not screen.fell_back
 
 
 def _screen_cost(columns: int) -> float:
-    """Nanoseconds for a pair that is ruled out."""
-    return 0.08 + screen.product_cost(columns)
+    return SCREEN_PAIR + products.product_cost(columns)
 
 
 def _exact_cost(columns: int) -> float:
-    """Nanoseconds for one that is not."""
-    return 30 + 0.3 * columns
+    return SCREEN_EXACT + SCREEN_EXACT_COLUMN * columns
+
+
+def _quantising_cost(columns: int) -> float:
+    return SCREEN_ROW + columns * (SCREEN_ROW_COLUMN + SCREEN_ROW_VECTOR / products.VECTOR_LANES)
 
 
 def _column_scales(comparison: Comparison) -> Floats | None:
     """What makes the metric a plain Euclidean or angular one, or None if nothing does."""
-    name, params = comparison.metric.name, comparison.params
-    if name not in ANGULAR + EUCLIDEAN and not (name == "minkowski" and params.get("p", 2) == 2):
+    geometry, params = comparison.metric.geometry, comparison.params
+    if not isinstance(geometry, Angle) and cast(Norm, geometry).power(params) != 2:
         return None
-    weights = params.get("V" if name == "seuclidean" else "w")
+    weights = params.get("V", params.get("w"))
     if weights is None:
         return np.ones(cast(Vectors, comparison.y).columns)
     weights = np.asarray(weights, float)
-    if name in ANGULAR or not np.all((weights > 1e-30) & (weights < 1e30)):
+    if isinstance(geometry, Angle) or not np.all((weights > 1 / WEIGHT_RANGE) & (weights < WEIGHT_RANGE)):
         return None
-    return cast(Floats, weights ** (-0.5 if name == "seuclidean" else 0.5))
+    return cast(Floats, weights ** (-0.5 if "V" in params else 0.5))
 
 
-def _places(rows: int, count: int, skipped: int = 0) -> Indices:
-    """Row numbers from all over. Steps of the golden ratio fall in with no period of the data."""
-    return np.array(np.arange(skipped, skipped + min(count, rows)) * (5**0.5 - 1) / 2 % 1 * rows, np.int64)
+def _frame(comparison: Comparison, chosen: Indices, centre: Floats, scales: Floats, scale: float) -> Frame:
+    geometry, columns = comparison.metric.geometry, cast(Vectors, comparison.y).columns
+    if isinstance(geometry, Angle):
+        return Frame(chosen, centre, scales, scale, columns, True, geometry.centred, True)
+    return Frame(chosen, centre, scales, scale, columns, False, False, cast(Norm, geometry).squared)
 
 
-def _sample(rows: Vectors, count: int, metric: str, skipped: int = 0) -> Floats:
+def _quantise(comparison: Comparison, frame: Frame, start: int, end: int) -> tuple[Array, Array]:
+    y = cast(Vectors, comparison.y)
+    workers = threads_for((end - start) * _quantising_cost(y.columns), comparison.workers)
+    return quantise(frame, y.array, y.selection, start, end, workers)
+
+
+def _sample(comparison: Comparison, rows: Rows, count: int, seed: int) -> Floats:
     """Some of the rows, as points."""
-    sample = rows._take(_places(len(rows), count, skipped)).gathered().astype(float)
-    if metric == "correlation":
-        sample -= sample.mean(1, keepdims=True)
-    if metric in ANGULAR:
-        sample /= np.sqrt(np.einsum("ij,ij->i", sample, sample))[:, None]
-    sample[~np.isfinite(sample)] = 0
-    return sample
+    points = cast(Vectors, rows)._take(sample(len(rows), count, seed)).gathered().astype(float)
+    if isinstance(geometry := comparison.metric.geometry, Angle):
+        if geometry.centred:
+            points -= points.mean(1, keepdims=True)
+        points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
+    points[~np.isfinite(points)] = 0
+    return points
 
 
-def _trial(comparison: Comparison, scales: Floats, max_distance: float, pairs: float) -> tuple[Indices, float]:
+def _trial(comparison: Comparison, scales: Floats, bound: float, pairs: float) -> tuple[tuple[int, ...], float]:
     """The columns to screen by, and the share of pairs that pass. Most pairs are so far beyond a tight threshold
     that a few of the columns show it."""
-    name, count = comparison.metric.name, int(np.clip(math.sqrt(pairs) / 80, 48, 512))
-    x = _sample(cast(Vectors, comparison.x), count, name) * scales
-    y = _sample(cast(Vectors, comparison.y), count, name, count) * scales
-    reach = 2 * max_distance if name in ANGULAR else max_distance if name == "sqeuclidean" else np.square(max_distance)
-    order = np.argsort(-y.var(0))
-    x, y, columns = x[:, order], y[:, order], len(order)
-    widths = {16 * round(columns * 0.8**power / 16) for power in range(1, 20)}
-    squares, more = np.zeros((2, len(x), len(y)))
-    best = math.inf, columns, 0.0
-    for start, end in pairwise(sorted({0, columns} | {width for width in widths if width < columns})):
-        if _screen_cost(end) > best[0]:
-            break
-        some = Comparison(Vectors(x[:, start:end]), Vectors(y[:, start:end]), VECTORS["sqeuclidean"], {}, 1)
-        some.fill(more, False, None)
-        squares += more
-        passing = np.count_nonzero(squares <= 1.04 * reach) / squares.size
-        best = min(best, (_screen_cost(end) + passing * _exact_cost(columns), end, passing))
-    return np.sort(order[: best[1]]), best[2]
-
-
-def _coded(comparison: Comparison, chosen: Indices, scales: Floats, parts: int) -> Iterator[screen.Codes]:
-    """Y's codes, made as they are needed unless an Index keeps them."""
-    y, prepared = cast(Vectors, comparison.y), (comparison.prepared and comparison.prepared.notes)
-
-    def coded() -> Iterator[screen.Codes]:
-        with np.errstate(all="ignore"):
-            frame = _frame(y, comparison.metric.name, chosen, scales[chosen])
-        for start, end in pairwise(len(y) * number // parts for number in range(parts + 1)):
-            yield screen.Codes(frame, y, start, end, comparison.workers)
-
-    if prepared is None:
-        return coded()
-    if __name__ not in prepared:
-        prepared[__name__] = list(coded())
-    return iter(cast(list[screen.Codes], prepared[__name__]))
-
-
-def _frame(y: Vectors, metric: str, chosen: Indices, scales: Floats) -> screen.Frame:
-    """Any centre and scale give the right answer. Those of the typical rows make the codes most precise."""
-    sample = _sample(y, SAMPLE_ROWS, metric)[:, chosen]
-    count = len(sample)
-    middle = np.sort(sample, axis=0)[count // 4 : count - count // 4]
-    centre = (middle / len(middle)).sum(0)
-    spread = np.sort(np.abs((sample - centre) * scales).max(1))[count * 3 // 4]
-    # Within these limits no square of a distance that the codes can show underflows or overflows.
-    scale = 1 if metric in ANGULAR or spread == 0 else 1 / min(max(spread, 1e-100), 1e100)
-    return screen.Frame(metric, y.columns, chosen, centre, scale, scales)
-
-
-class Closure(NamedTuple):  # TRANSITIONAL: goes once this method has its three real steps
-    cost: float
-    run: Any
-    indexed: bool = False
-    design: None = None
-
-
-def build(comparison: Any, design: None) -> None:
-    pass
-
-
-def run(comparison: Any, request: Request, estimate: Closure, built: None, progress: Progress) -> None:
-    estimate.run(progress)
+    geometry, count = comparison.metric.geometry, int(np.clip(math.sqrt(pairs) / 80, 48, 512))
+    limit = 2 * bound if isinstance(geometry, Angle) else bound if cast(Norm, geometry).squared else bound * bound
+    with np.errstate(all="ignore"):
+        x, y = (_sample(comparison, rows, count, seed) * scales for seed, rows in enumerate([comparison.x, comparison.y]))
+        order = np.argsort(-y.var(0))
+        x, y, columns = x[:, order], y[:, order], len(order)
+        widths = {16 * round(columns * 0.8**power / 16) for power in range(1, 20)}
+        squares, more = np.zeros((2, count, count))
+        best = math.inf, columns, 0.0
+        for start, end in pairwise(sorted({0, columns} | {width for width in widths if width < columns})):
+            if _screen_cost(end) > best[0]:
+                break
+            some = Comparison(Vectors(x[:, start:end]), Vectors(y[:, start:end]), VECTORS["sqeuclidean"], {}, 1)
+            some.fill(more, False, None)
+            squares += more
+            passing = np.count_nonzero(squares <= ROUNDING * limit) / squares.size
+            best = min(best, (_screen_cost(end) + passing * _exact_cost(columns), end, passing))
+    return tuple(np.sort(order[: best[1]]).tolist()), best[2]

@@ -24,7 +24,7 @@ cdef enum:
 
 cdef struct Walk:
     # One worker's state. The candidates of its query follow it in memory.
-    const double* point
+    double point[COLUMNS]
     int64_t row
     double limit  # no point with a greater total can count
     int64_t found, next_review, first_leaf
@@ -106,8 +106,8 @@ cdef class TreeSearch(Search):
         return (walk.nodes / tried, walk.leaves / tried, walk.listed / tried) if tried else None
 
     def search(self, points, order, Measure measure, Request request, double cost, int workers, progress):
-        """Walks the tree for the rows that `order` lists, or for all. In a triangle that is the tree's own order, and
-        each query meets the points before it."""
+        """Walks the tree for the rows that `order` lists, or for all. Without `points`, the queries are the tree's own
+        and `order` is too. In a triangle each of them meets the points before it."""
         self.prepare(measure, request, cost, workers, False)
         if request.k:
             request.sink.reserve(1, request.bound)  # each row has one worker, so a top-k needs no locks
@@ -122,7 +122,8 @@ cdef class TreeSearch(Search):
         cdef int64_t place, end = min((task + 1) * self.step, self.count)
         for place in range(task * self.step, end):
             if self.order != NULL and place + FETCHED_AHEAD < end:
-                prefetch(self.points + self.order[place + FETCHED_AHEAD] * self.norm.columns)
+                if self.points != NULL:
+                    prefetch(self.points + self.order[place + FETCHED_AHEAD] * self.norm.columns)
                 if self.request.bounds != NULL:
                     prefetch(self.request.bounds + self.order[place + FETCHED_AHEAD])
             self.query(walk, place)
@@ -134,8 +135,11 @@ cdef class TreeSearch(Search):
         cdef int64_t c, end = place if self.triangle else self.layout.count
         cdef bint finite = True, missing = False
         walk.row = place if self.order == NULL else self.order[place]
-        walk.point = self.points + walk.row * self.norm.columns
         for c in range(self.norm.columns):
+            if self.points == NULL:
+                walk.point[c] = self.values[values_at(&self.layout, 0, place // LEAF) + c * LEAF + place % LEAF]
+            else:
+                walk.point[c] = self.points[walk.row * self.norm.columns + c]
             finite, missing = finite & isfinite(walk.point[c]), missing | isnan(walk.point[c])
         cdef double bound = min(INFINITY if self.trying else row_bound(self.request, walk.row), self.request.bound)
         if not finite:

@@ -11,6 +11,6 @@ class TreeSearch:
     ) -> Self: ...  # fmt: skip
     def trial(self, points: Floats, request: Request, most_leaves: float) -> tuple[float, float, float] | None: ...
     def search(
-        self, points: Floats, order: Indices | None, measure: Measure, request: Request,
+        self, points: Floats | None, order: Indices | None, measure: Measure, request: Request,
         cost: float, workers: int, progress: Progress,
     ) -> None: ...  # fmt: skip

@@ -1,6 +1,15 @@
-# The columns that may be among a row's k nearest, each with the range of its squared distance.
-#
-# No neighbour is farther than the k-th least upper end, so most candidates can be dropped without being measured.
+"""The columns that may be among a row's k nearest, each with the range of its squared distance.
+
+No neighbour is farther than the k-th least upper end, so most candidates can be dropped without being measured.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
+from libc.string cimport memcpy
+
+from ...simd.int8 cimport float_bits, floats_at_most, load_floats, splat_float, store_chosen, vf32
+from ...simd.vector cimport *
+
 
 cdef struct Candidates:
     # Each has room for a vector more than it holds.
@@ -22,7 +31,7 @@ cdef inline void add_candidates(Candidates* found, vu32 lower, vu32 upper, vu32 
     found.count = now.count + popcount(lanes)
 
 
-cdef float upper_end(Candidates* found, int64_t wanted) noexcept nogil:
+cdef inline float upper_end(Candidates* found, int64_t wanted) noexcept nogil:
     """A value that `wanted` of the upper ends, or a few more, do not exceed. Positive floats are ordered as their
     bits are, so it is found by bisecting those."""
     cdef int32_t* bits = <int32_t*>found.uppers
@@ -35,7 +44,7 @@ cdef float upper_end(Candidates* found, int64_t wanted) noexcept nogil:
         low, high = min(low, bits[k]), max(high, bits[k])
     store32(bits + count, splat32(INT32_MAX))
     while low < high:
-        middle, below = low + (high - low) // 2, 0
+        middle, below = <int32_t>((<int64_t>low + high) >> 1), 0
         for k from 0 <= k < count by LANES32:
             below += popcount(lanes_less32(load32(bits + k), splat32(middle + 1)))
         low = middle + 1 if below < wanted else low
@@ -46,8 +55,8 @@ cdef float upper_end(Candidates* found, int64_t wanted) noexcept nogil:
     return value
 
 
-cdef int64_t keep_within(Candidates* found, float reach, float upper_end) noexcept nogil:
-    """Drops the candidates beyond `reach`. Returns about how many will have to be measured in the end: the
+cdef inline int64_t keep_within(Candidates* found, float limit, float upper_end) noexcept nogil:
+    """Drops the candidates beyond `limit`. Returns about how many will have to be measured in the end: the
     neighbours lie half a range below their upper ends, and rule out all whose middle is above those."""
     cdef Candidates kept = found[0]
     cdef int64_t k, likely = 0, count = found.count
@@ -56,7 +65,7 @@ cdef int64_t keep_within(Candidates* found, float reach, float upper_end) noexce
     kept.count = 0
     for k from 0 <= k < count by LANES32:
         lower, upper = load_floats(kept.lowers + k), load_floats(kept.uppers + k)
-        lanes = floats_at_most(lower, splat_float(reach)) & first_lanes(count - k)
+        lanes = floats_at_most(lower, splat_float(limit)) & first_lanes(count - k)
         likely += popcount(lanes & floats_at_most(lower + upper, splat_float(2 * upper_end)))
         add_candidates(&kept, float_bits(lower), float_bits(upper), load32(kept.columns + k), lanes)
     found.count = kept.count
