@@ -44,10 +44,11 @@ def vector_measure(x: Dense, y: Dense, metric: Metric, params: Params, similarit
     measure = float32.VectorMeasure if narrow else float64.VectorMeasure
     general = measure(x.array, x.selection, y.array, y.selection, metric.name, params, similarity)
     if integers and columns >= 16 and len(y) >= 8 and len(x) * len(y) >= 256:
-        from .._native.vectors.int8 import screen
+        from .._native.vectors.int8 import byte_measure, products
 
-        if columns <= screen.MOST_COLUMNS:
-            return screen.ByteMeasure(x, y, general, metric.name, similarity)
+        if columns <= products.MOST_COLUMNS:
+            form = isinstance(metric.geometry, Angle), isinstance(metric.geometry, Norm) and metric.geometry.squared
+            return byte_measure.ByteMeasure(x.array, x.selection, y.array, y.selection, general, *form, similarity)
     return general
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
-from fastdist._native.vectors.int8 import screen
+from fastdist._native.vectors.int8.byte_measure import ByteMeasure
 from fastdist._plan.arguments import compare
 from tests.checks import assert_pairs, assert_topk
 from tests.forcing import force
@@ -28,7 +28,7 @@ def rows(rng, shape, dtype):
 )
 def test_matrices(n, m, columns, types, rng):
     X, Y = rows(rng, (n, columns), types[0]), rows(rng, (m, columns), types[1])
-    assert isinstance(compare(X, Y, None, {}, None).measure(), screen.ByteMeasure)
+    assert isinstance(compare(X, Y, None, {}, None).measure(), ByteMeasure)
     x, y = X.astype(float), Y.astype(float)
     assert_array_equal(fd.cdist(X, Y, "sqeuclidean"), [((y - row) ** 2).sum(1) for row in x])
     for metric in METRICS:
@@ -52,7 +52,7 @@ def test_rows_too_wide_for_32_bits():
 
 @pytest.mark.parametrize("method", ["scan", "screen"])
 @pytest.mark.parametrize("metric", METRICS)
-def test_searches(metric, method, rng, monkeypatch):
+def test_searches(metric, method, rng):
     force(method)
     X = rows(rng, (700, 30), np.uint8)
     X[300:600] //= 128

@@ -1,6 +1,10 @@
-"""Searches through bounding boxes give what sorting or filtering the matrix gives, bit for bit."""
+"""Searches of a k-d tree give what sorting or filtering the matrix gives, bit for bit."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,32 +14,23 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
-from fastdist._native.sinks.pairs import Pairs
-from fastdist._native.sinks.topk import TopK
-from fastdist._plan import duplicates
-from fastdist._plan.arguments import compare
+from fastdist._plan.methods import kd_tree
 from tests import oracle
 from tests.checks import assert_pairs, assert_topk
-from tests.forcing import force
+from tests.forcing import chosen, forced
 
 NORMS = ["euclidean", "sqeuclidean", "cityblock", "chebyshev"]
 
 
-@pytest.fixture(autouse=True)
-def _forced(monkeypatch):
-    force("kd_tree")
+def method_for(search, *rows, **options):
+    with chosen() as picked:
+        search(*rows, **options)
+    (method,) = picked
+    return method
 
 
-def method_for(X, Y=None, metric="euclidean", radius=None, **params):
-    sink = TopK(len(X), 10, len(X)) if radius is None else Pairs(len(X), 1)
-    sink.triangle = Y is None
-    if radius is not None:
-        sink.within(radius)
-    return compare(X, Y, metric, params, None).plan(sink).method
-
-
+@forced("kd_tree")
 def assert_all_searches_match(X, metric, k=7, share=0.02, **params):
-    assert method_for(X, metric=metric, **params) == "kd_tree"
     D = fd.cdist(X, X, metric, **params)
     finite = D[np.isfinite(D)]
     radius = np.quantile(finite, share, method="lower") if len(finite) else 0.0  # some pairs lie on it
@@ -47,7 +42,7 @@ def assert_all_searches_match(X, metric, k=7, share=0.02, **params):
     assert_pairs(fd.pairs(X, max_distance=radius, **options), D, near, self_join=True)
     assert_pairs(fd.pairs(X[:third], X, max_distance=radius, **options), D[:third], near[:third])
     order = np.arange(len(X))[::-1]  # a priority makes the rows a selection
-    for method in "greedy", "components":
+    for method in () if metric == "haversine" and radius >= 1 else ("greedy", "components"):  # which dedup refuses
         found = fd.dedup(X, max_distance=radius, method=method, priority=np.arange(len(X)), **options)
         assert_array_equal(found.representative, getattr(oracle, method)(near, order))
 
@@ -93,18 +88,30 @@ def test_weights_and_powers(metric, params, shape, rng):
 
 @pytest.mark.parametrize("params", [{"w": [0, 1]}, {"w": [1e300, 1]}, {"w": [np.nan, 1]}, {"p": 0.5}])
 def test_parameters_without_a_bound_are_left_to_the_scan(params, rng):
-    assert method_for(rng.random((50, 2)), metric="minkowski", **params) == "scan"
+    with pytest.raises(AssertionError, match="kd_tree declined"), forced("kd_tree"):
+        fd.topk(rng.random((50, 2)), k=3, metric="minkowski", **params)
 
 
 @pytest.mark.parametrize("share", [0.02, 0.9])
 @pytest.mark.parametrize("spread", [1e-15, 1e-8, 0.5])
-def test_on_the_sphere(spread, share, rng):
+@pytest.mark.parametrize("metric", ["haversine", "haversine_km"])
+def test_on_the_sphere(metric, spread, share, rng):
     # The poles, both sides of the date line, and antipodes.
     centres = np.array([[np.pi / 2, 0], [-np.pi / 2, 1], [0, np.pi], [0, -np.pi], [0, 0], [0.3, 20]])
     X = centres[rng.integers(0, 6, 300)] + spread * rng.standard_normal((300, 2))
     X[:, 0] = X[:, 0].clip(-np.pi / 2, np.pi / 2)
     X[5, 0], X[9, 1] = np.nan, np.inf
-    assert_all_searches_match(X, "haversine", k=round(300 * share), share=min(share, 0.7))
+    X = np.degrees(X) if metric == "haversine_km" else X
+    assert_all_searches_match(X, metric, k=round(300 * share), share=min(share, 0.7))
+
+
+def test_places_that_round_to_one_point_are_told_apart(rng):
+    longitudes = 125 + np.spacing(125.0) * np.arange(40)
+    points = kd_tree.kd_tree.on_sphere(np.c_[np.zeros(40), longitudes], True, 1)
+    twin = np.flatnonzero((points[1:] == points[:-1]).all(axis=1))[0]
+    X = np.c_[np.zeros(256), longitudes[twin + (np.arange(256) > 200)]]
+    assert fd.cdist(X[:1], X[-1:], "haversine_km") > 0
+    assert_all_searches_match(X, "haversine_km")
 
 
 @given(
@@ -145,12 +152,15 @@ def test_many_rows_equal_the_scan(rng, monkeypatch):
             yield fd.dedup(Y, max_distance=0.02, method=method).representative
             yield fd.dedup(X, against=Y, max_distance=0.02, method=method).representative
 
-    through_boxes = list(answers())
-    force("scan")
-    for got, expected in zip(through_boxes, answers(), strict=True):
+    with forced("kd_tree"):
+        by_tree = list(answers())
+    with forced("scan"):
+        by_scan = list(answers())
+    for got, expected in zip(by_tree, by_scan, strict=True):
         assert_array_equal(got, expected)
 
 
+@forced("kd_tree")
 def test_an_index_keeps_its_trees(rng):
     Y, X = np.floor(20 * rng.random((1500, 3))), np.floor(20 * rng.random((40, 3)))
     D, index = fd.cdist(X, Y), fd.Index(Y[:1200])
@@ -159,19 +169,66 @@ def test_an_index_keeps_its_trees(rng):
     with ThreadPoolExecutor(4) as pool:
         for row, found in enumerate(pool.map(lambda query: index.topk([query], k=9), X)):
             assert_topk(found, D[[row]], 9)
-    trees = [dict(prepared) for _, prepared in index._segments]
-    assert_pairs(index.pairs(X, max_distance=3), D, D <= 3)
-    assert all(trees)
-    assert trees == [prepared for _, prepared in index._segments]
+    with mock.patch.object(kd_tree, "_tree", side_effect=AssertionError("built again")):
+        assert_pairs(index.pairs(X, max_distance=3), D, D <= 3)
 
 
-def test_boxes_are_chosen_only_where_they_help(rng, monkeypatch):
-    force(None)
-    flat, wide = rng.random((20_000, 2)), rng.standard_normal((20_000, 30))
-    assert method_for(flat) == method_for(flat, radius=0.01) == method_for(flat @ wide[:2]) == "kd_tree"
-    assert "kd_tree" not in (method_for(wide), method_for(flat, radius=0.7), method_for(flat[:5], flat))
+@forced("kd_tree")
+def test_a_tree_may_be_mapped_from_files(rng, monkeypatch, tmp_path):
+    def stored(name, value):
+        np.save(tmp_path / name, value)
+        return np.load(tmp_path / f"{name}.npy", mmap_mode="r")
+
+    build, X = kd_tree.build, rng.random((300, 3))
+    monkeypatch.setattr(
+        kd_tree, "build", lambda *given: kd_tree.Tree(*map(stored, kd_tree.Tree._fields, build(*given)))
+    )
+    assert_topk(fd.topk(X, k=3), fd.cdist(X, X), 3, exclude_self=True)
 
 
+def test_the_tree_is_chosen_only_where_it_helps(rng):
+    flat, wide = rng.random((8000, 2)), rng.standard_normal((8000, 30))
+    assert method_for(fd.topk, flat, k=10) == method_for(fd.pairs, flat, max_distance=0.01) == "kd_tree"
+    assert method_for(fd.topk, flat @ wide[:2], k=10) == "kd_tree"
+    assert method_for(fd.topk, wide, k=10, metric="cityblock") == "scan"
+    assert method_for(fd.pairs, wide, max_distance=15, metric="cityblock") == "scan"
+    assert method_for(fd.pairs, flat[:1500], max_distance=0.7, metric="cityblock") == "scan"
+    assert method_for(fd.topk, flat[:5], flat, k=10) == "scan"
+    for rows, method in (flat, "kd_tree"), (wide, "scan"):
+        index = fd.Index(rows, "cityblock")
+        assert method_for(index.topk, rows[:200], k=10) == method
+        assert method_for(index.pairs, rows[:200], max_distance=0.01 if rows is flat else 15) == method
+
+
+def test_a_bid_builds_only_samples(rng):
+    X = rng.standard_normal((10_000, 30))
+    with mock.patch.object(kd_tree.kd_tree, "build", wraps=kd_tree.kd_tree.build) as build:
+        assert method_for(fd.topk, X[:1000], X, k=3, metric="cityblock") == "scan"
+    assert max(len(call.args[0]) for call in build.call_args_list) == len(X) // 16
+
+
+@pytest.mark.parametrize(("method", "shape"), [("kd_tree", (50_000, 2)), ("screen", (1500, 40))])
+def test_a_search_ends_while_another_thread_spoils_its_rows(method, shape):
+    program = f"""if True:
+        import threading, time, numpy as np, fastdist as fd
+        from tests.forcing import forced
+        clean = np.random.default_rng(0).random({shape})
+        X = clean.copy()
+        def spoil():
+            while True:
+                for values in np.nan, clean, np.inf, clean:
+                    X[:] = values
+                    time.sleep(0.0005)
+        threading.Thread(target=spoil, daemon=True).start()
+        with forced({method!r}):
+            for _ in range(5):
+                fd.topk(X, k=2, max_distance=0.001 if {shape[1]} == 2 else None)
+                fd.pairs(X[:500], X, max_distance=0.001)
+    """
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120, cwd=Path(__file__).parents[2])
+
+
+@forced("kd_tree")
 def test_cities(data):
     cities = np.radians(np.load(data / "tabular.npz")["city_latlon"])
     indices, distances = fd.topk(cities, k=5, metric="haversine")

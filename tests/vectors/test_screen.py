@@ -1,4 +1,4 @@
-"""Screening by 8-bit codes gives what the matrix gives, bit for bit."""
+"""Screening by quantised rows gives what the matrix gives, bit for bit."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,21 +7,20 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
-from fastdist._native.vectors.int8 import screen as kernel
+from fastdist._native.vectors.int8 import products as kernel
 from fastdist._plan import duplicates
 from fastdist._plan.arguments import compare
 from fastdist._plan.methods import screen
 from tests import oracle
 from tests.checks import assert_pairs, assert_topk
-from tests.forcing import force
+from tests.forcing import chosen, forced
 
 METRICS = ["euclidean", "sqeuclidean", "cosine", "correlation"]
 
 
 @pytest.fixture(autouse=True)
-def _forced(monkeypatch):
-    """Never gives way to the scan, which would hide a fault of the filter."""
-    force("screen")
+def _patient(monkeypatch):
+    """Never falls back on the scan, which would hide a fault of the filter."""
     monkeypatch.setattr(screen, "PATIENCE", 1e9)
 
 
@@ -66,6 +65,7 @@ DATA = {
 }
 
 
+@forced("screen")
 def assert_searches_match(X, metric, queries=50, **params):
     """Each threshold is the distance of some pair."""
     D = fd.cdist(X, X, metric, **params)
@@ -99,6 +99,7 @@ def test_the_widest_rows_do_not_overflow(rng):
 
 
 @pytest.mark.parametrize("dtype", list("?bBhHiIlLefd"))
+@forced("screen")
 def test_types_and_layouts(dtype, rng):
     X = rng.integers(0, 2 if dtype == "?" else 250, (100, 21)).astype(dtype)
     if X.dtype.kind in "iu":
@@ -116,18 +117,34 @@ def test_weights(rng):
     for metric, params in [
         ("euclidean", {"w": w}),
         ("sqeuclidean", {"w": w * 1e20}),
-        ("euclidean", {"w": w * (w > 1)}),
         ("seuclidean", {"V": w}),
         ("minkowski", {"p": 2}),
-        ("minkowski", {"p": 1}),
-        ("cosine", {"w": w}),
     ]:
         assert_searches_match(X, metric, **params)
+    for metric, params in ("euclidean", {"w": w * (w > 1)}), ("minkowski", {"p": 1}), ("cosine", {"w": w}):
+        with pytest.raises(AssertionError, match="screen declined"), forced("screen"):
+            fd.topk(X, k=3, metric=metric, **params)
+
+
+def test_the_screen_is_chosen_only_where_it_helps(rng):
+    X = rng.normal(size=(3000, 256)).astype(np.float32)
+    index = fd.Index(X, "cosine")
+    with chosen() as picked:
+        fd.topk(X, k=3, metric="cosine")
+        fd.pairs(X, min_similarity=0.9, metric="cosine")
+        index.topk(X[:1], k=3)
+        index.pairs(X[:1], min_similarity=0.9)
+    assert picked == ["screen"] * 4
+    with chosen() as picked:
+        fd.topk(X[:300], X, k=2000, metric="cosine")
+        fd.pairs(X[:1000], max_distance=1.1, metric="cosine")
+        index.topk(X[:100], k=2000)
+    assert picked == ["scan"] * 3
 
 
 @pytest.mark.parametrize("patience", [1e-9, 0.04, 1e9])
 @pytest.mark.parametrize("part_bytes", [2**14, 2**26])
-def test_parts_and_giving_way_to_the_scan(patience, part_bytes, rng, monkeypatch):
+def test_parts_and_falling_back_on_the_scan(patience, part_bytes, rng, monkeypatch):
     monkeypatch.setattr(screen, "PATIENCE", patience)
     monkeypatch.setattr(screen, "PART_BYTES", part_bytes)
     X = rng.normal(size=(1100, 24))
@@ -138,11 +155,11 @@ def test_parts_and_giving_way_to_the_scan(patience, part_bytes, rng, monkeypatch
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("kind", ["normal", "skewed", "clustered", "spoiled", "on the grid"])
 def test_screening_by_some_of_the_columns(kind, metric, rng, monkeypatch):
-    chosen = np.sort(rng.permutation(70)[:21])
+    columns = tuple(np.sort(rng.permutation(70)[:21]))
     monkeypatch.setattr(screen, "WORTH_A_TRIAL", 0)
-    monkeypatch.setattr(screen, "_trial", lambda *_: (chosen, 0))
+    monkeypatch.setattr(screen, "_trial", lambda *_: (columns, 0))
     X = DATA[kind](rng, (200, 70))
-    X[:, np.setdiff1d(np.arange(70), chosen)] *= 1e-9  # the columns left out then leave the bound no room to spare
+    X[:, np.setdiff1d(np.arange(70), columns)] *= 1e-9  # the columns left out then leave the bound no room to spare
     assert_searches_match(X, metric)
 
 
@@ -151,12 +168,13 @@ def test_a_tight_threshold_is_screened_by_few_columns_that_vary(rng):
     comparison = compare(X, None, "cosine", {}, None)
     tight, passing = screen._trial(comparison, np.ones(256), 0.01, 1e8)
     assert len(tight) <= 32
-    assert np.all(tight % 2)
+    assert all(column % 2 for column in tight)
     assert passing < 0.01
     assert screen._trial(comparison, np.ones(256), 1.5, 1e8)[1] == 1
 
 
 @pytest.mark.parametrize("patience", [1e-9, 1e9])
+@forced("screen")
 def test_more_tied_candidates_than_a_row_can_hold(patience, rng, monkeypatch):
     monkeypatch.setattr(screen, "PATIENCE", patience)
     Y = rng.normal(size=(4000, 8))
@@ -165,6 +183,7 @@ def test_more_tied_candidates_than_a_row_can_hold(patience, rng, monkeypatch):
 
 
 @pytest.mark.parametrize("k", [40, 299, 400])
+@forced("screen")
 def test_many_neighbours(k, rng):
     X = spoiled(rng, (300, 20))
     D = fd.cdist(X, X)
@@ -174,6 +193,7 @@ def test_many_neighbours(k, rng):
 
 @pytest.mark.parametrize("method", ["greedy", "components"])
 @pytest.mark.parametrize("least", [0.5, 0.75, 1])
+@forced("screen")
 def test_dedup_of_a_memory_map_by_priority(method, least, rng, monkeypatch, tmp_path):
     monkeypatch.setattr(duplicates, "FIRST_BATCH", 64)
     np.save(tmp_path / "rows.npy", (rng.random((700, 24)) < 0.15).astype(np.float16))
@@ -184,8 +204,8 @@ def test_dedup_of_a_memory_map_by_priority(method, least, rng, monkeypatch, tmp_
 
 
 @pytest.mark.parametrize("metric", METRICS)
+@forced("screen")
 def test_index_from_several_threads(metric, rng, monkeypatch):
-    monkeypatch.setattr(screen, "PART_BYTES", 2**16)
     Y = spoiled(rng, (3000, 30))
     X = np.r_[Y[:8], 1e6 * rng.normal(size=(4, 30)), spoiled(rng, (12, 30))]
     index = fd.Index(Y[:2500], metric=metric)
@@ -193,7 +213,8 @@ def test_index_from_several_threads(metric, rng, monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         found = list(pool.map(lambda row: index.topk([row], k=5), X))
     assert_topk([np.vstack(each) for each in zip(*found, strict=True)], fd.cdist(X, Y, metric), 5)
-    assert all(screen.__name__ in prepared for _, prepared in index._segments)
+    monkeypatch.setattr(screen, "quantise", None)  # the index has kept its own
+    assert_topk(index.topk(X, k=2), fd.cdist(X, Y, metric), 2)
 
 
 @pytest.fixture
@@ -213,7 +234,8 @@ def test_amx_tiles_by_emulation(columns, rng, emulated_amx):
     assert_array_equal(fd.pdist(X.view(np.int8), workers=2), fd.pdist(X.view(np.int8).astype(float)))
 
 
-def test_codes_outlast_a_change_of_instructions(rng, emulated_amx):
+@forced("screen")
+def test_an_index_outlasts_a_change_of_instructions(rng, emulated_amx):
     X = rng.normal(size=(200, 70))
     index = fd.Index(X)
     for emulated in True, False:
@@ -221,6 +243,7 @@ def test_codes_outlast_a_change_of_instructions(rng, emulated_amx):
         assert_topk(index.topk(X, k=3), fd.cdist(X, X), 3)
 
 
+@forced("screen")
 def test_real_embeddings(data):
     X = np.load(data / "embeddings.npz")["minilm"]
     for least, pairs, kept in (0.8, 2922, 4460), (0.95, 573, 5559):

@@ -32,6 +32,9 @@ TRIAL_QUERIES = 64
 LEAST_SAMPLE = 512  # rows; a tree of fewer has too few leaves to tell anything
 CACHED_ROWS = 4096  # beyond this, queries are put in order so that the leaves stay in cache
 WEIGHT_RANGE = 1e100  # for safety: weights further from 1 overflow, and a zero may or may not hide a NaN
+# For safety. Degrees are measured without points, so a chord c may be off by e = 1e-14. With half of the totals'
+# slack as s, (c + e)^2 <= (1 + s) c^2 + (1 + 1 / s) e^2, and the last term is below this: (2 cm)^2 on Earth.
+DEGREES_FLOOR = 1e-17
 
 
 class Estimate(NamedTuple):
@@ -52,6 +55,7 @@ class Tree(NamedTuple):
     stretch: float
     squared: bool
     radius: float
+    floor: float
 
 
 def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
@@ -111,14 +115,21 @@ def _extrapolated(
 
 
 def _tree(comparison: Comparison, rows: Rows) -> Tree:
-    geometry, points = comparison.metric.geometry, _points(comparison, rows)
-    p, weights = _power(comparison), cast(Floats, _weights(comparison))
-    squared, radius = (False, geometry.radius) if isinstance(geometry, Arc) else (cast(Norm, geometry).squared, 0)
+    points, p, weights = _points(comparison, rows), _power(comparison), cast(Floats, _weights(comparison))
+    geometry, factors = comparison.metric.geometry, weights ** (1 / p)
+    order, values, uniform = kd_tree.build(points, factors, _threads(comparison, rows))
+    if isinstance(geometry, Arc):
+        if geometry.degrees and uniform.any():  # places that the measure tells apart may round to one point
+            uniform &= np.array_equal(_repeats(points[order]), _repeats(cast(Vectors, rows).gathered()[order]))
+        return Tree(order, values, uniform, factors, 2, 1, 1, False, geometry.radius, DEGREES_FLOOR * geometry.degrees)
     # For p < q, the p-norm of d numbers is from 1 to d^(1/p - 1/q) times their q-norm.
-    q = 1 if p == 1 else 2 if p <= 2 else math.inf
-    factors, stretch = weights ** (1 / p), len(weights) ** (1 / p - 1 / q)
-    scale = _scale(points) if q == 2 and not (squared or radius) else 1
-    return Tree(*kd_tree.build(points, factors, _threads(comparison, rows)), factors, q, scale, stretch, squared, radius)
+    q, squared = 1 if p == 1 else 2 if p <= 2 else math.inf, cast(Norm, geometry).squared
+    scale = _scale(points) if q == 2 and not squared else 1
+    return Tree(order, values, uniform, factors, q, scale, len(weights) ** (1 / p - 1 / q), squared, 0, 0)
+
+
+def _repeats(rows: Floats) -> Mask:
+    return cast(Mask, (rows[1:] == rows[:-1]).all(axis=1))
 
 
 def _scale(points: Floats) -> float:

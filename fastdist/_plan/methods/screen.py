@@ -1,4 +1,4 @@
-"""Euclidean and angular searches: products of rows quantised to bytes rule out most pairs, with a bound on the error."""
+"""Euclidean and angular searches: products of rows quantised to bytes rule out most pairs, with a bounded error."""
 
 import math
 from itertools import pairwise
@@ -123,7 +123,7 @@ def build(comparison: Comparison, design: Design) -> Quantised:
 def run(comparison: Comparison, request: Request, estimate: Estimate, built: Quantised, progress: Progress) -> None:
     x, y, m = cast(Vectors, comparison.x), cast(Vectors, comparison.y), len(comparison.y)
     frame, measure = _frame(comparison, *built[:4]), comparison.measure()
-    terms = estimate.prices, PATIENCE, comparison.workers
+    options = estimate.prices, PATIENCE, comparison.workers
     for start, end in pairwise(m * number // estimate.parts for number in range(estimate.parts + 1)):
         rows = (built.panels, built.terms) if estimate.design.layout else _quantise(comparison, frame, start, end)
         screen = Screen(frame, y.array, y.selection, start, end, *rows)
@@ -133,9 +133,9 @@ def run(comparison: Comparison, request: Request, estimate: Estimate, built: Qua
             # The part first meets itself in both orders, which gives its rows their bounds.
             middle = first + (last - first) * (end - start) / end
             shown = part(progress, first, middle)
-            screen.search(x.array, x.selection, start, end, measure, request.row_by_row(), *terms, shown)
+            screen.search(x.array, x.selection, start, end, measure, request.row_by_row(), *options, shown)
             queries, first = start, middle
-        screen.search(x.array, x.selection, 0, queries, measure, request, *terms, part(progress, first, last))
+        screen.search(x.array, x.selection, 0, queries, measure, request, *options, part(progress, first, last))
         if request.sink.full:
             return
         del rows, screen  # before the next part is made
@@ -209,7 +209,8 @@ def _trial(comparison: Comparison, scales: Floats, bound: float, pairs: float) -
     geometry, count = comparison.metric.geometry, int(np.clip(math.sqrt(pairs) / 80, 48, 512))
     limit = 2 * bound if isinstance(geometry, Angle) else bound if cast(Norm, geometry).squared else bound * bound
     with np.errstate(all="ignore"):
-        x, y = (_sample(comparison, rows, count, seed) * scales for seed, rows in enumerate([comparison.x, comparison.y]))
+        x = _sample(comparison, comparison.x, count, 0) * scales
+        y = _sample(comparison, comparison.y, count, 1) * scales
         order = np.argsort(-y.var(0))
         x, y, columns = x[:, order], y[:, order], len(order)
         widths = {16 * round(columns * 0.8**power / 16) for power in range(1, 20)}

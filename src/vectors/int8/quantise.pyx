@@ -46,7 +46,9 @@ cdef class Frame:
     length, and if `centred` mean zero before that. `chosen` is ascending. If it leaves columns out, points are
     nearer than their rows, and only the lower ends of the ranges hold."""
 
-    def __cinit__(self, chosen, centre, scales, double scale, int64_t columns, bint angular, bint centred, bint squared):
+    def __cinit__(
+        self, chosen, centre, scales, double scale, int64_t columns, bint angular, bint centred, bint squared
+    ):
         self.columns, self.width = columns, len(chosen)
         self.stride, self.words = round_up(self.width, STRIDE_UNIT), words_of(self.width)
         values = np.zeros((2, self.stride))

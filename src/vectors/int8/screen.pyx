@@ -154,15 +154,15 @@ cdef class Screen(Search):
         space.band = <quad*>(<char*>space.totals + strip_bytes())
         cdef char* room = <char*>space.band + band_bytes(self.band_rows, self.frame.words)
         cdef float* lists = <float*>(room + self.frame.room_bytes())
-        cdef Candidates found
-        cdef Quantised quantised
+        cdef Row* row
         cdef int64_t i
         for i in range(i0, i1):
             fetch_row(&self.x, min(i + 2, i1 - 1), self.frame.columns)
-            quantised = self.frame.quantise(&self.x, i, room)
+            row = space.rows + (i - i0)
+            row.quantised = self.frame.quantise(&self.x, i, room)
             put_in_band(self.frame.bytes_in(room), self.frame.words, space.band, i - i0)
-            found = Candidates(lists, lists + self.capacity, <uint32_t*>lists + 2 * self.capacity, 0)
-            space.rows[i - i0] = Row(quantised, INFINITY, found, self.next_due(0), 0)
+            row.found = Candidates(lists, lists + self.capacity, <uint32_t*>lists + 2 * self.capacity, 0)
+            row.limit, row.due, row.likely = INFINITY, self.next_due(0), 0
             lists += 3 * self.capacity
         return space
 

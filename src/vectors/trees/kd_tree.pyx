@@ -38,7 +38,7 @@ cdef class Sphere(Work):
 
 
 def on_sphere(places, bint degrees, int workers):
-    """The very points between which the measure takes its chords. NumPy's sines may round otherwise."""
+    """As the measure rounds them, which NumPy's sines may not."""
     cdef Sphere work = Sphere.__new__(Sphere)
     points = new_array(3 * len(places), cnp.NPY_FLOAT64)
     work.places, work.points, work.count, work.degrees = doubles(places), doubles(points), len(places), degrees

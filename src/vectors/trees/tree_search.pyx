@@ -45,7 +45,7 @@ cdef class TreeSearch(Search):
 
     Each gap is multiplied by its factor and by `scale`, and folded as in the `power`-norm (1, 2 or inf). The distance
     is from 1 to `stretch` times that norm over `scale`; or it is the norm's square; or, with a `radius`, the arc of
-    which the norm is the chord on the unit sphere.
+    which the norm is the chord on the unit sphere. Totals may be off by `floor`.
     """
     cdef object arrays
     cdef Layout layout
@@ -61,7 +61,8 @@ cdef class TreeSearch(Search):
     cdef double most_leaves
 
     def __cinit__(
-        self, order, values, uniform, factors, double power, double scale, double stretch, bint squared, double radius
+        self, order, values, uniform, factors, double power, double scale, double stretch, bint squared, double radius,
+        double floor,
     ):
         cdef Norm* norm = &self.norm
         cdef int64_t c
@@ -76,7 +77,7 @@ cdef class TreeSearch(Search):
         for c in range(norm.columns):
             norm.factors[c] = doubles(factors)[c] * scale
         norm.stretch = SLACK * (stretch * stretch if norm.fold == SQUARES else stretch)
-        norm.floor, norm.ceiling = TINY + total_at(norm, TINY), min(total_at(norm, 1 / TINY), 1 / TINY)
+        norm.floor, norm.ceiling = floor + TINY + total_at(norm, TINY), min(total_at(norm, 1 / TINY), 1 / TINY)
 
     cdef int reserve(self, int workers) except -1:
         cdef Walk* walk

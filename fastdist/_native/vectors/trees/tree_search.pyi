@@ -7,7 +7,7 @@ from ...engine.core import Measure, Request
 class TreeSearch:
     def __new__(
         cls, order: Indices, values: Floats, uniform: Mask, factors: Floats,
-        power: float, scale: float, stretch: float, squared: bool, radius: float,
+        power: float, scale: float, stretch: float, squared: bool, radius: float, floor: float,
     ) -> Self: ...  # fmt: skip
     def trial(self, points: Floats, request: Request, most_leaves: float) -> tuple[float, float, float] | None: ...
     def search(
