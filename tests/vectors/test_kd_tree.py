@@ -14,6 +14,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
 import fastdist as fd
+from fastdist._plan import duplicates
 from fastdist._plan.methods import kd_tree
 from tests import oracle
 from tests.checks import assert_pairs, assert_topk
@@ -143,7 +144,7 @@ def test_types_and_layouts(dtype, rng):
 def test_many_rows_equal_the_scan(rng, monkeypatch):
     X, Y = (sprinkled(rng, np.round(rng.standard_normal((rows, 2)), 2), [0, np.nan]) for rows in (4500, 6000))
     Y[::3] = 0.5
-    monkeypatch.setattr(duplicates, "SPARE_PAIRS", _dedup.FIRST_BATCH**2 // 2)
+    monkeypatch.setattr(duplicates, "SPARE_PAIRS", duplicates.FIRST_BATCH**2 // 2)
 
     def answers():
         found = fd.pairs(X, Y, max_distance=0.01)

@@ -269,7 +269,7 @@ cdef class Screen(Search):
     cdef void second_test(
         self, Workspace* space, int64_t i, int64_t j0, const int32_t* marks, int64_t marked, const int32_t* totals
     ) noexcept nogil:
-        """Finds both ranges for the vectors of the block that begin at `marks`, and takes up what is within the limit."""
+        """Finds both ranges for the vectors of the block that begin at `marks`, and takes those in range."""
         cdef Row* row = space.rows + (i - space.first_row)
         cdef Quantised x = row.quantised
         cdef int64_t mark, k, at, j
