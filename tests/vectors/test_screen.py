@@ -137,7 +137,7 @@ def test_the_screen_is_chosen_only_where_it_helps(rng):
     assert picked == ["screen"] * 4
     with chosen() as picked:
         fd.topk(X[:300], X, k=2000, metric="cosine")
-        fd.pairs(X[:1000], max_distance=1.1, metric="cosine")
+        fd.pairs(X[:2000], max_distance=1, metric="cosine")
         index.topk(X[:100], k=2000)
     assert picked == ["scan"] * 3
 
