@@ -1,12 +1,13 @@
 """What a search method may assume of a metric. A metric with none of these is always scanned."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from .types import Params
 
 
-class Norm(NamedTuple):
+@dataclass(frozen=True)
+class Norm:
     """A p-norm of the rows' difference, or its square. `w` weighs each column's term, and `V` divides it."""
 
     p: float | None  # None stands for the parameter p
@@ -16,30 +17,35 @@ class Norm(NamedTuple):
         return float(params.get("p", 2)) if self.p is None else self.p
 
 
-class Angle(NamedTuple):
+@dataclass(frozen=True)
+class Angle:
     """One minus the cosine of the angle between two rows, perhaps after each has had its mean taken off."""
 
     centred: bool = False
 
 
-class Arc(NamedTuple):
+@dataclass(frozen=True)
+class Arc:
     """The way along a sphere between two rows of latitude and longitude."""
 
     radius: float = 1
     degrees: bool = False
 
 
-class Mismatches(NamedTuple):
+@dataclass(frozen=True)
+class Mismatches:
     """The number or the share of places where two rows of one length differ."""
 
 
-class Overlap(NamedTuple):
+@dataclass(frozen=True)
+class Overlap:
     """Two sets of sizes a and b that are within a distance d differ in at most slope(d, params) * (a + b) items."""
 
     slope: Callable[[float, Params], float]
 
 
-class Edits(NamedTuple):
+@dataclass(frozen=True)
+class Edits:
     """The least number of insertions, deletions and substitutions, perhaps over the length of the longer string."""
 
     normalized: bool = False
