@@ -1,21 +1,26 @@
 """Rows of packed bits."""
 
 import operator
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._base.errors import Argument, BadValue
 from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
 from .._native.bits.measure import BitsMeasure
 from .._native.engine.core import Measure
-from .foreign import as_array, as_column, as_items, common_width, first_present, is_code
+from .float_mode import standard_floats
+from .foreign import as_array, as_column, as_items, common_width, first_present, is_code, without_gaps
 from .rows import Rows
 
 BitOrder = Literal["big", "little"]
 
 MOST_BITS = 2**24
+HEX = re.compile("[0-9a-fA-F]+")
 
 
 class Bits(Rows):
@@ -35,7 +40,7 @@ class Bits(Rows):
     array([2], dtype=int32)
     """
 
-    __slots__ = ("_bitorder", "_nbits", "_packed")
+    __slots__ = ("_bitorder", "_in_digits", "_nbits", "_packed")
 
     _kind = "bits"
     _default_metric = "hamming"
@@ -49,9 +54,9 @@ class Bits(Rows):
         width = array.shape[1]
         nbits = 8 * width if nbits is None else operator.index(nbits)
         if bitorder not in ("big", "little"):
-            raise ValueError(f"bitorder must be 'big' or 'little', not {bitorder!r}")
+            raise BadValue(Argument("bitorder"), f" must be 'big' or 'little', not {bitorder!r}")
         if not 0 <= nbits <= 8 * width:
-            raise ValueError(f"nbits={nbits} does not fit rows of {width} bytes")
+            raise BadValue(Argument("nbits", nbits), f" does not fit rows of {width} bytes")
         _check_width(nbits)
         array = array[:, : (nbits + 7) // 8]
         if nbits % 8:
@@ -60,8 +65,10 @@ class Bits(Rows):
                 array = array.copy()
                 array[:, -1] &= 0xFF ^ unused
         self._packed, self._nbits, self._bitorder = np.ascontiguousarray(array), nbits, bitorder
+        self._in_digits = False  # whether the width is known only to the next hex digit
 
     @classmethod
+    @standard_floats
     def from_bool(cls, rows: Any) -> Self:
         """Packs a 2-D array in which nonzero means set.
 
@@ -69,7 +76,7 @@ class Bits(Rows):
         >>> fd.Bits.from_bool([[1, 0, 1]]).packed
         array([[160]], dtype=uint8)
         """
-        array = as_array(rows, "rows")
+        array = rows if type(rows) is np.ndarray else without_gaps(as_array(rows, "rows"), "rows")
         if array.ndim != 2 or array.dtype.kind not in "biuf":
             raise ValueError(f"from_bool needs a 2-D array of numbers, got {array.ndim}-D of {array.dtype}")
         _check_width(array.shape[1])
@@ -82,30 +89,41 @@ class Bits(Rows):
 
     @classmethod
     def from_hex(cls, codes: Iterable[str], nbits: int | None = None, bitorder: BitOrder = "big") -> Self:
-        """Reads hexadecimal strings of one length. An odd length is padded on the right to whole bytes.
+        """Reads hexadecimal strings of one length.
+
+        With `nbits`, a code is a number of that many bits, as imagehash prints them, and may lack its leading zeros.
+        Codes that have more digits than that takes, or are in "little" order, are bytes padded with zeros at the end.
 
         >>> import fastdist as fd
         >>> fd.Bits.from_hex(["ff00", "0F01"]).packed
         array([[255,   0],
                [ 15,   1]], dtype=uint8)
+        >>> fd.pdist(fd.Bits.from_hex(["1000000", "7"], nbits=25))
+        array([4], dtype=int32)
         """
         if isinstance(codes, str):
             raise TypeError("from_hex needs a sequence of strings, not one string")
-        codes = list(as_items(codes))
-        digits = len(codes[0]) if codes and isinstance(codes[0], str) else 0
-        padding = "0" * (digits % 2)
-        try:
-            raw = bytes.fromhex(padding.join(codes) + padding)
-            sound = set(map(len, codes)) <= {digits} and len(raw) == len(codes) * ((digits + 1) // 2)
-        except (TypeError, ValueError):
-            sound = False
-        if not sound or (codes and not digits):
-            raise ValueError(_hex_fault(codes, digits))
+        codes, nbits = list(as_items(codes)), None if nbits is None else operator.index(nbits)
         if not codes:
             return cls(np.empty((0, ((nbits or 0) + 7) // 8), np.uint8), nbits, bitorder)
-        if nbits is None and bitorder == "big":
-            nbits = 4 * digits
-        return cls(np.frombuffer(raw, np.uint8).reshape(len(codes), (digits + 1) // 2), nbits, bitorder)
+        lengths = _hex_lengths(codes)
+        digits = len(codes[0])
+        numbers = nbits is not None and bitorder == "big" and (len(lengths) > 1 or 4 * digits < nbits + 4)
+        if numbers and {4 * length for length in lengths} != {nbits}:  # else bytes read the same, and quicker
+            return cls.from_ints([int(code, 16) for code in codes], nbits)
+        if len(lengths) > 1:
+            row = next(row for row, code in enumerate(codes) if len(code) != digits)
+            fault = f"row {row} has {len(codes[row])} hex digits where row 0 has {digits}"
+            raise BadValue(fault, *("; if leading zeros are lost, give ", Argument("nbits")) * (bitorder == "big"))
+        padding = "0" * (digits % 2)
+        packed = _stacked(bytes.fromhex(padding.join(codes) + padding), len(codes))
+        bits = cls(packed, 4 * digits if nbits is None and bitorder == "big" else nbits, bitorder)
+        bits._in_digits = nbits is None and bitorder == "big"
+        if nbits is not None:
+            kept = bits._packed.shape[1]
+            if len(lost := np.flatnonzero(packed[:, kept:].any(1) | (packed[:, :kept] != bits._packed).any(1))):
+                raise BadValue(f"row {lost[0]}: {codes[lost[0]]!r:.80} has a bit set past ", Argument("nbits", nbits))
+        return bits
 
     @classmethod
     def from_ints(cls, values: Any, nbits: int | None = None) -> Self:
@@ -119,13 +137,14 @@ class Bits(Rows):
         array([[0, 1],
                [1, 2]], dtype=uint8)
         """
-        array = np.asarray(values, None if hasattr(values, "dtype") else object)
+        typed = hasattr(values, "dtype") or hasattr(values, "to_numpy")
+        array = without_gaps(as_array(values, "values"), "values") if typed else np.asarray(values, object)
         if array.ndim != 1 or array.dtype.kind not in "iuO":
             raise ValueError(f"from_ints needs a 1-D sequence of integers, got {array.ndim}-D of {array.dtype}")
         if nbits is None:
             nbits = 64 if array.dtype == object else 8 * array.itemsize
         if not 0 < nbits <= MOST_BITS:
-            raise ValueError(f"nbits must be from 1 to {MOST_BITS:,}, not {nbits}")
+            raise BadValue(Argument("nbits"), f" must be from 1 to {MOST_BITS:,}, not {nbits}")
         if array.dtype == object or nbits > 64:
             array = np.array([_whole(value, row) for row, value in enumerate(array)], object)
         for row in (array.argmin(), array.argmax()) if len(array) else ():
@@ -175,28 +194,43 @@ class Bits(Rows):
         """The rows that a slice, an index, an index array or a mask selects."""
         if isinstance(rows, tuple):
             raise IndexError("Bits are indexed by row only")
-        return type(self)(np.atleast_2d(self._packed[rows]), self._nbits, self._bitorder)
+        return self._holding(np.atleast_2d(self._packed[rows]))
 
     def __repr__(self) -> str:
         return f"<Bits: {len(self):,} rows of {self._nbits:,} bits>"
 
+    def _holding(self, packed: Array) -> Self:
+        bits = type(self)(packed, self._nbits, self._bitorder)
+        bits._in_digits = self._in_digits
+        return bits
+
     def _take(self, indices: Indices) -> Self:
-        return type(self)(self._packed.take(indices, axis=0), self._nbits, self._bitorder)
+        return self._holding(self._packed.take(indices, axis=0))
 
     def _joined(self, others: Sequence[Self]) -> Self:
         parts = [self._packed, *(other._aligned_to(self)._packed for other in others)]
-        return type(self)(np.concatenate(parts), self._nbits, self._bitorder)
+        return self._holding(np.concatenate(parts))
 
     def _overlaps(self, out: Array) -> bool:
         return np.may_share_memory(self._packed, out)
 
     def _aligned_to(self, other: Self) -> Self:
         if self._nbits != other._nbits:
-            raise ValueError(f"the codes differ in width: {self._nbits} bits and {other._nbits} bits")
+            return self._resized(other)
         if self._bitorder == other._bitorder:
             return self
         mirrored = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
         return type(self)(mirrored[self._packed], self._nbits, other._bitorder)
+
+    def _resized(self, other: Self) -> Self:
+        """Hex pads a code with up to three zeros on the left, which are taken off or put on to match the other."""
+        extra = self._nbits - other._nbits
+        if abs(extra) < 4 and (self if extra > 0 else other)._in_digits:
+            bits = np.unpackbits(self._packed, axis=1, count=self._nbits, bitorder=self._bitorder)
+            if not bits[:, : max(extra, 0)].any():
+                bits = bits[:, extra:] if extra > 0 else np.pad(bits, [(0, 0), (-extra, 0)])
+                return other._holding(np.packbits(bits, axis=1, bitorder=other._bitorder))
+        raise ValueError(f"the codes differ in width: {self._nbits} bits and {other._nbits} bits")
 
     def _largest(self, other: Self, metric: Metric) -> float:
         return self._nbits if metric.counts else metric.largest
@@ -233,7 +267,7 @@ def _stacked(raw: bytes, rows: int) -> Array:
 
 
 def _as_bytes(packed: Any) -> Array:
-    array = as_array(packed, "packed")
+    array = without_gaps(as_array(packed, "packed"), "packed")
     if array.ndim != 2:
         raise ValueError(f"Bits needs a 2-D array of bytes, got {array.ndim}-D; see Bits.from_ints and Bits.from_hex")
     if array.dtype == np.uint8:
@@ -256,14 +290,12 @@ def _whole(value: Any, row: int) -> int:
         raise TypeError(f"row {row}: {value!r:.80} is not an integer") from None
 
 
-def _hex_fault(codes: list[str], digits: int) -> str:
-    for row, code in enumerate(codes):
-        if not isinstance(code, str):
-            return f"row {row}: {code!r:.80} is not a string"
-        if not code:
-            return f"row {row} is empty"
-        if code.strip("0123456789abcdefABCDEF"):
-            return f"row {row}: {code!r:.80} is not hexadecimal"
-        if len(code) != digits:
-            return f"row {row} has {len(code)} hex digits where row 0 has {digits}"
-    raise AssertionError("the codes are sound")
+def _hex_lengths(codes: list[str]) -> set[int]:
+    """The lengths that occur, or an error that names the first code that is not hexadecimal."""
+    with suppress(TypeError):
+        if all(codes) and HEX.fullmatch("".join(codes)):
+            return set(map(len, codes))
+    row = next(row for row, code in enumerate(codes) if not (isinstance(code, str) and HEX.fullmatch(code)))
+    if not isinstance(code := codes[row], str):
+        raise ValueError(f"row {row}: {code!r:.80} is not a string")
+    raise ValueError(f"row {row}: {code!r:.80} is not hexadecimal" if code else f"row {row} is empty")

@@ -25,7 +25,8 @@ def test_every_way_in_gives_the_same_codes(nbits, rng):
     for order in "big", "little":
         packed = np.packbits(dirty, axis=1, bitorder=order)
         ways += [fd.Bits(packed, nbits, order), fd.Bits(np.asfortranarray(packed[::-1])[::-1], nbits, order)]
-        ways.append(fd.Bits.from_hex([row.tobytes().hex().upper() for row in packed], nbits, order))
+        clean = np.packbits(np.pad(rows, [(0, 0), (0, 8)]), axis=1, bitorder=order)
+        ways.append(fd.Bits.from_hex([row.tobytes().hex().upper() for row in clean], nbits, order))
         assert_array_equal(packed, np.packbits(dirty, axis=1, bitorder=order))
     for codes in *ways, pickle.loads(pickle.dumps(ways[-1])):
         assert (len(codes), codes.nbits) == (9, nbits)
