@@ -13,6 +13,7 @@ from .._plan.arguments import compare
 from .._plan.comparison import Comparison
 from .._plan.threshold import Threshold, threshold
 from .._rows.float_mode import standard_floats
+from .._rows.foreign import as_array
 
 
 class Duplicates:
@@ -110,7 +111,7 @@ def check_dedup(
 
 def visiting_order(priority: Any, n: int) -> Indices:
     """By falling priority, and in input order among equals."""
-    values = np.asarray(priority)
+    values = as_array(priority, "priority")
     if values.shape != (n,):
         raise BadValue(
             Argument("priority"), f" must have one value for each of the {n:,} rows, got shape {values.shape}"

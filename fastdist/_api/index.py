@@ -2,13 +2,16 @@
 
 import copy
 import threading
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
-from .._base.types import Floats, Indices
-from .._plan.arguments import admit, compare, worker_count
+from .._base.errors import Argument, BadValue
+from .._base.types import Floats, Indices, Params
+from .._plan.arguments import admit, checked, runnable, worker_count
 from .._plan.comparison import Comparison, Prepared
+from .._plan.keywords import unexpected
+from .._rows.float_mode import standard_floats
 from .._rows.inputs import aligned, promoted
 from .._rows.rows import Rows
 from .search import Pairs, find_pairs, find_topk
@@ -29,11 +32,17 @@ class Index:
     (array([[2, 0]]), array([[1.        , 1.41421356]]))
     """
 
+    @standard_floats
     def __init__(self, Y: Any, metric: Any = None, *, workers: int | None = None, **params: Any) -> None:
-        comparison = compare(Y, None, metric, copy.deepcopy(params), workers, ("Y", "Y"))
+        model = hasattr(metric, "_as_metric")
+        comparison = checked(Y, None, copy.deepcopy(metric) if model else metric, params, workers, ("Y", "Y"))
+        if comparison.metric.statistic == "V" and params.get("V") is None and not all(comparison.params["V"] > 0):
+            raise BadValue("the first rows give some column no variance: give rows that vary, or ", Argument("V"))
         rows = comparison.y._joined([])
-        nothing = rows._take(np.arange(0))._joined([])
-        self._template = comparison.between(nothing, nothing)
+        self._template = comparison.between(_emptied(rows), _emptied(rows))
+        self._template.params = copy.deepcopy(comparison.params)
+        if (trial := runnable(self._template, ("Y", "Y"))).has_kernel:
+            trial.measure()  # which checks the parameters
         self._segments: tuple[Segment, ...] = ((rows, Prepared()),)
         self._adding = threading.Lock()
 
@@ -50,6 +59,7 @@ class Index:
         self._template, self._segments = state[0], tuple((rows, Prepared()) for rows in state[1])
         self._adding = threading.Lock()
 
+    @standard_floats
     def add(self, rows: Any) -> None:
         """Appends rows, which are numbered from `len(self)` on.
 
@@ -59,16 +69,25 @@ class Index:
         >>> len(index)
         3
         """
-        merged = [admit(self._template, rows, "rows")]
         with self._adding:
-            merged[0]._check_beside(self._segments[0][0], self._template.metric)
+            template, segments = self._template, list(self._segments)
+            merged = [admit(template, rows, "rows")]
+            merged[0]._check_beside(segments[0][0], template.metric)
+            if not len(merged[0]):
+                return
+            y = promoted(template.y, merged[0])
+            if y is not template.y:
+                segments = [(promoted(part, y), Prepared()) for part, _ in segments]
+            y = y._joined([_emptied(merged[0])])  # it learns the names of the columns from the first frame
             # Each segment is over twice the next, so there are few, and a row is copied only log n times.
-            segments = list(self._segments)
-            while segments and len(segments[-1][0]) <= 2 * sum(map(len, merged)):
+            while segments and len(last := segments[-1][0]) <= 2 * sum(map(len, merged)):
+                if not last._can_join(merged, template.metric):
+                    break
                 merged.insert(0, segments.pop()[0])
-            merged = [promoted(part, *merged) for part in merged]
             self._segments = (*segments, (merged[0]._joined(merged[1:]), Prepared()))
+            self._template = template.between(y, y)
 
+    @standard_floats
     def topk(
         self,
         X: Any,
@@ -78,6 +97,7 @@ class Index:
         min_similarity: float | None = None,
         workers: int | None = None,
         progress: bool = False,
+        **unknown: Never,
     ) -> tuple[Indices, Floats]:
         """As `fastdist.topk(X, Y, ...)`.
 
@@ -85,8 +105,9 @@ class Index:
         >>> fd.Index([[0], [5]]).topk([[4]], k=1)
         (array([[1]]), array([[1.]]))
         """
-        return find_topk(self._parts(X, workers), False, k, max_distance, min_similarity, progress)
+        return find_topk(self._parts(X, workers, unknown), False, k, max_distance, min_similarity, progress)
 
+    @standard_floats
     def pairs(
         self,
         X: Any,
@@ -95,6 +116,7 @@ class Index:
         min_similarity: float | None = None,
         workers: int | None = None,
         progress: bool = False,
+        **unknown: Never,
     ) -> Pairs:
         """As `fastdist.pairs(X, Y, ...)`.
 
@@ -102,15 +124,21 @@ class Index:
         >>> fd.Index([[0], [5]]).pairs([[4]], max_distance=1).j
         array([1])
         """
-        return find_pairs(self._parts(X, workers), False, max_distance, min_similarity, progress)
+        return find_pairs(self._parts(X, workers, unknown), False, max_distance, min_similarity, progress)
 
-    def _parts(self, X: Any, workers: int | None) -> list[Comparison]:
-        x = admit(self._template, X, "X")
-        parts = []
+    def _parts(self, X: Any, workers: int | None, unknown: Params) -> list[Comparison]:
+        template, parts = self._template, []
+        for key in unknown:
+            raise unexpected(key, template.metric.parameters, "an Index gets its metric and parameters when it is made")
+        x = admit(template, X, "X")
         for rows, prepared in self._segments:
-            y = promoted(rows, x)
-            parts.append(self._template.between(aligned(x, y), y, prepared if y is rows else None))
-        if workers is not None:
-            for comparison in parts:
+            y = rows if type(rows) is type(x) else promoted(rows, x)
+            comparison = template.between(aligned(x, y), y, prepared if y is rows else None)
+            if workers is not None:
                 comparison.workers = worker_count(workers)
+            parts.append(runnable(comparison, ("X", "Y")))
         return parts
+
+
+def _emptied(rows: Rows) -> Rows:
+    return rows._take(np.arange(0))._joined([])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.errors import Argument, BadValue
 from .._base.machine import require_memory
 from .._base.metrics import TABLES, VECTORS
 from .._base.progress import Bar
@@ -12,6 +13,7 @@ from .._base.types import Array, Progress
 from .._native.vectors.float64 import small_matrix, small_paired
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
+from .._rows.float_mode import standard_floats
 from .._rows.inputs import as_rows
 
 
@@ -72,6 +74,7 @@ def pdist(
         return _filled(comparison, (math.comb(len(comparison.x), 2),), out, dtype, False, report)
 
 
+@standard_floats
 def similarity(
     XA: Any,
     XB: Any = None,
@@ -116,7 +119,11 @@ def paired(
     """
     if workers is None and (result := small_paired(XA, XB, VECTORS, metric, params)) is not None:
         return result
-    comparison = compare(XA, _given(XB), metric, params, workers, ("XA", "XB"))
+    return _paired(compare(XA, _given(XB), metric, params, workers, ("XA", "XB")), progress)
+
+
+@standard_floats
+def _paired(comparison: Comparison, progress: bool) -> Array:
     if len(comparison.x) != len(comparison.y):
         raise ValueError(f"paired needs as many rows in XA as in XB, got {len(comparison.x)} and {len(comparison.y)}")
     with Bar(progress, "paired") as report:
@@ -129,6 +136,7 @@ def _given(XB: Any) -> Any:
     return XB
 
 
+@standard_floats
 def _filled(
     comparison: Comparison,
     shape: tuple[int, ...],
@@ -159,7 +167,7 @@ def result_type(comparison: Comparison, wanted: Any) -> "np.dtype[Any]":
     name = comparison.metric.name
     if dtype.kind not in "iu" or not dtype.isnative or not comparison.metric.counts:
         allowed = "float64, float32 or an integer type" if comparison.metric.counts else "float64 or float32"
-        raise ValueError(f"dtype for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
+        raise BadValue(Argument("dtype"), f" for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
     largest = comparison.x._largest_count(comparison.y, comparison.metric)
     if largest > np.iinfo(dtype).max:
         raise ValueError(f"{name} can reach {largest:,.0f} here, which does not fit {dtype}")
@@ -172,6 +180,8 @@ def check_out(out: Array, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> Non
     if out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype != dtype:
-        raise ValueError(f"out has dtype {out.dtype}, but the result has dtype {dtype}, which dtype= can change")
+        raise BadValue(
+            f"out has dtype {out.dtype}, but the result has {dtype}, which ", Argument("dtype"), " can change"
+        )
     if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):
         raise ValueError("out must be C-contiguous, aligned and writable")

@@ -10,7 +10,6 @@ from .._base.metrics import VECTORS, Metric
 from .._base.types import Array, Params, Progress
 from .._native.engine.core import Request
 from .._native.vectors.float64 import checked_power, checked_weights
-from .._rows.rows import Rows
 from .._rows.sparse_formats import is_sparse
 from .._rows.vector_measures import is_long
 from .._rows.vectors import Vectors, as_floats
@@ -65,7 +64,8 @@ def checked(params: Params, columns: int) -> Params:
 
 
 class PlainComparison(Comparison):
-    """Works row by row in Python. `params` holds the `formula`, with its parameters bound, and the `dtype`."""
+    """Works row by row in Python. `params` holds the `formula`, with its parameters bound, the `dtype` of the
+    result, and for a function the type of its `input`."""
 
     __slots__ = ()
 
@@ -135,17 +135,20 @@ def compare_by_formula(comparison: Comparison, names: tuple[str, str]) -> Compar
     """For vectors of a rare type."""
     x, y, metric = cast(Vectors, comparison.x), cast(Vectors, comparison.y), comparison.metric
     long = any(map(is_long, (x.array, y.array, comparison.params.get("w"))))
-    numeric = x.array.dtype.kind in "biuf" and y.array.dtype.kind in "biuf"
-    labels = metric.reads == "labels" and "c" not in (x.array.dtype.kind, y.array.dtype.kind)
-    if labels or (numeric and metric.name in FORMULAS):
+    if metric.name in FORMULAS:
         formula = partial(_by_formula, metric, checked(comparison.params, x.columns))
         params = {"formula": formula, "dtype": np.longdouble if long else np.float64}
         return PlainComparison(x, y, metric, params, comparison.workers)
     converted = [Vectors(as_floats(rows.array, name)) for rows, name in zip((x, y), names, strict=True)]
-    for rows, name in zip(converted, names, strict=True):
-        rows._check(metric, name)
     kind = Widened if long and metric.reads != "numbers" else Comparison
     return kind(converted[0], converted[1], metric, comparison.params, comparison.workers)
+
+
+def function_rows(value: Any, name: str, dtype: Any = None) -> Vectors:
+    if is_sparse(value):
+        raise TypeError("a function as the metric needs dense rows: for sparse rows, name a metric")
+    rows = Vectors.of(value, name)
+    return rows if dtype is None else Vectors(rows.array.astype(dtype), None, rows._names)
 
 
 def compare_by_function(
@@ -154,20 +157,15 @@ def compare_by_function(
     """As in SciPy, a function that bears a metric's name gets that metric's input type and defaults."""
     if not callable(function):
         raise TypeError(f"metric must be a name or a function, not {type(function).__name__}")
-    if is_sparse(X) or is_sparse(Y):
-        raise TypeError("a function as the metric needs dense rows: for sparse rows, name a metric")
-    for rows in X, Y:
-        if isinstance(rows, Rows) and not isinstance(rows, Vectors):
-            raise TypeError(f"a function as the metric needs rows of an array: for {rows._kind}, name a metric")
-    x = Vectors.of(X, names[0])
-    y = None if Y is None else Vectors.of(Y, names[1])._aligned_to(x)
+    x, dtype = function_rows(X, names[0]), None
+    y = None if Y is None else function_rows(Y, names[1])._aligned_to(x)
     namesake = VECTORS.get(getattr(function, "__name__", ""))
     if namesake is not None:
         takes_floats = namesake.reads == "labels" or namesake is VECTORS["jaccard"]  # SciPy's one exception
         dtype = float if namesake.reads == "numbers" or (takes_floats and x.array.dtype != bool) else bool
-        x, y = Vectors(x.array.astype(dtype)), y and Vectors(y.array.astype(dtype))
+        x, y = function_rows(X, names[0], dtype), None if Y is None else function_rows(Y, names[1], dtype)
         params = {**params, **x._completed(y, namesake, params)}
         if namesake.reads == "labels":
             params.setdefault("w", np.ones(x.columns))
-    plain = {"formula": partial(_by_function, function, params), "dtype": np.float64}
+    plain = {"formula": partial(_by_function, function, params), "dtype": np.float64, "input": dtype}
     return PlainComparison(x, x if y is None else y, Metric("the given function"), plain, workers)

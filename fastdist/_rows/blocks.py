@@ -1,6 +1,7 @@
 """Passes over the rows of arrays that need little memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,27 @@ def row_blocks(X: Array) -> list[slice]:
 
 def in_blocks(*arrays: Array) -> list[Array]:
     return [X[rows] for X in arrays for rows in row_blocks(X)]
+
+
+def common_type(arrays: Sequence[Array]) -> "np.dtype[Any] | None":
+    """The narrowest of the arrays' types that holds all their values, else a wider one that does, if there is any."""
+    arrays = [array for array in arrays if array.size] or arrays[:1]
+    types = sorted(dict.fromkeys(array.dtype for array in arrays), key=lambda dtype: dtype.itemsize)
+    kinds = {dtype.kind for dtype in types}
+    if len(kinds) > 1 and not kinds <= set("biuf"):  # NumPy would make text of a number
+        return None
+    for dtype in *types, np.result_type(*types):
+        if all(_holds(dtype, block) for array in arrays if array.dtype != dtype for block in in_blocks(array)):
+            return dtype
+    return None
+
+
+def _holds(dtype: "np.dtype[Any]", values: Array) -> bool:
+    # The way there misses a large integer that a float rounds, and the way back misses a sign that wraps around.
+    with np.errstate(all="ignore"):
+        cast = values.astype(dtype)
+        same = (cast == values) & (cast.astype(values.dtype) == values)
+        return bool((same | ((cast != cast) & (values != values))).all())
 
 
 def mean_and_scatter(blocks: Iterable[Array], count: int) -> tuple[Floats, Floats]:

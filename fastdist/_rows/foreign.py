@@ -49,12 +49,12 @@ def check_names(names: Names, expected: Names, *, fitted: bool = False) -> None:
 
 def row_names(value: Any) -> Names:
     """The index of a pandas object, which in `frame.var()` or `frame.cov()` names the frame's columns."""
-    index = getattr(value, "index", None)
+    index: Any = getattr(value, "index", None)
     return tuple(index) if hasattr(index, "shape") else None
 
 
 def without_gaps(array: Array, name: str) -> Array:
-    """For the kinds of rows that have no missing value."""
+    """For what has no missing value."""
     if array.dtype.kind in "fO" and array.ndim:
         gaps = array != array if array.dtype.kind == "f" else np.vectorize(_is_missing, [bool])(array)
         if gaps.any():

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 from .._base.metrics import Kind, Metric, look_up
 from .._base.types import Array, Indices, Params
 from .._native.engine.core import Measure
+from .foreign import Names
 
 
 class Rows:
@@ -14,6 +15,7 @@ class Rows:
     _kind: ClassVar[Kind]
     _default_metric: ClassVar[str]
     _default_similarity: ClassVar[str]
+    _names: Names = None  # of the columns, if the rows come from a frame
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -35,12 +37,21 @@ class Rows:
         """These rows followed by the others', sharing no memory that the user can change."""
         raise NotImplementedError
 
+    def _can_join(self, others: Sequence[Self], metric: Metric) -> bool:
+        """Whether `_joined` would keep every value as it is."""
+        return True
+
     def _overlaps(self, out: Array) -> bool:
         """Whether writing to `out` could change these rows."""
         return False
 
     def _aligned_to(self, other: Self) -> Self:
         """These rows in a form that can be measured against `other` as it is, or an error that says why not."""
+        return self
+
+    def _admitted(self, metric: Metric, name: str) -> Self:
+        """These rows, checked and in a type that the metric reads."""
+        self._check(metric, name)
         return self
 
     def _check(self, metric: Metric, name: str) -> None:

@@ -5,14 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.metrics import Metric
+from .._base.errors import Argument, BadValue
+from .._base.geometry import Arc
+from .._base.metrics import VECTORS, Metric
 from .._base.types import Array, Indices, Params
 from .._native.engine.core import Measure
 from .._native.vectors import float64 as vectors64
-from .blocks import in_blocks, mean_and_scatter
-from .foreign import as_array
+from .blocks import common_type, in_blocks, mean_and_scatter
+from .foreign import Names, as_table, check_names, first_present
 from .rows import Rows
-from .vector_measures import vector_measure
+from .vector_measures import is_long, vector_measure
 
 MOST_COLUMNS = 2**24
 READABLE = "?bBhHiIlLqQefd"  # NumPy's codes for the types that the kernels read
@@ -21,28 +23,30 @@ READABLE = "?bBhHiIlLqQefd"  # NumPy's codes for the types that the kernels read
 class Vectors(Rows):
     """The rows of a 2-D array, or those that `selection` lists. The array is read where it lies."""
 
-    __slots__ = ("array", "selection")
+    __slots__ = ("_names", "array", "selection")
 
     _kind = "vectors"
     _default_metric = "euclidean"
     _default_similarity = "cosine"
 
-    def __init__(self, array: Array, selection: Indices | None = None) -> None:
-        self.array, self.selection = array, selection
+    def __init__(self, array: Array, selection: Indices | None = None, names: Names = None) -> None:
+        self.array, self.selection, self._names = array, selection, names
 
     @classmethod
     def of(cls, value: Any, name: str) -> Self:
-        array = as_array(value, name)
+        array, names = (value, None) if type(value) is np.ndarray and value.ndim == 2 else as_table(value, name)
         if array.ndim != 2:
             hint = "; a single row goes in a list, as [row]" if array.ndim == 1 else ""
             if array.ndim == 0 and array.dtype == object and isinstance(value, Iterable):
                 hint = f"; the rows of a {type(value).__name__} have no numbers, so put them in a list"
+            if hasattr(value, "collect"):
+                hint = "; a lazy frame needs .collect()"
             raise ValueError(f"{name} must be a 2-dimensional array, got shape {array.shape}{hint}")
         if array.shape[1] > MOST_COLUMNS:
             raise ValueError(f"{name} has {array.shape[1]:,} columns, past the limit of {MOST_COLUMNS:,}")
         if not array.dtype.isnative:
             array = array.astype(array.dtype.newbyteorder("="))
-        return cls(array)
+        return cls(array, None, names)
 
     def __len__(self) -> int:
         return len(self.array if self.selection is None else self.selection)
@@ -55,18 +59,30 @@ class Vectors(Rows):
         """The rows as one array, which is a copy if there is a selection."""
         return self.array if self.selection is None else self.array[self.selection]
 
+    def _metric(self, spelling: str) -> Metric:
+        nested = self.array.dtype == object and self.columns == 1 and hasattr(first_present(self.array.flat), "__len__")
+        if self._names and nested and getattr(VECTORS.get(spelling.lower()), "reads", None) != "labels":
+            raise ValueError(f"a frame is read as numbers: for other rows pass its column, frame[{self._names[0]!r}]")
+        return super()._metric(spelling)
+
     def _take(self, indices: Indices) -> Self:
         selection = indices if self.selection is None else self.selection[indices]
-        return type(self)(self.array, np.ascontiguousarray(selection, np.int64))
+        return type(self)(self.array, np.ascontiguousarray(selection, np.int64), self._names)
 
     def _joined(self, others: Sequence[Self]) -> Self:
         parts = [rows.gathered() for rows in (self, *others)]
-        joined = np.empty((sum(map(len, parts)), self.columns), np.result_type(*parts))
+        joined = np.empty((sum(map(len, parts)), self.columns), common_type(parts))
         start = 0
         for block in in_blocks(*parts):  # one long copy would not stop for Ctrl-C
             joined[start : start + len(block)] = block
             start += len(block)
-        return type(self)(joined)
+        return type(self)(joined, None, next((rows._names for rows in (self, *others) if rows._names), None))
+
+    def _can_join(self, others: Sequence[Self], metric: Metric) -> bool:
+        arrays = [rows.array for rows in (self, *others) if len(rows)] or [self.array]
+        if not metric.kinds:  # a function, whose arithmetic depends on the type
+            return len({array.dtype for array in arrays}) == 1
+        return common_type(arrays) is not None
 
     def _overlaps(self, out: Array) -> bool:
         return np.may_share_memory(self.array, out)
@@ -76,35 +92,38 @@ class Vectors(Rows):
             raise ValueError(
                 f"both collections must have the same number of columns, got {self.columns} and {other.columns}"
             )
+        if self._names is not None:
+            check_names(self._names, other._names)
+        return self
+
+    def _admitted(self, metric: Metric, name: str) -> Self:
+        kind = self.array.dtype.kind
+        if kind not in "biuf" and (metric.reads != "labels" or kind == "c"):
+            return type(self)(as_floats(self.array, name), self.selection, self._names)._admitted(metric, name)
+        if metric.domain is not None:
+            self._check(metric, name)
         return self
 
     def _check(self, metric: Metric, name: str) -> None:
-        if self.array.dtype.kind not in "biuf":
-            return
-        if metric.domain == "distributions" and (row := _first_row_below(self.array, 0)) is not None:
-            raise ValueError(f"row {row} of {name} has a negative entry, so it is no distribution for {metric.name}")
-        if metric.domain == "places":
-            if self.columns != 2:
-                raise ValueError(f"haversine needs two columns, latitude and longitude; {name} has {self.columns}")
-            wrong = np.flatnonzero(np.abs(self.array[:, 0], dtype=float) > np.pi / 2 + 1e-3)  # float16 rounding
-            if len(wrong):
-                raise ValueError(
-                    f"row {wrong[0]} of {name} has latitude {self.array[wrong[0], 0]}, beyond pi/2: haversine "
-                    "takes (latitude, longitude) in radians, so convert degrees with np.radians"
-                )
+        if isinstance(metric.geometry, Arc):
+            _check_places(self.array, metric.geometry, metric.name, name)
+        elif self.array.size and np.fmin.reduce(self.array, axis=None) < 0:
+            row = np.argmax(np.fmin.reduce(self.array, axis=1) < 0)
+            raise ValueError(f"row {row} of {name} has a negative entry, and {metric.name} is for {metric.domain}")
 
     def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
         if not lacks_statistics(metric, params):
             return params
-        return statistics(metric, in_blocks(*_real_arrays(self, other)), len(self) + len(other or ()), self.columns)
+        arrays = [rows.array for rows in (self, other) if rows is not None]
+        arrays = [array if array.dtype.char in READABLE else as_floats(array, "the input") for array in arrays]
+        return statistics(metric, in_blocks(*arrays), sum(map(len, arrays)), self.columns)
 
     def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
         codes = self.array.dtype.char + other.array.dtype.char
-        if codes.strip(READABLE) or getattr(params.get("w"), "dtype", None) == np.longdouble:
+        if codes.strip(READABLE) or is_long(params.get("w")):
             return True
         # No type holds both uint64 and a signed integer.
-        kinds = self.array.dtype.kind + other.array.dtype.kind
-        mixed = metric.name == "hamming" and kinds in ("iu", "ui")
+        mixed = metric.reads == "labels" and self.array.dtype.kind + other.array.dtype.kind in ("iu", "ui")
         return mixed and np.result_type(self.array, other.array).kind == "f"
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
@@ -117,12 +136,13 @@ def lacks_statistics(metric: Metric, params: Params) -> bool:
 
 def statistics(metric: Metric, blocks: Iterable[Array], rows: int, columns: int) -> Params:
     """The default V or VI."""
-    if metric.name == "seuclidean":
+    if metric.statistic == "V":
         return {"V": vectors64.variances(blocks, columns)}
     if rows <= columns:
-        raise ValueError(
+        raise BadValue(
             f"The number of observations ({rows}) is too small; the covariance matrix is singular. "
-            f"For {columns} columns, give at least {columns + 1} rows or pass VI"
+            f"For {columns} columns, give at least {columns + 1} rows or pass ",
+            Argument("VI"),
         )
     return {"VI": np.linalg.inv(mean_and_scatter(blocks, rows)[1] / (rows - 1)).T}
 
@@ -138,14 +158,13 @@ def as_floats(array: Array, name: str) -> Array:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
 
 
-def _first_row_below(array: Array, least: float) -> int | None:
-    if array.size == 0 or not np.fmin.reduce(array, axis=None) < least:
-        return None
-    return int(np.argmax(np.fmin.reduce(array, axis=1) < least))
-
-
-def _real_arrays(x: Vectors, y: Vectors | None) -> list[Array]:
-    arrays = [rows.array for rows in (x, y) if rows is not None]
-    if all(array.dtype.char in READABLE for array in arrays):
-        return arrays
-    return [as_floats(array, "the input") for array in arrays]
+def _check_places(array: Array, arc: Arc, metric: str, name: str) -> None:
+    if array.shape[1] != 2:
+        raise ValueError(f"{metric} needs two columns, latitude and longitude; {name} has {array.shape[1]}")
+    pole = 90 if arc.degrees else np.pi / 2 + 1e-3  # float16 rounding
+    if len(wrong := np.flatnonzero(np.abs(array[:, 0], dtype=float) > pole)):
+        fault = f"row {wrong[0]} of {name} has latitude {array[wrong[0], 0]}, beyond "
+        if arc.degrees:
+            raise ValueError(f"{fault}90 degrees: {metric} takes latitude first, and then longitude")
+        advice = f"pi/2: {metric} takes (latitude, longitude) in radians. For degrees, use "
+        raise BadValue(fault, advice, Argument("metric", "haversine_km"))

@@ -56,7 +56,7 @@ def assert_calls_agree(rng, X, Y, D, metric, **params):
         assert_array_equal(index.topk(X, k=k, max_distance=near), oracle.topk(np.where(near >= D, D, np.nan), k))
         found = fd.pairs(X, Y, max_distance=near, **options)
         assert_array_equal((found.i, found.j, found.distance), (*oracle.pairs(near >= D), D[near >= D]))
-        if symmetric and near < compare(X, None, metric, params, 1).largest:
+        if symmetric and near < (1 if metric == "haversine" else compare(X, None, metric, params, 1).largest):
             for method, expected in ("greedy", oracle.greedy), ("components", oracle.components):
                 found = fd.dedup(X, max_distance=near, method=method, **options)
                 assert_array_equal(found.representative, expected(square <= near))
@@ -74,12 +74,13 @@ def names(table):
 def test_vectors(metric, rounds):
     for rng in rounds(8):
         rng = np.random.default_rng([rng.integers(2**32), *metric.encode()])
-        columns = 2 if metric == "haversine" else pick(rng, SIZES)
+        columns = 2 if metric.startswith("haversine") else pick(rng, SIZES)
         types = [pick(rng, DTYPES)] * 2 if rng.random() < 0.7 else [pick(rng, DTYPES), pick(rng, DTYPES)]
         X, Y = (
-            numbers(rng, (pick(rng, SIZES[:-3]), columns), each, metric not in oracle.DISTRIBUTIONS) for each in types
+            numbers(rng, (pick(rng, SIZES[:-3]), columns), each, metric not in (*oracle.DISTRIBUTIONS, "minmax"))
+            for each in types
         )
-        if metric == "haversine":
+        if metric.startswith("haversine"):
             X[abs(X[:, 0].astype(float)) > 1.5, 0], Y[abs(Y[:, 0].astype(float)) > 1.5, 0] = 1, 1
         params = params_for(metric, rng, columns, weighted=columns and rng.random() < 0.3)
         D = fd.cdist(X, Y, metric, workers=1, **params)
@@ -177,7 +178,7 @@ def public_calls():
     """Sound arguments for every public call but the file readers, which are fuzzed."""
     X, u, S = np.random.default_rng(0).random((4, 3)), np.array([1.0, 2, 4]), np.eye(3)
     codes, sets, words = fd.Bits.from_ints([1, 2, 3, 4]), fd.Sets.from_iterables(X.round()), ["a", "b", "ab", ""]
-    labels, near = [0, 0, 1, 1], {"max_distance": 0.5, "workers": 1, "progress": False}
+    labels, near = [0, 0, 1, 1], {"max_distance": 0.0, "workers": 1, "progress": False}
     model, classifier = fd.Mahalanobis(shrinkage=0.5).fit(X), fd.MahalanobisClassifier(shrinkage=0.5).fit(X, labels)
     for rows in X, codes, sets, words, sparse.csr_array(X):
         yield fd.cdist, (rows, rows, None), {"out": None, "dtype": None, "workers": 1, "progress": False}
@@ -194,7 +195,7 @@ def public_calls():
     yield fd.pairs, (X,), {"metric": "cosine", "min_similarity": 0.5}
     for name in METRICS:
         params = params_for(name, np.random.default_rng(0), 3, weighted=True)
-        if name != "haversine":
+        if not name.startswith("haversine"):
             yield partial(fd.cdist, XB=X, metric=name), (X,), params
             yield partial(fd.topk, X, k=1, metric=name), (), params
         if name in distance.__all__:

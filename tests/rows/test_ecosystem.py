@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import fastdist as fd
+from fastdist._rows.inputs import as_rows
 
 POINTS = [[0.0, 0], [3, 4], [0, 1]]
 DISTANCES = [5, 1, np.sqrt(18)]
@@ -37,6 +38,53 @@ def test_frame(frame):
     assert fd.topk(table, [[3, 3]], k=1)[1].ravel().tolist() == [np.sqrt(18), 1, np.sqrt(13)]
     assert fd.dedup(table, max_distance=1).keep.tolist() == [True, True, False]
     assert fd.Sets.from_iterables(frame({"first": ["a", "b", "c"], "second": ["b"] * 3})).sizes.tolist() == [2, 1, 2]
+
+
+def test_the_same_columns_in_another_order_are_refused(frame):
+    A, B = frame({"x": [0.0], "y": [10.0]}), frame({"y": [10.0], "x": [0.0]})
+    for call in (
+        lambda: fd.cdist(A, B),
+        lambda: fd.paired(A, B, lambda u, v: 0),
+        lambda: fd.dedup(A, against=B, max_distance=1, priority=[1]),
+        lambda: fd.Index(A).topk(B, k=1),
+        lambda: fd.cdist([[0, 0]], A, w=pytest.importorskip("pandas").Series({"y": 1, "x": 2})),
+    ):
+        with pytest.raises(ValueError, match="another order"):
+            call()
+    assert fd.cdist(A, A).item() == fd.cdist(A, frame({"y": [0], "z": [10]})).item() == 0
+
+
+def test_masked_is_missing():
+    masked = np.ma.masked_equal([[1, -9], [1, 5]], -9)
+    for rows in masked, list(masked), masked.astype("f4"), masked.astype("u1"):
+        assert fd.pdist(rows, "nan_euclidean").tolist() == [0]
+    assert fd.pdist(np.ma.masked_equal([[2**60, 0], [2**60 + 1, 1]], 0), "hamming").tolist() == [1]
+    for call in (
+        lambda: fd.Bits(masked.astype("u1")),
+        lambda: fd.Bits.from_bool(masked > 0),
+        lambda: fd.Bits.from_ints(masked[:, 1]),
+        lambda: fd.Sets.from_iterables(masked),
+        lambda: fd.pdist(np.ma.array(["a", "b"], mask=[True, False])),
+        lambda: fd.pdist(np.eye(2), w=masked[:, 1]),
+        lambda: fd.dedup(np.eye(2), max_distance=1, priority=masked[:, 1]),
+    ):
+        with pytest.raises(ValueError, match=r"row 0.*missing|missing.*row 0"):
+            call()
+
+
+def test_nulls_are_no_bits(frame, column):
+    for values in [5, None], [2**62 + 1, None]:
+        with pytest.raises(ValueError, match="row 1 of values has a missing value"):
+            fd.Bits.from_ints(column(values))
+    with pytest.raises(ValueError, match="row 1 of rows has a missing value"):
+        fd.Bits.from_bool(frame({"a": [True, None], "b": [True, False]}))
+
+
+def test_integers_keep_the_width_of_their_type():
+    pa, pd, pl = map(pytest.importorskip, ["pyarrow", "pandas", "polars"])
+    columns = [pa.array([-1], "int32"), pa.chunked_array([[-1]], "int32"), pl.Series([-1], dtype=pl.Int32)]
+    for values in *columns, pd.Series([-1], dtype="Int32"), pd.Series([-1], dtype="int32[pyarrow]"):
+        assert fd.Bits.from_ints(values).packed.tolist() == [[255] * 4]
 
 
 def test_missing_number_is_nan(frame):
@@ -74,7 +122,13 @@ def test_columns_of_fixed_width():
     for column in pa.FixedShapeTensorArray.from_numpy_ndarray(points), pa.array(POINTS, pa.list_(pa.float32(), 2)):
         assert fd.pdist(column).tolist() == DISTANCES
         assert fd.pdist(column[1:]).tolist() == DISTANCES[2:]
-    assert fd.pdist(pl.Series(points)).tolist() == DISTANCES
+    lists = pa.FixedSizeListArray.from_arrays(points.ravel(), 2)
+    in_pandas = pytest.importorskip("pandas").arrays.ArrowExtensionArray(lists)
+    for column in pl.Series(points), lists, pa.chunked_array([lists]), sys.modules["pandas"].Series(in_pandas):
+        assert fd.pdist(column).tolist() == DISTANCES
+        assert np.shares_memory(as_rows(column, "X").array, points)
+    with pytest.raises(ValueError, match="row 1 of X is None"):
+        fd.pdist(pa.array([[1, 2], None], lists.type))
 
 
 def test_column_of_strings(column):
@@ -136,10 +190,43 @@ def test_imagehash(rng, function, options):
     expected = [[a - b for b in hashes] for a in hashes]
     assert fd.cdist(hashes, fd.Bits(tuple(hashes))).tolist() == expected
     assert fd.Bits(hashes).nbits == len(hashes[0])
-    if function == "phash":
-        assert fd.cdist(hashes, fd.Bits.from_hex(map(str, hashes))).tolist() == expected
+    texts, nbits = list(map(str, hashes)), len(hashes[0])
+    shortened = [text.lstrip("0") or "0" for text in texts]
+    for codes in fd.Bits.from_hex(texts), fd.Bits.from_hex(texts, nbits), fd.Bits.from_hex(shortened, nbits):
+        assert fd.cdist(hashes, codes).tolist() == fd.cdist(codes[:], hashes).tolist() == expected
+        for first, later in (hashes, codes), (codes, hashes):
+            index = fd.Index(first)
+            index.add(later)
+            assert index.topk(later, k=18)[1].tolist() == np.sort(np.tile(expected, 2)).tolist()
     with pytest.raises(ValueError, match=r"row 9 has 256 bits"):
         fd.pdist([*hashes, imagehash.phash(pictures[0], 16)])
+
+
+def test_hex_loses_no_set_bit():
+    assert fd.pdist(fd.Bits.from_hex(["0000000", "0000007"], nbits=25)).tolist() == [3]
+    assert fd.pdist(fd.Bits.from_hex(["10ff", "0ff"], nbits=16)).tolist() == [1]
+    for code, order in ("2000000", "big"), ("00000001", "big"), ("0000000001", "big"), ("00000002", "little"):
+        with pytest.raises(ValueError, match=r"row 0.*25"):
+            fd.Bits.from_hex([code], 25, order)
+    with pytest.raises(ValueError, match="differ in width"):
+        fd.cdist(fd.Bits.from_hex(["2000000"]), fd.Bits.from_ints([0], 25))
+
+
+@pytest.mark.parametrize("method", ["GetCountFingerprint", "GetSparseCountFingerprint"])
+def test_rdkit_counts(method):
+    chem, structs = pytest.importorskip("rdkit.Chem"), pytest.importorskip("rdkit.DataStructs")
+    morgan = pytest.importorskip("rdkit.Chem.rdFingerprintGenerator").GetMorganGenerator()
+    smiles = ["CCO", "CCCO", "CCCCCCCO", "c1ccccc1O", "CC(=O)Oc1ccccc1C(=O)O"]
+    vectors = [getattr(morgan, method)(chem.MolFromSmiles(each)) for each in smiles]
+    expected = np.array([structs.BulkTanimotoSimilarity(vector, vectors) for vector in vectors])
+    for metric in None, "tanimoto":
+        np.testing.assert_allclose(fd.similarity(vectors, metric=metric), expected, rtol=1e-15)
+    index = fd.Index(vectors[:2], "tanimoto")
+    index.add(vectors[2:])
+    found = index.pairs(vectors, min_similarity=0.3)
+    np.testing.assert_array_equal([found.i, found.j], np.nonzero(expected >= 0.3))
+    with pytest.raises(ValueError, match="Dice"):
+        fd.pdist(vectors, "dice")
 
 
 def test_rdkit():

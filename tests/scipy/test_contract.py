@@ -193,9 +193,9 @@ def test_objects_and_strings():
         distance.pdist([["a", "b"], ["c", "d"]], "euclidean")
 
 
-def test_masks_are_ignored_and_matrices_are_arrays():
+def test_masked_is_nan_and_matrices_are_arrays():
     X = np.ma.array([[0.0, 0], [3, 4]], mask=[[0, 1], [0, 0]])
-    assert distance.euclidean(*X) == distance.pdist(X)[0] == 5
+    assert np.isnan([distance.euclidean(*X), distance.pdist(X)[0]]).all()
     assert type(distance.cdist(X, X)) is np.ndarray
 
 

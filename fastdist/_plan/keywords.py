@@ -1,0 +1,39 @@
+"""Says which keyword was meant by one that is misspelt, or that another library uses."""
+
+import difflib
+
+from .._base.errors import Argument, BadCall
+
+SEARCHES, MATRICES = "topk, pairs and dedup", "cdist, pdist and similarity"
+
+# Each keyword of the bulk calls: the calls that take it, unless all do, and what other libraries call it.
+KEYWORDS = {
+    "max_distance": (SEARCHES, "threshold cutoff score_cutoff radius r eps distance_threshold distance_upper_bound"),
+    "min_similarity": (SEARCHES, "threshold cutoff score_cutoff similarity similarity_threshold min_score"),
+    "k": ("topk", "n_neighbors n_neighbours neighbors top_k top_n topk topn limit n"),
+    "workers": ("", "n_jobs jobs threads n_threads nthreads num_threads num_workers n_workers"),
+    "metric": ("", "distance scorer measure space"),
+    "progress": ("", "verbose show_progress show_progress_bar"),
+    "w": ("", "weight weights"),
+    "priority": ("dedup", ""),
+    "against": ("dedup", "reference"),
+    "method": ("dedup", ""),
+    "dtype": (MATRICES, ""),
+    "out": (MATRICES, ""),
+}
+
+
+def unexpected(key: str, parameters: tuple[str, ...], otherwise: str) -> BadCall:
+    """`parameters` are the metric's own, and `otherwise` is what to say if no keyword is like this one."""
+    spellings = {name: [name, *others.split()] for name, (_, others) in KEYWORDS.items() if name != "w"}
+    spellings |= {name: [name, name.lower(), *KEYWORDS.get(name, ("", ""))[1].split()] for name in parameters}
+    closest = difflib.get_close_matches(key.lower(), [each for names in spellings.values() for each in names], 1, 0.75)
+    meant = [name for name, names in spellings.items() if closest and closest[0] in names]
+    calls = KEYWORDS[meant[0]][0] if meant and meant[0] in KEYWORDS else ""
+    start = f"unexpected keyword argument {key!r}: "
+    if not meant or (key in meant and not calls):
+        return BadCall(start, otherwise)
+    if key in meant:
+        return BadCall(start, Argument(key), f" is for {calls}")
+    choices = [part for name in meant for part in (" or ", Argument(name))][1:]
+    return BadCall(start, "you may mean ", *choices, calls and f", in {calls}")
