@@ -29,6 +29,7 @@ class Metric(NamedTuple):
     # What it reads of an entry: its value, whether it is zero, how far it is true, or only whether it equals another.
     reads: Literal["numbers", "truths", "memberships", "labels"] = "numbers"
     domain: Literal["distributions", "amounts", "places"] | None = None  # what its rows must be, if not any numbers
+    takes_missing: bool = False  # it skips NaN
     statistic: Literal["V", "VI"] | None = None  # the parameter that defaults to a statistic of the rows
 
     @property
@@ -75,7 +76,7 @@ METRICS = (
     Metric("haversine", DENSE, largest=math.pi, geometry=Arc(), domain="places"),
     Metric("haversine_km", DENSE, largest=math.pi * EARTH_RADIUS, geometry=Arc(EARTH_RADIUS, degrees=True),
            domain="places"),
-    Metric("nan_euclidean", DENSE),
+    Metric("nan_euclidean", DENSE, takes_missing=True),
 
     Metric("jaccard", NUMBERS + BINARY, "jacc ja j", W, largest=1, similarity="complement", geometry=JACCARD,
            reads="truths"),
