@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.types import Array, Floats, Indices
 from .._native.sparse.entries import grouped, sort_rows
-from .._native.sparse.measure import Side, Term
+from .._native.sparse.rows import Side, Term
 
 
 class Compressed:
@@ -24,7 +24,11 @@ class Compressed:
 
     @classmethod
     def tidied(cls, starts: Indices, columns: Indices, data: Array | None = None) -> Self:
-        """From entries in any order, whose `starts` and `columns` it takes over. Repeats add up, and zeros go."""
+        """From entries in any order, whose `starts` and `columns` it takes over. Repeats add up, and zeros go.
+
+        Columns may use all 64 bits: from 2**63 on they count as negative, which changes only their order.
+        """
+        columns = columns.astype(np.int64, copy=False)
         values = None if data is None else data.astype(np.float64)
         if sort_rows(starts, columns, values):
             first = np.ones(len(columns) + 1, bool)
@@ -70,10 +74,6 @@ class Compressed:
         entries = np.repeat(sources - starts[:-1], lengths)
         entries += np.arange(len(entries))
         return type(self)(starts, self.columns[entries], None if self.values is None else self.values[entries])
-
-    def renumbered(self, columns: Indices) -> Self:
-        """The same sets, under other numbers for their items."""
-        return self.tidied(self.starts, columns)
 
     def transposed(self, width: int) -> Self:
         """Of sets, whose columns are below `width`."""

@@ -9,8 +9,10 @@ import numpy as np
 from .._base.metrics import Metric
 from .._base.types import Indices, Params
 from .._native.engine.core import Measure
-from .._native.sparse.measure import SparseMeasure, Term
+from .._native.sparse.measure import SparseMeasure
+from .._native.sparse.rows import Term
 from .._native.sparse.vocabulary import Vocabulary, numbered_items, numbered_shingles
+from . import shingles
 from .compressed import Compressed
 from .foreign import as_items
 from .rows import Rows
@@ -51,6 +53,8 @@ class Sets(Rows):
     def from_iterables(cls, rows: Iterable[Iterable[Hashable]]) -> Self:
         """One set for each iterable of hashable items. An item that repeats counts once.
 
+        Rows and items from array libraries count by their values. All NaNs are one item, and masked entries none.
+
         >>> import fastdist as fd
         >>> fd.Sets.from_iterables([[1, 2, 2], {"a", (3, 4)}, []]).sizes
         array([2, 2, 0])
@@ -78,21 +82,19 @@ class Sets(Rows):
     def from_texts(cls, texts: Iterable[str], shingle: int = 3, unit: Literal["word", "character"] = "word") -> Self:
         """One set for each text: its runs of `shingle` words, or of characters.
 
-        Case, Unicode form (NFKC) and spacing are ignored, and between words punctuation is too. In Chinese,
-        Japanese, Thai and other scripts without spaces, each character is a word. A text too short for one run has
-        itself as its only item, so it matches only its exact copies.
+        Case, Unicode form (NFKC) and spacing are ignored, and between words punctuation is too. Each mathematical or
+        currency sign is a word, as is each character of Chinese, Japanese, Thai and other scripts without spaces.
+        A text too short for one run has itself as its only item, so it matches only its exact copies.
 
         >>> import fastdist as fd
         >>> fd.Sets.from_texts(["To be, or not", "No!"], shingle=3).items
         ('to be or', 'be or not', 'No!')
         """
-        from . import shingles as _shingles
-
         if unit not in ("word", "character"):
             raise ValueError(f"unit must be 'word' or 'character', not {unit!r}")
         if operator.index(shingle) < 1:
             raise ValueError(f"shingle must be at least 1, not {shingle}")
-        rules = (_shingles.folded, _shingles.role_of) if unit == "word" else (_shingles.evenly_spaced, None)
+        rules = (shingles.folded, shingles.role_of) if unit == "word" else (shingles.evenly_spaced, None)
         starts, columns, vocabulary = numbered_shingles(_collection(texts, "from_texts"), min(shingle, 2**62), *rules)
         return cls(Compressed.tidied(starts, columns), vocabulary)
 
@@ -161,14 +163,14 @@ class Sets(Rows):
         integers, places = np.unique(self._compressed.columns, return_inverse=True)
         return integers, Compressed(self._compressed.starts, places)
 
-    def _numbered_by(self, vocabulary: Vocabulary, add: bool) -> Compressed:
+    def _numbered_by(self, vocabulary: Vocabulary | None, add: bool) -> Compressed:
         rows, own = self._compressed, self._vocabulary
         if own is None:
             integers, rows = self._integers()
             own = Vocabulary(integers.tolist())
         if len(own) > len(rows.columns):
-            return rows.renumbered(vocabulary.numbers_of(own, rows.columns, add))
-        return rows.renumbered(vocabulary.numbers_of(own, np.arange(len(own)), add)[rows.columns])
+            return Compressed.tidied(rows.starts, own.numbers_in(vocabulary, rows.columns, add))
+        return Compressed.tidied(rows.starts, own.numbers_in(vocabulary, np.arange(len(own)), add)[rows.columns])
 
     def _take(self, indices: Indices) -> Self:
         return type(self)(self._compressed.take(indices), self._vocabulary, self._width)
@@ -184,20 +186,14 @@ class Sets(Rows):
         """Items that `other` lacks get negative columns, so the result is good only for measuring."""
         if self._vocabulary is other._vocabulary or not len(other):
             return self
-        if other._vocabulary is not None:
-            return type(self)(self._numbered_by(other._vocabulary, False), other._vocabulary)
-        integers = np.unique(other._compressed.columns)
-        rows = self._numbered_by(Vocabulary(integers.tolist()), False)
-        known = rows.columns >= 0
-        rows.columns[known] = integers[rows.columns[known]]
-        return type(self)(rows)
+        return type(self)(self._numbered_by(other._vocabulary, False), other._vocabulary)
 
     def _largest_count(self, other: Self, metric: Metric) -> float:
         return int(self.sizes.max(initial=0) + other.sizes.max(initial=0))
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         x, y = self._compressed.side(Term.COUNT), other._compressed.side(Term.COUNT)
-        return SparseMeasure(x, y, metric.name, similarity, 0, False, False)
+        return SparseMeasure(x, y, metric.name, similarity)
 
 
 def _collection(rows: Any, caller: str) -> Any:
@@ -206,4 +202,4 @@ def _collection(rows: Any, caller: str) -> Any:
         raise TypeError(f"{caller} needs a collection of rows, not one string")
     if isinstance(rows, Mapping):
         raise TypeError(f"{caller} needs a collection of rows, not a mapping: pass its .values()")
-    return as_items(rows)
+    return rows if isinstance(rows, np.ndarray) else as_items(rows)

@@ -20,7 +20,7 @@ def role_of(character: str) -> Role:
     category = unicodedata.category(character)
     if category[0] == "M":
         return Role.MARK
-    if category in ("So", "Cn", "Co", "Cs"):  # emoji, and what Unicode does not know yet
+    if category in ("Sm", "Sc", "So", "Cn", "Co", "Cs"):  # signs, emoji, and what Unicode does not know yet
         return Role.WORD
     if category[0] not in "LN":
         return Role.GAP

@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._base.geometry import Mismatches, Norm
 from .._base.metrics import Metric
 from .._base.types import Indices, Params
 from .._native.engine.core import Measure
-from .._native.sparse.measure import SparseMeasure, Term
+from .._native.sparse.measure import SparseMeasure
+from .._native.sparse.rows import Term
 from .compressed import Compressed, starts_of
 from .rows import Rows
 from .sparse_formats import compressed, real_numbers
@@ -21,6 +23,7 @@ RECIPES = {
     "cityblock": (Term.OVERLAP, "hamming"),
     "hamming": (Term.AGREEMENT, "hamming"),
     "cosine": (Term.PRODUCT, "cosine"),
+    "minmax": (Term.OVERLAP, "tanimoto"),
     "dice": (Term.MEMBERSHIP, "dice"),
 }
 
@@ -67,13 +70,18 @@ class Sparse(Rows):
             )
         return self
 
+    def _check(self, metric: Metric, name: str) -> None:
+        rows = self._compressed
+        if metric.domain == "amounts" and not self._least >= 0 and (negative := np.less(rows.values, 0)).any():
+            row = np.searchsorted(rows.starts, negative.argmax(), "right") - 1
+            raise ValueError(f"row {row} of {name} has a negative entry, and {metric.name} compares amounts")
+
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
-        term, formula = RECIPES.get(metric.name, (Term.COUNT, metric.name))
-        # Where every value is 1, or dice takes it as 1, the rows are sets.
+        term, formula = (Term.COUNT, metric.name) if metric.reads == "truths" else RECIPES[metric.name]
+        # Where every value is 1, or is read as 1, the rows are sets.
         most = max(self._most, other._most)
-        if self._least == other._least == 1 and (most == 1 or (metric.name == "dice" and most < np.inf)):
+        if self._least == other._least == 1 and (most == 1 or (metric.reads == "memberships" and most < np.inf)):
             term = Term.COUNT
         x, y = self._compressed.side(term), other._compressed.side(term)
-        return SparseMeasure(
-            x, y, formula, similarity, self.columns, metric.name == "euclidean", metric.name == "hamming"
-        )
+        rooted, share = metric.geometry == Norm(2), isinstance(metric.geometry, Mismatches)
+        return SparseMeasure(x, y, formula, similarity, self.columns, rooted, share)

@@ -6,10 +6,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
+from ..engine.threads cimport Scratch, Work, run_tasks, scratch_of, threads_for
+from ..util.arrays cimport ceil_div, integers, new_array
 from ..util.atomics cimport atomic_store
-from ..engine.threads cimport Scratch, scratch_of
-from ..util.arrays cimport ceil_div, new_array
-from ..engine.threads cimport Work, run_tasks, threads_for
 
 import numpy as np
 
@@ -96,8 +95,8 @@ def sort_rows(cnp.ndarray starts, cnp.ndarray columns, cnp.ndarray values):
     cdef RowSort work = RowSort.__new__(RowSort)
     cdef int64_t row, longest = 0, count = len(columns)
     cdef int workers = threads_for(5.0 * count, 0)
-    work.starts, work.columns = <int64_t*>cnp.PyArray_DATA(starts), <int64_t*>cnp.PyArray_DATA(columns)
-    work.values = NULL if values is None else <uint64_t*>cnp.PyArray_DATA(values)
+    work.starts, work.columns = integers(starts), integers(columns)
+    work.values = <uint64_t*>integers(values)
     work.rows = len(starts) - 1
     work.step = 1 + 4096 * work.rows // (count + work.rows + 1)
     for row in range(work.rows):
@@ -111,9 +110,9 @@ def grouped(cnp.ndarray keys, int64_t count):
     """A stable counting sort of int64 keys below `count`: where each key's group starts, and the order."""
     cdef cnp.ndarray start_array = np.zeros(count + 1, np.int64)
     cdef cnp.ndarray order_array = new_array(len(keys), cnp.NPY_INT64)
-    cdef const int64_t* key = <int64_t*>cnp.PyArray_DATA(keys)
-    cdef int64_t* starts = <int64_t*>cnp.PyArray_DATA(start_array)
-    cdef int64_t* order = <int64_t*>cnp.PyArray_DATA(order_array)
+    cdef const int64_t* key = integers(keys)
+    cdef int64_t* starts = integers(start_array)
+    cdef int64_t* order = integers(order_array)
     cdef int64_t k
     for k in range(len(keys)):
         starts[key[k]] += 1

@@ -10,16 +10,16 @@ from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy
 
-from .entries cimport scrambled
+from ..util.arrays cimport integers, prefetch
+from ..util.hashing cimport mixed
+
+from numbers import Number
 
 import numpy as np
 
 cnp.import_array()
 
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* place)
-
+cdef object TEXT = object(), NAN = float("nan")
 
 cdef enum:
     AHEAD = 16  # look-ups whose cache misses overlap
@@ -72,10 +72,10 @@ cdef inline uint32_t text_hash(const char* text, int64_t size) noexcept:
     else:
         for at from 0 <= at < size - 8 by 8:
             memcpy(&word, text + at, 8)
-            state = scrambled(state ^ word)
+            state = mixed(state ^ word)
             state ^= state >> 29
         memcpy(&word, text + size - 8, 8)
-    return scrambled(state ^ word) >> 32 | 1
+    return mixed(state ^ word) >> 32 | 1
 
 
 cdef struct Slot:
@@ -85,7 +85,7 @@ cdef struct Slot:
 
 @cython.final
 cdef class Vocabulary:
-    """Distinct items, numbered in order of arrival. Items are equal as they are in a Python set.
+    """Distinct items, numbered in order of arrival. Items are equal as in a Python set, after `by_value`.
 
     Strings are kept as UTF-8, end to end, so that a shingle costs some 40 bytes and never becomes an object.
     """
@@ -102,7 +102,7 @@ cdef class Vocabulary:
         self.bounds.append(0)
         self.resize(4)
         for item in items:
-            self.number(item)
+            self.number(by_value(item))
 
     def __len__(self):
         return self.count
@@ -161,7 +161,7 @@ cdef class Vocabulary:
         return self.admit(at, hash)
 
     cdef int64_t other_number(self, object item, bint add) except -2:
-        cdef uint32_t code = scrambled(<uint64_t>hash(item)) >> 33 << 1
+        cdef uint32_t code = mixed(<uint64_t>hash(item)) >> 33 << 1
         cdef int64_t at = code >> self.shift
         while self.slots[at].taken:
             if self.slots[at].hash == code:
@@ -187,29 +187,58 @@ cdef class Vocabulary:
             text, size = <bytes>item, len(item)
         return self.text_number(text, size, text_hash(text, size), True)
 
-    def numbers_of(self, Vocabulary source, cnp.ndarray numbers, bint add):
-        """What this vocabulary calls the items that `source` has under `numbers` (int64).
+    def numbers_in(self, Vocabulary target, cnp.ndarray numbers, bint add):
+        """What `target` calls the items that have these numbers here. Without one, integers are their own numbers.
 
         Unless it is added, an unknown item gets a negative number of its own.
         """
         cdef Buffer result = Buffer()
-        cdef int64_t k, number, found, size
+        cdef const int64_t* own = integers(numbers)
+        cdef int64_t k, found, size
         cdef const char* text
         for k in range(len(numbers)):
-            number = (<int64_t*>cnp.PyArray_GETPTR1(numbers, k))[0]
-            if source.is_text(number):
-                text = source.text.data + source.bounds.integers()[number]
-                size = source.text.data + source.bounds.integers()[number + 1] - text
-                found = self.text_number(text, size, text_hash(text, size), add)
+            if target is None:
+                found = -1 if self.is_text(own[k]) else equal_column(self.others[own[k]])
+            elif self.is_text(own[k]):
+                text = self.text.data + self.bounds.integers()[own[k]]
+                size = self.text.data + self.bounds.integers()[own[k] + 1] - text
+                found = target.text_number(text, size, text_hash(text, size), add)
             else:
-                found = self.other_number(source.others[number], add)
-            result.append(found if found >= 0 else -1 - number)
+                found = target.other_number(self.others[own[k]], add)
+            result.append(found if found >= 0 else -1 - own[k])
             if k & 0xFFFF == 0:
                 PyErr_CheckSignals()
         return result.as_array()
 
 
-cdef object TEXT = object()
+cdef object unwrapped(object value):
+    """The Python objects in any library's array or scalar, whose own may hash by identity or equal nothing else."""
+    if cnp.PyArray_Check(value):
+        if cnp.PyArray_NDIM(value) == 1 and hasattr(value, "mask"):
+            value = value.compressed()
+        return value[()] if cnp.PyArray_TYPE(value) in (cnp.NPY_DATETIME, cnp.NPY_TIMEDELTA) else value.tolist()
+    if hasattr(value, "as_py"):
+        return value.as_py()
+    if isinstance(value, cnp.generic) or not hasattr(value, "__array__"):
+        return value
+    for method in "to_list", "tolist":
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return unwrapped(np.asarray(value))
+
+
+cdef object by_value(object item):
+    """The item in a form that equals its like. All NaNs become one object, which a set finds by identity."""
+    if isinstance(item, (str, int, bytes)):
+        return item
+    if isinstance(item, (tuple, frozenset)):
+        for part in item:
+            if by_value(part) is not part:
+                return (tuple if isinstance(item, tuple) else frozenset)([by_value(each) for each in item])
+        return item
+    if not isinstance(item, float):
+        item = unwrapped(item)
+    return NAN if isinstance(item, (float, cnp.generic, Number)) and item != item else item
 
 
 cdef inline int64_t as_column(object item) except -2:
@@ -220,12 +249,21 @@ cdef inline int64_t as_column(object item) except -2:
     return -1
 
 
+cdef int64_t equal_column(object item) except -2:
+    """The column that a set takes for the same item, as it does 1 for 1.0; or -1."""
+    try:
+        whole = int(item.real) if isinstance(item, Number) else hash(item)
+    except (OverflowError, TypeError, ValueError):
+        return -1
+    return as_column(whole) if item in set([whole]) else -1
+
+
 cdef bint copy_columns(cnp.ndarray row, Buffer columns) except -1:
     """Appends a row that is an array of integers, if all of them can be columns."""
     if cnp.PyArray_NDIM(row) != 1 or not cnp.PyArray_ISINTEGER(row) or not cnp.PyArray_CheckExact(row):
         return False
     row = cnp.PyArray_FROM_OTF(row, cnp.NPY_INT64, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
-    cdef const int64_t* values = <int64_t*>cnp.PyArray_DATA(row)
+    cdef const int64_t* values = integers(row)
     cdef int64_t k, signs = 0, count = cnp.PyArray_DIM(row, 0)
     for k in range(count):
         signs |= values[k]
@@ -242,12 +280,13 @@ def numbered_items(rows):
     starts.append(0)
     for row in rows:
         try:
-            if cnp.PyArray_Check(row):
-                if vocabulary is None and copy_columns(row, columns):
-                    row = ()
-                elif cnp.PyArray_TYPE(row) not in (cnp.NPY_DATETIME, cnp.NPY_TIMEDELTA):
-                    row = row.tolist()
-            for item in row:
+            if cnp.PyArray_Check(row) and vocabulary is None and copy_columns(row, columns):
+                row = ()
+            for item in row if isinstance(row, (list, tuple, set, frozenset)) else unwrapped(row):
+                if type(item) is not int and type(item) is not str and not isinstance(item, cnp.integer):
+                    if cnp.PyArray_Check(item) and cnp.PyArray_NDIM(item) == 0 and getattr(item, "mask", False):
+                        continue
+                    item = by_value(item)
                 if vocabulary is None:
                     column = as_column(item)
                     if column >= 0:
@@ -330,7 +369,7 @@ def numbered_shingles(texts, int64_t length, normalised, role_of):
             for k in range(count + AHEAD):
                 if k < count:
                     out[k] = text_hash(tokens.data + at[k], at[k + length] - gap - at[k])
-                    __builtin_prefetch(vocabulary.slots + (out[k] >> vocabulary.shift))
+                    prefetch(vocabulary.slots + (out[k] >> vocabulary.shift))
                 if k >= AHEAD:
                     out[k - AHEAD] = vocabulary.text_number(
                         tokens.data + at[k - AHEAD], at[k - AHEAD + length] - gap - at[k - AHEAD], out[k - AHEAD], True

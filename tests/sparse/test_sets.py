@@ -1,8 +1,10 @@
 """fd.Sets against Python's sets."""
 
 import gzip
+import itertools
 import math
 import pickle
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -18,6 +20,7 @@ from tests.forcing import force, methods_for
 
 FORMULAS = {
     "jaccard": lambda a, b: len(a ^ b) / len(a | b) if a or b else 0,
+    "tanimoto": lambda a, b: len(a ^ b) / len(a | b) if a or b else 1,
     "dice": lambda a, b: len(a ^ b) / (len(a) + len(b)) if a or b else math.nan,
     "cosine": lambda a, b: 1 - len(a & b) / math.sqrt(len(a) * len(b)) if a and b else math.nan,
     "hamming": lambda a, b: len(a ^ b),
@@ -25,7 +28,7 @@ FORMULAS = {
 
 
 @pytest.fixture(params=methods_for("sets"))
-def method(request, monkeypatch):
+def method(request):
     force(request.param)
 
 
@@ -149,6 +152,58 @@ def test_rows_that_are_arrays(dtype):
         assert contents(fd.Sets.from_iterables(rows)) == list(map(set, array.tolist()))
 
 
+ROWS = [[1, 2], [2, 1], [2, -3]]
+
+
+@pytest.mark.parametrize(
+    ("package", "make"),
+    [
+        ("torch", lambda torch: torch.tensor(ROWS)),
+        ("torch", lambda torch: [torch.tensor(row) for row in ROWS]),
+        ("torch", lambda torch: [list(torch.tensor(row)) for row in ROWS]),
+        ("torch", lambda torch: list(torch.tensor(ROWS, dtype=torch.bfloat16, requires_grad=True))),
+        ("numpy", lambda np: [[np.array(item) for item in row] for row in ROWS]),
+        ("numpy", lambda np: np.ma.masked_equal([[9, *row] for row in ROWS], 9)),
+        ("numpy", lambda np: [list(np.ma.masked_equal([9, *row], 9)) for row in ROWS]),
+        ("pyarrow", lambda pa: pa.array(ROWS)),
+        ("pyarrow", lambda pa: list(pa.array(ROWS))),
+        ("pyarrow", lambda pa: [pa.array(row) for row in ROWS]),
+        ("pyarrow", lambda pa: [list(pa.array(row)) for row in ROWS]),
+        ("polars", lambda pl: pl.Series(ROWS)),
+        ("polars", lambda pl: [pl.Series(row) for row in ROWS]),
+        ("pandas", lambda pd: [pd.Series(row, dtype="Int64") for row in ROWS]),
+        ("dask.array", lambda da: [list(da.from_array(np.array(row))) for row in ROWS]),
+    ],
+)
+def test_items_of_array_libraries_count_by_value(package, make):
+    sets = fd.Sets.from_iterables(make(pytest.importorskip(package)))
+    assert_array_equal(fd.cdist(sets, fd.Sets.from_iterables(ROWS)), by_formula(ROWS, ROWS, "jaccard"))
+
+
+def test_tuples_of_tensors_count_by_value():
+    tokens = pytest.importorskip("torch").tensor([1, 2, 1, 2])
+    assert fd.Sets.from_iterables([itertools.pairwise(tokens)]).items == ((1, 2), (2, 1))
+
+
+def test_all_nans_are_one_item():
+    rows = [[float("nan"), float("nan"), 1], np.array([np.nan, 1]), [np.float32("nan"), 1], [Decimal("nan"), 1]]
+    sets = fd.Sets.from_iterables(rows)
+    assert (fd.similarity(sets, pickle.loads(pickle.dumps(sets))) == 1).all()
+    assert fd.pdist(fd.Sets.from_iterables([[(1, float("nan"))], [(1, float("nan"))]])) == 0
+
+
+def test_other_items_meet_integers_as_in_a_set():
+    items = [2.0, 2.5, True, Fraction(4), Decimal(5), 6 + 0j, 7j, np.True_, "2", 2.0**62, 2**64, math.inf, (2,), None]
+    queries, rows = [[item] for item in items], [[item] for item in (*range(8), 2**62)]
+    D = fd.cdist(fd.Sets.from_iterables(queries), fd.Sets.from_iterables(rows))
+    assert_array_equal(D, by_formula(queries, rows, "jaccard"))
+
+
+def test_sets_are_no_array():
+    with pytest.raises(TypeError, match="[Ss]ets"):
+        np.asarray(fd.Sets.from_iterables(ROWS))
+
+
 def test_from_sparse():
     sparse = pytest.importorskip("scipy.sparse")
     sets = fd.Sets.from_sparse(sparse.csr_array(([2, 1, -1, 0, 5], [2, 0, 0, 1, 2], [0, 4, 5]), (2, 4)))
@@ -191,6 +246,7 @@ def test_refusals(make, value, message):
         ("我爱Python3编程。", {}, {"我 爱", "爱 python3", "python3 编", "编 程"}),
         ("हिन्दी भाषा है", {}, {"हिन्दी भाषा", "भाषा है"}),
         ("good 👍👎", {}, {"good 👍", "👍 👎"}),
+        ("a<b, +5 €", {}, {"a <", "< b", "b +", "+ 5", "5 €"}),
         ("A \t b!é", {"unit": "character"}, {"a ", " b", "b!", "!é"}),
     ],
 )

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
 from fastdist._base.metrics import TABLES
+from fastdist._rows.compressed import Compressed
+from fastdist._rows.sparse import Sparse
 from tests import oracle
 from tests.checks import assert_pairs, assert_searches_match, assert_topk
 from tests.forcing import force, methods_for
@@ -37,7 +39,7 @@ def assert_accurate(found, expected, metric):
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(("n", "m"), [(1, 1), (3, 1100), (9, 17), (60, 5), (30, 1030)])
 def test_matrices(metric, n, m, rng):
-    rows = skewed(rng, n + m, 30, signed=True) * 1.5
+    rows = skewed(rng, n + m, 30, signed=metric != "minmax") * 1.5
     if metric == "hamming":
         rows = rows.round()
     X, Y = sparse.csr_array(rows[:n]), sparse.csr_array(rows[n:])
@@ -58,19 +60,19 @@ def test_ones_and_zeros_match_the_dense_kernels(metric, rng):
     assert_allclose(fd.pdist(sparse.csr_array(rows), metric), fd.pdist(rows, metric), rtol=0, atol=4e-16)
 
 
-@pytest.mark.parametrize("metric", NUMERIC)
+@pytest.mark.parametrize("metric", [*NUMERIC, "minmax"])
 @pytest.mark.parametrize("scale", [1e-300, 1e-160, 1e-72, 1e69, 1e150, 1e300])
 def test_extreme_scales(metric, scale, rng):
-    rows = skewed(rng, 30, 12) * scale
+    rows = skewed(rng, 30, 12, signed=metric != "minmax") * scale
     rows[1] /= scale
     with np.errstate(over="ignore"):
         expected = oracle.cdist(rows, rows, metric)
     found = fd.cdist(sparse.csr_array(rows), sparse.csr_array(rows), metric)
-    assert_allclose(found, expected, rtol=1e-12, atol=1e-12 if metric == "cosine" else 1e-320)
+    assert_allclose(found, expected, rtol=1e-12, atol=1e-320 if metric in NUMERIC[:3] else 1e-12)
     assert found[0, 5] == 0
 
 
-@pytest.mark.parametrize("metric", NUMERIC)
+@pytest.mark.parametrize("metric", [*NUMERIC, "minmax"])
 def test_long_rows_of_equal_values_whose_errors_add_up(metric):
     rows = np.full((10, 100_000), 0.1) * np.linspace(1, 3, 10)[:, None]
     rows[::2, :3000] = 0
@@ -81,6 +83,15 @@ def test_long_rows_of_equal_values_whose_errors_add_up(metric):
 def test_nan_and_infinity(metric):
     rows = np.array([[np.nan, 0, 1], [0, np.inf, 0], [0, -np.inf, 2], [1, 1, 0], [0, 0, 0]] * 3)
     assert_allclose(fd.pdist(sparse.csr_array(rows), metric), oracle.pdist(rows, metric), atol=1e-15)
+
+
+def test_minmax_equals_the_dense_metric():
+    rows = np.array([[4, 1], [1, 1], [0, 0], [0, 0], [4000, 1], [4001, 1], [np.nan, 1], [np.inf, 1], [0, np.inf]])
+    assert_array_equal(fd.pdist(sparse.csr_array(rows), "minmax"), fd.pdist(rows, "minmax"))
+    S = fd.similarity(sparse.csr_array(rows), metric="minmax")
+    assert [S[0, 1], S[2, 3], S[4, 5]] == [0.4, 0, 4001 / 4002]
+    with pytest.raises(ValueError, match="row 2 of Y has a negative entry"):
+        fd.cdist(sparse.csr_array(rows), sparse.csr_array([[np.nan, 1], [0, 0], [-1, 0]]), "minmax")
 
 
 def test_known_values():
@@ -173,6 +184,21 @@ def test_width_costs_nothing(rng):
     assert_array_equal(fd.topk(wide, k=3), fd.topk(rows, k=3))
 
 
+@pytest.mark.parametrize("method", methods_for("sparse rows"))
+def test_columns_of_all_64_bits(method, rng):
+    force(method)
+    rows = sparse.csr_array(np.ceil(4 * skewed(rng, 300, 30, signed=False)))
+    columns = np.array([2**63, 2**64 - 1, 0, 2**63 - 1, *rng.integers(1, 2**64, 26, np.uint64)], np.uint64)
+    wide = Sparse(Compressed.tidied(rows.indptr.astype(np.int64), columns[rows.indices], rows.data), 2**64)
+    assert_topk(fd.topk(wide, k=3, metric="minmax"), fd.cdist(rows, rows, "minmax"), 3, exclude_self=True)
+
+
+def test_more_dense_columns_than_a_block_has_room_for(rng):
+    rows = rng.integers(1, 9, (1030, 900)) * (rng.random((1030, 900)) < 0.15)
+    found = fd.cdist(sparse.csr_array(rows[:9]), sparse.csr_array(rows), "cityblock")
+    assert_array_equal(found, abs(rows[:9, None] - rows).sum(2))
+
+
 def test_sparse_against_dense(rng):
     rows = skewed(rng, 40, 9)
     X = sparse.csr_array(rows)
@@ -190,11 +216,15 @@ def test_sparse_against_dense(rng):
 
 
 @pytest.mark.parametrize("method", methods_for("sparse rows"))
-@pytest.mark.parametrize("metric", [*NUMERIC, "hamming", "jaccard", "dice", "yule"])
-@pytest.mark.parametrize("values", ["signed", "positive", "whole"])
-def test_searches(method, metric, values, rng, monkeypatch):
+@pytest.mark.parametrize("metric", [*NUMERIC, "minmax", "hamming", "jaccard", "dice"])
+@pytest.mark.parametrize("values", ["signed", "positive", "whole", "gaps"])
+def test_searches(method, metric, values, rng):
+    rows = skewed(rng, 330, 60, signed=values == "signed" and metric != "minmax")
+    if metric == "dice" and method != "scan":  # shares of a membership bound nothing
+        rows = np.ceil(abs(rows))
+    elif values == "gaps":
+        rows[3::17, [0, 40]] = np.nan
     force(method)
-    rows = skewed(rng, 330, 60, signed=values == "signed")
     X = sparse.csr_array(np.ceil(2 * rows) if values == "whole" else rows)
     assert_searches_match(X[:40], X[20:], metric)
     D = fd.cdist(X, X, metric)

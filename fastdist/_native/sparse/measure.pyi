@@ -1,37 +1,20 @@
 from enum import IntEnum
+from typing import Self, final
 
-from ..._base.types import Floats, Indices, Progress
-from ..engine.core import Measure, Request
+from ..engine.core import Measure
+from .rows import Side
 
-class Term(IntEnum):
-    COUNT = 0
-    AGREEMENT = 1
-    OVERLAP = 2
-    PRODUCT = 3
-    MEMBERSHIP = 4
+class Shape(IntEnum):
+    UNKNOWN = 0
+    DIFFERENCE = 1
+    ANGLE = 2
+    TVERSKY = 3
 
-class Side:
-    rows: int
-    entries: int
-    longest: int
-    wild: bool
-    def __init__(self, starts: Indices, columns: Indices, values: Floats | None, term: Term) -> None: ...
-
+@final
 class SparseMeasure(Measure):
     x: Side
     y: Side
-    monotone: bool
-    def __init__(
-        self, x: Side, y: Side, name: str, similarity: bool, columns: float, rooted: bool, share: bool
-    ) -> None: ...
-
-class InvertedIndex:
-    floor: int
-    def __init__(self, measure: SparseMeasure, floor: int, alone: bool, workers: int) -> None: ...
-
-class Probe:
-    def __init__(self, index: InvertedIndex, measure: SparseMeasure, request: Request, sweeps: bool) -> None: ...
-    def trial(self, samples: int) -> float: ...
-    def search(self, cost: float, workers: int, progress: Progress) -> None: ...
-
-def least_needed(measure: SparseMeasure, bound: float) -> int: ...
+    shape: Shape
+    def __new__(
+        cls, x: Side, y: Side, name: str, similarity: bool, columns: float = 0, rooted: bool = ..., share: bool = ...
+    ) -> Self: ...

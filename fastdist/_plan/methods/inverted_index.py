@@ -1,75 +1,136 @@
-"""The inverted index, for sets and sparse rows. See src/kernels/sparse_index.pxi.
+"""The inverted index, for sets and sparse rows. See src/sparse/index.pxd."""
 
-Costs are nanoseconds on one thread.
-"""
+import math
+from typing import Any, NamedTuple, cast
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import numpy as np
 
-from ..._base.types import Progress
+from ..._base.types import Array, Indices, Progress
 from ..._native.engine.core import Request
+from ..._native.engine.sampling import sample
 from ..._native.sinks.first import First
 from ..._native.sinks.topk import TopK
-from ..._native.sparse.measure import InvertedIndex, Probe, SparseMeasure, least_needed
+from ..._native.sparse.index import inverted
+from ..._native.sparse.measure import Shape, SparseMeasure
+from ..._native.sparse.probe import Probe, least_needed
+from ..._native.sparse.rows import Term
+from ..._rows.sets import Sets
+from ..._rows.sparse import Sparse
+from ..comparison import Comparison
 
-if TYPE_CHECKING:
-    from ..comparison import Comparison
+# Nanoseconds on one thread.
+INVERTED_PLANNING = 100e3  # for an estimate
+INVERTED_BUILD = 20.0  # for each entry and each row of Y
+INVERTED_UNTRIED = 10e3  # for a query, where they are too few for a trial
+INVERTED_QUERY = 20.0  # for a query, beside what follows
+INVERTED_RANK = 10.0  # for each entry of a query that is not ranked already
+INVERTED_LIST = 8.0  # for each visit to a list
+INVERTED_WALKED = 1.5  # for each posting added to a score
+INVERTED_TOUCHED = 0.75  # for each posting added to a coarse score, and each score read
+INVERTED_SWEPT = 0.05  # for each row, in each pass over the coarse scores
+INVERTED_CANDIDATE = 10.0  # for each pair whose score is high enough
+INVERTED_MEASURED = 20.0  # for each pair that is measured
+INVERTED_MERGED = 1.5  # for each entry of Y read for that
 
 MOST_ENTRIES = 2**30  # positions and slots have 32 bits
 LONGEST_ROW = 10**7  # the margins for rounding hold up to here
-
-PLANNING_COST = 50e3
-BUILD_COST = 20.0  # for each entry
-SAMPLES = 32
-DROPPED_COST = 500.0  # for each place in a top-k: what a scan spends on neighbours that it drops again
+TRIED_QUERIES = 32
 DEPTH = 0.9  # lists go down to this share of the score that the threshold needs, so that queries can walk on
 
 
-def estimate(comparison: "Comparison", request: Request, budget: float) -> Any:
-    measure = comparison.measure()
-    assert isinstance(measure, SparseMeasure)
-    x, y, prepared = measure.x, measure.y, (comparison.prepared and comparison.prepared.notes)
-    too_large = max(y.entries, y.rows) >= MOST_ENTRIES or max(x.longest, y.longest) > LONGEST_ROW
-    if too_large or x.wild or y.wild or not measure.monotone:
-        return None
-    if prepared is None:
-        if 2 * (PLANNING_COST + BUILD_COST * (y.entries + y.rows)) > budget:
-            return None
-        floor = int(DEPTH * least_needed(measure, request.bound))
-        index = InvertedIndex(measure, floor, request.triangle, comparison.workers)
-    else:
-        # Queries with other values may be measured by another term, so that is part of the name.
-        if (__name__, y) not in prepared:
-            prepared[__name__, y] = InvertedIndex(measure, 0, False, comparison.workers)
-        index = prepared[__name__, y]
-
-    samples = min(x.rows // 16, SAMPLES)
-    cost, sweeps = min(budget / 2, 10e3 * x.rows), bool(request.k) and not index.floor
-    if samples:
-        ways = (False,) if index.floor else (False, True)  # a sweep needs whole lists
-        cost, sweeps = min((x.rows * _query_cost(index, measure, request, way, samples), way) for way in ways)
-
-    def run(progress: Progress) -> None:
-        Probe(index, measure, request.row_by_row(), sweeps).search(cost, comparison.workers, progress)
-
-    return Closure(cost, run, indexed=True)
+class Design(NamedTuple):
+    term: Term  # which can depend on the queries' values
+    sized: bool  # the distance of rows that share nothing depends on their sizes
+    floor: int = 0  # postings that cannot score this are left out
+    self_join: bool = False
 
 
-def _query_cost(index: InvertedIndex, measure: SparseMeasure, request: Request, sweeps: bool, samples: int) -> float:
-    trial = TopK(samples, request.k + request.triangle, measure.m) if request.k else First(samples)
-    trial = Request(trial, request.bound, request.triangle and not request.k)
-    return Probe(index, measure, trial, sweeps).trial(samples)
-
-
-class Closure(NamedTuple):  # TRANSITIONAL: goes once this method has its three real steps
+class Estimate(NamedTuple):
     cost: float
-    run: Any
-    indexed: bool = False
-    design: None = None
+    design: Design
+    measure: SparseMeasure
+    sweeps: bool | None  # None leaves it to a trial of the whole index
+    indexed: bool = True
 
 
-def build(comparison: Any, design: None) -> None:
-    pass
+class InvertedIndex(NamedTuple):
+    table: Indices  # of the columns' lists
+    slots: int
+    postings: Indices
+    ranked: Indices  # Y's entries from rare to common, for a self-join
+    longest: int
+    dense_length: int  # lists from this length on stand again in `dense`, as a weight for every row
+    dense_slots: Indices
+    dense: Array
+    floor: int
+    by_size: Indices  # within each run of these, the rows that share nothing with a query are equally far from it
+    run_starts: Indices
 
 
-def run(comparison: Any, request: Request, estimate: Closure, built: None, progress: Progress) -> None:
-    estimate.run(progress)
+def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    measure, prepared = cast(SparseMeasure, comparison.measure()), comparison.prepared
+    x, y = measure.x, measure.y
+    too_large = max(y.entries, y.rows) >= MOST_ENTRIES or max(x.longest, y.longest) > LONGEST_ROW
+    if too_large or x.extreme or y.extreme or measure.shape == Shape.UNKNOWN:
+        return None
+    design, building = Design(y.term, measure.shape == Shape.DIFFERENCE), 0.0
+    if prepared is None:
+        building = INVERTED_PLANNING + INVERTED_BUILD * (y.entries + y.rows)
+        if 2 * building > budget:
+            return None
+        design = Design(*design[:2], int(DEPTH * least_needed(measure, request.bound)), request.triangle)
+    if x.rows < 16:
+        cost = min(budget / 2, INVERTED_UNTRIED * x.rows)
+        return Estimate(building + cost, design, measure, bool(request.k) and not design.floor)
+    if prepared is not None and (built := prepared.built.get(("inverted_index", design))):
+        cost, sweeps = _trial(built, measure, request, _pool(comparison))
+        return Estimate(cost, design, measure, sweeps)
+    size = min(math.ceil(y.rows / 16), 4 * math.isqrt(y.rows))
+    part = comparison.between(comparison.x, comparison.y._take(sample(y.rows, size, 1)))
+    part_measure = cast(SparseMeasure, part.measure())
+    built = build(part, design._replace(term=part_measure.y.term, self_join=False))
+    return Estimate(building + _trial(built, part_measure, request, [], y.rows / size)[0], design, measure, None)
+
+
+def build(comparison: Comparison, design: Design) -> InvertedIndex:
+    y = cast(Sets | Sparse, comparison.y)._compressed.side(design.term)
+    lists = inverted(y, design.floor, design.self_join, comparison.workers)
+    rows = np.flatnonzero(y.size_array >= 0)  # one with NaN is near to none
+    keys = y.size_array[rows] if design.sized else y.size_array[rows] > 0
+    order = np.argsort(keys, kind="stable")
+    run_starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
+    return InvertedIndex(*lists, design.floor, rows[order], run_starts)
+
+
+def run(comparison: Comparison, request: Request, estimate: Estimate, built: InvertedIndex, progress: Progress) -> None:
+    cost, sweeps, pool = estimate.cost, estimate.sweeps, _pool(comparison)
+    if sweeps is None:
+        cost, sweeps = _trial(built, estimate.measure, request, pool)
+    Probe(built, estimate.measure, request.row_by_row(), sweeps, pool).search(cost, comparison.workers, progress)
+
+
+def _pool(comparison: Comparison) -> list[Any]:
+    return [] if comparison.prepared is None else comparison.prepared.notes.setdefault(__name__, [])
+
+
+def _trial(
+    built: InvertedIndex, measure: SparseMeasure, request: Request, pool: list[Any], scale: float = 1
+) -> tuple[float, bool]:
+    """The cost of all the queries, against `scale` times as many rows as are indexed, and whether by sweeping."""
+    queries, whole = min(measure.n // 16, TRIED_QUERIES), scale == 1
+    k = math.ceil(request.k / scale) + (request.triangle and whole) if request.k else 0
+    halved = request.triangle and not k
+
+    def cost(sweeps: bool) -> float:
+        trial = Request(TopK(queries, k, measure.m) if k else First(queries), request.bound, halved and whole)
+        done = Probe(built, measure, trial, sweeps, pool).trial(queries)
+        opening = INVERTED_RANK * done["entries"] * (not request.triangle) + INVERTED_LIST * done["lists"]
+        scoring = INVERTED_WALKED * done["walked"] + INVERTED_TOUCHED * done["touched"] + INVERTED_SWEPT * done["swept"]
+        pairs = INVERTED_CANDIDATE * done["candidates"] + INVERTED_MEASURED * done["measured"]
+        pairs += INVERTED_MERGED * done["merged"]
+        # Of the pairs that a top-k measures, the k best do not grow with Y.
+        best = min(k * queries / max(done["measured"], 1), 1)
+        pairs *= best * request.k / max(k, 1) + (1 - best) * scale / (2 if halved and not whole else 1)
+        return measure.n * (INVERTED_QUERY + (opening + scale * scoring + pairs) / queries)
+
+    return min((cost(sweeps), sweeps) for sweeps in ((False,) if built.floor else (False, True)))  # on whole lists

@@ -1,6 +1,13 @@
-# Coarse scores of one query with every row of Y. Where a query meets a good share of the rows anyway, adding whole
-# lists into 16 bits and sweeping them by vectors is several times cheaper than keeping track of the rows met.
-# The compiler vectorises these loops.
+"""Coarse scores of one query with every row of Y. Where a query meets a good share of the rows anyway, adding whole
+lists into 16 bits and sweeping them by vectors is several times cheaper than keeping track of the rows met.
+The compiler vectorises these loops.
+"""
+
+from libc.stdint cimport int16_t, int32_t, int64_t, uint16_t, uint32_t
+from libc.string cimport memset
+
+from ..simd.vector cimport LANES32, lanes_less32, load32, lowest_bit, splat32
+from .index cimport UNIT, Posting
 
 cdef enum:
     COARSE = 16  # a coarse score is a score shifted right by this, rounded up at each term
@@ -11,13 +18,13 @@ cdef enum:
     TILE = LINE * GROUP
 
 
-cdef void add_postings(int16_t* coarse, const Posting* at, const Posting* end, uint32_t weight) noexcept nogil:
+cdef inline void add_list(int16_t* coarse, const Posting* at, const Posting* end, uint32_t weight) noexcept nogil:
     while at < end:
         coarse[at.number] += (weight * at.weight >> COARSE) + 1
         at += 1
 
 
-cdef void add_column(int16_t* coarse, const uint16_t* weights, uint16_t weight, int64_t rows) noexcept nogil:
+cdef inline void add_column(int16_t* coarse, const uint16_t* weights, uint16_t weight, int64_t rows) noexcept nogil:
     cdef int64_t k
     cdef uint16_t other, one = 1
     for k in range(rows):
@@ -25,7 +32,7 @@ cdef void add_column(int16_t* coarse, const uint16_t* weights, uint16_t weight, 
         coarse[k] += <uint16_t>(<uint32_t>weight * <uint32_t>other >> COARSE) + min(other, one)
 
 
-cdef void find_peaks(const int16_t* coarse, int32_t* peaks, int64_t tiles) noexcept nogil:
+cdef inline void find_peaks(const int16_t* coarse, int32_t* peaks, int64_t tiles) noexcept nogil:
     """Each group's best coarse score, negated."""
     cdef int16_t best[LINE]
     cdef int16_t score
@@ -42,7 +49,7 @@ cdef void find_peaks(const int16_t* coarse, int32_t* peaks, int64_t tiles) noexc
         peaks += LINE
 
 
-cdef int64_t collect(
+cdef inline int64_t collect(
     const int16_t* coarse, const int32_t* peaks, int64_t tiles, int32_t least, int32_t beyond, uint32_t* rows
 ) noexcept nogil:
     """Writes the rows whose coarse scores are from `least` to below `beyond`, and returns how many they are."""

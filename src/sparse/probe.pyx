@@ -1,15 +1,48 @@
-# Searches the inverted index, one row of X at a time.
-#
-# A query walks its lists until what is left unseen could not bring a row within the bound by itself. The rows that it
-# met are measured if their scores and the unseen part together are enough. Walking on shrinks that part, so a query
-# walks on for as long as that is cheaper than measuring. A top-k goes down in stages, as its bound comes from the rows
-# met so far. Costs are nanoseconds.
+"""Searches the inverted index, one row of X at a time.
 
-cdef double POSTING_COST = 1.5, LIST_COST = 8, RANK_COST = 12, PAIR_COST = 20, MERGE_COST = 1.5, SWEEP_COST = 0.05
+A query walks its lists until what is left unseen could not bring a row within the bound by itself. The rows that it
+met are measured if their scores and the unseen part together are enough. Walking on shrinks that part, so a query
+walks on for as long as that is cheaper than measuring. A top-k goes down in stages, as its bound comes from the rows
+met so far.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, NAN, isnan, sqrt
+from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint16_t, uint32_t
+from libc.string cimport memset
+
+from ..engine.core cimport Request, row_bound
+from ..engine.deliver cimport first_bound
+from ..engine.search cimport Search, stopped_at
+from ..engine.threads cimport Scratch, scratch_of, threads_for
+from ..simd.vector cimport lane_of, splat, vec
+from ..util.arrays cimport aligned, ceil_div, data_of, integers, prefetch, round_up
+from ..util.hashing cimport fibonacci_hash, sampled_row
+from .entries cimport Entry
+from .index cimport DENSE_UNIT, FULL_SCORE, GREATEST_REST, SHORT_LIST, UNIT, Index, Posting, rank
+from .lists cimport List, place_lists
+from .measure cimport ANGLE, DIFFERENCE, SLACK, Recipe, SparseMeasure, least_score, least_total, one_term, pair_distance
+from .rows cimport COUNT, PRODUCT, Row, Side, Term, row_at
+from .sweep cimport COARSE, LINE, MOST_SWEPT_LISTS, TILE, add_column, add_list, collect, find_peaks
+
+import numpy as np
+
+cnp.import_array()
+
+cdef double SCORE_SLACK = 1e-6  # for safety: far more than the rounding in a needed score
+cdef double POSTING_COST = 1.5, LIST_COST = 8, PAIR_COST = 20, MERGE_COST = 1.5  # for speed: ns, to steer a walk
 cdef uint32_t MEASURED = 0x80000000U  # in a score, which it makes negative
 
 cdef enum:
-    BATCH = 16  # rows whose cache misses overlap
+    BATCH = 16             # rows whose cache misses overlap
+    LONG_QUERY = 1 << 14   # postings, beside which a look at the clock is free
+    # Threads are as many as fit in this much memory each, or in this much for each entry and row of Y.
+    THREAD_BYTES = 4 << 20
+    ENTRY_BYTES = 40
+
+cdef struct Tally:
+    int64_t entries, lists, walked, touched, swept, candidates, measured, merged
 
 cdef struct Cursor:
     const Posting* at
@@ -38,7 +71,7 @@ cdef struct Query:
     double bound
     int64_t needed     # no row that scores less is within the bound
     int64_t unseen     # no score would rise by more if the lists were walked to their ends
-    double spent, next_poll
+    Tally tally
 
 
 cdef inline void fetch(const void* start, const void* end, int64_t most_lines) noexcept nogil:
@@ -47,29 +80,17 @@ cdef inline void fetch(const void* start, const void* end, int64_t most_lines) n
         prefetch(<const char*>start + at)
 
 
-cdef int64_t needed_score(SparseMeasure measure, double size, double bound) noexcept nogil:
-    """What a row of this size must score with a row of Y that is not empty, to be within the bound."""
-    cdef const Recipe* recipe = &measure.recipe
-    cdef double other, score = 1 - bound
-    if size == 0 or bound == INFINITY:
-        return 0
-    if recipe.formula == HAMMING:
-        # 2 total >= size + other - bound, and the least score that this asks for is at other = size - bound.
-        bound = (bound * bound if recipe.rooted else bound * (recipe.columns if recipe.share else 1)) * (1 + SLACK)
-        bound += size * SLACK
-        other = min(max(size - bound, measure.y.least_size), measure.y.greatest_size)
-        score = (size - bound + other) / (2 * sqrt(size * other))
-    elif recipe.formula == JACCARD and score > 0:
-        score = 2 * score / (1 + score)
-    return <int64_t>((min(score, 1) - 1e-6) * <double>FULL_SCORE) if score > 1e-6 else 0
+cdef inline int64_t needed_score(const Recipe* recipe, double size, Side y, double bound) noexcept nogil:
+    cdef double score = least_score(recipe, size, y, bound)
+    return <int64_t>((min(score, 1) - SCORE_SLACK) * <double>FULL_SCORE) if score > SCORE_SLACK else 0
 
 
 def least_needed(SparseMeasure measure, double bound):
     """The least score that any row of X with entries needs."""
     cdef int64_t i, least = FULL_SCORE
     for i in range(measure.n):
-        if measure.x.sizes[i]:
-            least = min(least, needed_score(measure, measure.x.sizes[i], bound))
+        if measure.x.sizes[i] > 0 and least:
+            least = min(least, needed_score(&measure.recipe, measure.x.sizes[i], measure.y, bound))
     return least
 
 
@@ -100,7 +121,8 @@ cdef bint walk(Query* query, int64_t level, int64_t floor, int64_t budget) noexc
         if at < cursor.end:
             unseen = max(unseen, cursor.rest * at.rest)
         budget -= at - cursor.at
-        query.spent += LIST_COST + POSTING_COST * (at - cursor.at)
+        query.tally.lists += 1
+        query.tally.walked += at - cursor.at
         cursor.at = at
     query.met_count, query.unseen = met - query.met, unseen
     return unseen <= level
@@ -120,7 +142,7 @@ cdef int64_t choose(Query* query, int64_t least) noexcept nogil:
         score = <int32_t>scores[row]
         chosen[count], keys[count] = row, <int32_t>(0U - scores[row])
         count += (score >= lowest) & (row >= first_row)
-    query.spent += POSTING_COST / 2 * query.met_count
+    query.tally.touched += query.met_count
     return count
 
 
@@ -137,7 +159,7 @@ cdef int64_t to_front(Query* query, int64_t first, int64_t end, int64_t greatest
 
 
 cdef inline int64_t place_of(const Query* query, int64_t column) noexcept nogil:
-    return <uint64_t>column * 0x9E3779B97F4A7C15ULL >> query.shift
+    return fibonacci_hash(column) >> query.shift
 
 
 cdef double hashed_total(Term term, Query* query, const Row* y) noexcept nogil:
@@ -167,93 +189,110 @@ cdef double hashed_total(Term term, Query* query, const Row* y) noexcept nogil:
 
 
 @cython.final
-cdef class Probe(Work):
-    """One search of an index. A triangle must have a fixed bound."""
-    cdef InvertedIndex index
-    cdef SparseMeasure measure
-    cdef Request request
-    cdef Scratch scratch
-    cdef uint32_t* arrays
-    cdef int64_t step, wanted, samples, tiles
+cdef class Probe(Search):
+    """One search of an InvertedIndex. Queries leave the scores at zero, and `pool` keeps that memory for the next
+    search, which then need not clear a number for each row of Y."""
+    cdef Side x, y
+    cdef Recipe recipe
+    cdef Index index
+    cdef object built
+    cdef list pool
+    cdef const int64_t* by_size
+    cdef const int64_t* run_starts
+    cdef const int64_t* dense_slots
+    cdef const uint16_t* dense
+    cdef int64_t runs, dense_count, dense_length, step, wanted, samples, tiles, reach
+    cdef Scratch scratch, met_rows
+    cdef char* zeros
     cdef int bits
     cdef bint sweeps
-    cdef double spent
+    cdef Tally tally
 
-    def __cinit__(self, InvertedIndex index, SparseMeasure measure, Request request, bint sweeps):
-        self.index, self.measure, self.request, self.sweeps = index, measure, request, sweeps
-        self.tiles, self.bits = ceil_div(measure.m, TILE), min(int(measure.x.longest).bit_length() + 5, 20)
+    def __cinit__(self, built, SparseMeasure measure, Request request, bint sweeps, list pool):
+        self.built, self.measure, self.request, self.sweeps, self.pool = built, measure, request, sweeps, pool
+        self.x, self.y, self.recipe = measure.x, measure.y, measure.recipe
+        self.index.lists.first_column, self.index.lists.slots = self.y.first_column, built.slots
+        place_lists(&self.index.lists, integers(built.table), len(built.table))
+        self.index.postings, self.index.ranked = <Posting*>integers(built.postings), <Posting*>integers(built.ranked)
+        self.index.floor, self.index.self_join = built.floor, len(built.ranked) > 0
+        self.by_size, self.run_starts = integers(built.by_size), integers(built.run_starts)
+        self.dense_slots, self.dense = integers(built.dense_slots), <uint16_t*>data_of(built.dense, 2)
+        self.runs, self.dense_count = len(built.run_starts) - 1, len(built.dense_slots)
+        self.dense_length, self.tiles = built.dense_length, ceil_div(measure.m, TILE)
+        self.reach = round_up(min(measure.m, self.x.longest * built.longest), 16) + 16  # the rows that a query can meet
+        self.bits = min(int(self.x.longest).bit_length() + 5, 20)
         self.wanted = request.k + request.skips_diagonal if request.k else 0
 
     def trial(self, int64_t samples):
-        """The mean cost of a query, from this many. The sink needs a row for each."""
-        self.samples, self.step = samples, 1
-        self.run_queries(samples, 1, None)
-        return self.spent / samples
+        """What this many queries do, by the fields of Tally. The sink needs a row for each."""
+        self.samples = self.step = samples
+        self.run_queries(1, 0, 1, None)
+        return self.tally
 
     def search(self, double cost, int workers, progress):
-        self.step = min(<int64_t>(1 + 100e3 * self.measure.n / cost), 256)
-        self.run_queries(ceil_div(self.measure.n, self.step), threads_for(cost, workers), progress)
+        self.step = <int64_t>min(1 + 100e3 * self.x.rows / cost, 256)
+        self.run_queries(ceil_div(self.x.rows, self.step), cost, workers, progress)
 
-    cdef int run_queries(self, int64_t tasks, int workers, object progress) except -1:
-        # Queries leave the scores at zero, so that the next call need not clear a number for each row of Y.
-        cdef int64_t length = workers * 5 * (self.tiles * TILE + 16) + 16
-        arrays = self.index.clean_scores.pop() if self.index.clean_scores else ()
-        if len(arrays) < length:
-            arrays = np.zeros(length, np.uint32)
-        self.arrays = <uint32_t*>aligned(<size_t>cnp.PyArray_DATA(arrays))
+    cdef int run_queries(self, int64_t tasks, double cost, int workers, object progress) except -1:
+        cdef int64_t zero_bytes = 6 * self.tiles * TILE, met_bytes = 12 * self.reach + 4 * self.tiles * LINE
         cdef size_t entry_bytes = sizeof(Cursor) + 2 * sizeof(Entry) + sizeof(Posting) + sizeof(int32_t)
-        self.scratch = Scratch.__new__(Scratch, workers, (4 << self.bits) + self.measure.x.longest * entry_bytes)
-        for worker in range(workers):
+        workers = threads_for(cost, workers)
+        if zero_bytes + met_bytes > THREAD_BYTES:
+            workers = min(workers, ENTRY_BYTES * (self.y.entries + self.y.rows) // (zero_bytes + met_bytes))
+        self.prepare(self.measure, self.request, cost, workers, False)
+        try:
+            zeros, self.met_rows = self.pool.pop()
+        except IndexError:
+            zeros = ()
+        if len(zeros) < self.workers * zero_bytes + 64:
+            zeros = np.zeros(self.workers * zero_bytes + 64, np.uint8)
+        if self.met_rows is None or self.met_rows.workers < self.workers or self.met_rows.stride < met_bytes:
+            self.met_rows = Scratch.__new__(Scratch, self.workers, met_bytes)
+        self.zeros = <char*>aligned(<size_t>data_of(zeros, 1))
+        self.scratch = Scratch.__new__(Scratch, self.workers, (4 << self.bits) + self.x.longest * entry_bytes)
+        for worker in range(self.workers):
             memset(scratch_of(self.scratch, worker), 0, 4 << self.bits)
-        self.request.reserve(workers)
-        run_tasks(self, tasks, workers, progress)
-        self.index.clean_scores.append(arrays)
+        self.start(tasks, progress)
+        self.pool.append((zeros, self.met_rows))
         return 0
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
-        cdef int64_t i, k, stride = self.tiles * TILE + 16
+        cdef int64_t i, k, postings
         cdef Query query
-        query.worker, query.spent, query.next_poll = worker, 0, 1e6
+        query.worker, query.tally = worker, self.tally
         query.places, query.shift = <int32_t*>scratch_of(self.scratch, worker), 64 - self.bits
         query.cursors = <Cursor*>(query.places + (1 << self.bits))
-        query.scores = self.arrays + worker * 5 * stride
-        query.met, query.chosen = query.scores + stride, query.scores + 2 * stride
-        query.keys = <int32_t*>query.scores + 3 * stride
-        query.peaks = query.keys + stride
-        query.coarse = <int16_t*>(query.peaks + self.tiles * LINE)
-        for k in range(task * self.step, min((task + 1) * self.step, self.measure.n)):
-            i = scrambled(k + 1) % self.measure.n if self.samples else k
-            query.x, query.i, query.first_row = self.measure.x.row(i), k, i + 1 if self.request.triangle else 0
-            self.answer(&query, self.open_lists(&query, i))
-            if self.interrupted(&query):
+        query.scores = <uint32_t*>(self.zeros + worker * 6 * self.tiles * TILE)
+        query.coarse = <int16_t*>(query.scores + self.tiles * TILE)
+        query.met = <uint32_t*>scratch_of(self.met_rows, worker)
+        query.chosen, query.keys = query.met + self.reach, <int32_t*>query.met + 2 * self.reach
+        query.peaks = query.keys + self.reach
+        for k in range(task * self.step, min((task + 1) * self.step, self.x.rows)):
+            i = sampled_row(k, self.x.rows) if self.samples else k
+            query.x, query.i, query.first_row = row_at(self.x, i), k, i + 1 if self.request.triangle else 0
+            if isnan(query.x.size):
+                continue
+            postings = self.open_lists(&query, i)
+            self.answer(&query, postings)
+            if self.stopped(worker) if postings > LONG_QUERY else stopped_at(self, worker, k):
                 break
         if self.samples:
-            self.spent += query.spent
-
-    cdef inline bint interrupted(self, Query* query) noexcept nogil:
-        if self.request.sink.full:
-            self.stop()
-            return True
-        if query.spent > query.next_poll:
-            if self.stopped(query.worker):
-                return True
-            query.next_poll = query.spent + 1e6
-        return False
+            self.tally = query.tally
 
     cdef int64_t open_lists(self, Query* query, int64_t i) noexcept nogil:
         """Puts a cursor at the head of each list of x, and returns their summed length."""
         cdef Entry* entries = <Entry*>(query.cursors + query.x.count)
         cdef Posting* ranked = <Posting*>(entries + 2 * query.x.count)
         cdef const List* lists = self.index.lists.lists
-        cdef const int64_t* starts = self.measure.x.starts
+        cdef const int64_t* starts = self.x.starts
         cdef const Posting* postings = self.index.postings
         cdef int64_t k, start, end, count = 0, length = 0
         query.chains, query.hashed = <int32_t*>(ranked + query.x.count), False
-        if self.index.alone:
+        if self.index.self_join:
             ranked = self.index.ranked + starts[i]
             self.look_ahead(i)
         else:
-            self.index.rank(&query.x, ranked, entries)
+            rank(&self.index, self.x.term, &query.x, ranked, entries)
         for k in range(query.x.count):
             if ranked[k].weight:
                 start, end = lists[ranked[k].number].start, lists[ranked[k].number + 1].start
@@ -263,18 +302,18 @@ cdef class Probe(Work):
                 )
                 count, length = count + (end > start), length + end - start
         query.lists, query.met_count, query.unseen = count, 0, GREATEST_REST * GREATEST_REST
-        query.spent += PAIR_COST + query.x.count * (2 if self.index.alone else RANK_COST)
+        query.tally.entries += query.x.count
         return length
 
     cdef void look_ahead(self, int64_t i) noexcept nogil:
         """Fetches the heads of the next row's lists, and the slots of the row after it."""
-        cdef const int64_t* starts = self.measure.x.starts
+        cdef const int64_t* starts = self.x.starts
         cdef const Posting* ranked = self.index.ranked
         cdef const List* lists = self.index.lists.lists
-        cdef int64_t k, middle = starts[min(i + 2, self.measure.n)]
+        cdef int64_t k, middle = starts[min(i + 2, self.x.rows)]
         for k in range(starts[i + 1], middle):
             prefetch(self.index.postings + lists[ranked[k].number * (ranked[k].weight != 0)].start)
-        for k in range(middle, starts[min(i + 3, self.measure.n)]):
+        for k in range(middle, starts[min(i + 3, self.x.rows)]):
             prefetch(lists + ranked[k].number * (ranked[k].weight != 0))
 
     cdef void answer(self, Query* query, int64_t postings) noexcept nogil:
@@ -285,7 +324,7 @@ cdef class Probe(Work):
             self.sweep(query)
         else:
             self.descend(query, postings)
-        self.offer_strangers(query)
+        self.offer_disjoint(query)
         for k in range(query.met_count):
             query.scores[query.met[k]] = 0
         for k in range(query.x.count if query.hashed else 0):
@@ -293,18 +332,19 @@ cdef class Probe(Work):
 
     cdef void sweep(self, Query* query) noexcept nogil:
         """Takes the best rows as met, and then those that the bound which they give leaves in the running."""
-        cdef int64_t k, cut = UNIT, rows = self.measure.m
+        cdef int64_t k, cut = UNIT, rows = self.y.rows
         cdef const Cursor* cursor
         for k in range(query.lists):
             cursor = query.cursors + min(k + 2, query.lists - 1)
             fetch(cursor.at, cursor.end, 32)
             cursor = query.cursors + k
-            if cursor.end - cursor.at >= self.index.crowded_length:
-                add_column(query.coarse, self.index.crowded_column(cursor.slot), cursor.weight, rows)
-                query.spent += SWEEP_COST * rows
+            if cursor.end - cursor.at >= self.dense_length:
+                add_column(query.coarse, self.dense_column(cursor.slot), cursor.weight, rows)
+                query.tally.swept += rows
             else:
-                add_postings(query.coarse, cursor.at, cursor.end, cursor.weight)
-                query.spent += LIST_COST + POSTING_COST / 2 * (cursor.end - cursor.at)
+                add_list(query.coarse, cursor.at, cursor.end, cursor.weight)
+                query.tally.lists += 1
+                query.tally.touched += cursor.end - cursor.at
         find_peaks(query.coarse, query.peaks, self.tiles)
         query.unseen, query.excess = 0, query.excess + (query.lists << COARSE)
         if self.wanted:
@@ -312,7 +352,14 @@ cdef class Probe(Work):
             self.meet(query, cut, UNIT)
         self.meet(query, 1, cut)
         memset(query.coarse, 0, rows * sizeof(int16_t))
-        query.spent += 2 * SWEEP_COST * rows
+        query.tally.swept += 2 * rows
+
+    cdef const uint16_t* dense_column(self, int64_t slot) noexcept nogil:
+        cdef int64_t half, first = 0, count = self.dense_count
+        while count > 1:
+            half = count // 2
+            first, count = first + half * (self.dense_slots[first + half] <= slot), count - half
+        return self.dense + first * round_up(self.y.rows, DENSE_UNIT)
 
     cdef void meet(self, Query* query, int64_t least, int64_t beyond) noexcept nogil:
         least = max(least, query.needed >> COARSE)
@@ -322,7 +369,8 @@ cdef class Probe(Work):
         cdef int64_t k, count = collect(query.coarse, query.peaks, self.tiles, least, beyond, rows)
         for k in range(count):
             query.scores[rows[k]] = <uint32_t>query.coarse[rows[k]] << COARSE
-        query.met_count, query.spent = query.met_count + count, query.spent + PAIR_COST / 2 * count
+        query.met_count += count
+        query.tally.candidates += count
         self.settle(query, choose(query, query.needed), 0)
 
     cdef void descend(self, Query* query, int64_t postings) noexcept nogil:
@@ -353,7 +401,7 @@ cdef class Probe(Work):
     cdef inline void follow_bound(self, Query* query) noexcept nogil:
         cdef double bound = row_bound(self.request, query.i)
         if bound != query.bound:
-            query.bound, query.needed = bound, needed_score(self.measure, query.x.size, bound)
+            query.bound, query.needed = bound, needed_score(&self.recipe, query.x.size, self.y, bound)
 
     cdef void settle(self, Query* query, int64_t count, int64_t allowance) noexcept nogil:
         """Measures the chosen rows that may count if their scores rise by `allowance`. The best go first."""
@@ -368,68 +416,68 @@ cdef class Probe(Work):
     cdef void measure_rows(self, Query* query, int64_t first, int64_t end, int64_t allowance) noexcept nogil:
         cdef int64_t k, batch
         cdef Row y
-        cdef bint by_score = self.measure.recipe.term == COUNT and query.unseen * query.x.count < FULL_SCORE // 2
+        cdef bint by_score = self.recipe.term == COUNT and query.unseen * query.x.count < FULL_SCORE // 2
         for batch from first <= batch < end by BATCH:
             for k in range(batch, min(batch + BATCH, end)):
-                prefetch(self.measure.y.sizes + query.chosen[k])
+                prefetch(self.y.sizes + query.chosen[k])
             for k in range(batch, batch if by_score else min(batch + BATCH, end)):
-                y = self.measure.y.row(query.chosen[k])
+                y = row_at(self.y, query.chosen[k])
                 fetch(y.columns, y.columns + y.count, 8)
                 if y.values != NULL:
                     fetch(y.values, y.values + y.count, 8)
             for k in range(batch, min(batch + BATCH, end)):
                 if allowance - query.keys[k] >= query.needed:
                     self.consider(query, query.chosen[k], -query.keys[k], allowance)
-            if self.interrupted(query):
+            if stopped_at(self, query.worker, batch // BATCH):
                 return
 
     cdef inline void consider(self, Query* query, int64_t j, int64_t score, int64_t allowance) noexcept nogil:
-        cdef const Recipe* recipe = &self.measure.recipe
+        cdef const Recipe* recipe = &self.recipe
         cdef const Row* x = &query.x
-        cdef Row y = Row(NULL, NULL, 0, self.measure.y.sizes[j])  # often all that is needed of it
+        cdef Row y = Row(NULL, NULL, 0, self.y.sizes[j])  # often all that is needed of it
         cdef double scale = sqrt(x.size * y.size) / <double>FULL_SCORE * (1 + SLACK)
         cdef double total = (score + allowance) * scale
         if recipe.term != PRODUCT:
             total = min(total, x.size, y.size)
         if recipe.term == COUNT:
             total = <int64_t>total
-        query.spent += PAIR_COST / 2
+        query.tally.candidates += 1
         cdef vec x_key = splat(x.size), y_key = splat(y.size)
-        if recipe.formula == COSINE:
+        if recipe.shape == ANGLE:
             x_key, y_key = splat(scale), splat(<double>FULL_SCORE / (1 + SLACK))
-        if total < lane_of(least_total(recipe, recipe.formula, splat(query.bound), splat(total), x_key, y_key), 0):
+        if total < lane_of(least_total(recipe, recipe.shape, splat(query.bound), splat(total), x_key, y_key), 0):
             return
         query.scores[j] |= MEASURED
         if recipe.term == COUNT and (query.unseen + query.excess) * scale < 0.99:
             total = <int64_t>((score + query.unseen) * scale)  # the only whole number that the score allows
         else:
-            y = self.measure.y.row(j)
+            y = row_at(self.y, j)
             total = hashed_total(recipe.term, query, &y)
-            query.spent += PAIR_COST + MERGE_COST * y.count
-        query.spent += PAIR_COST / 2
+            query.tally.merged += y.count
+        query.tally.measured += 1
         self.request.offer(query.worker, query.i, j, pair_distance(recipe, x, &y, total))
         self.follow_bound(query)
 
-    cdef void offer_strangers(self, Query* query) noexcept nogil:
+    cdef void offer_disjoint(self, Query* query) noexcept nogil:
         """Offers the rows that share nothing with x. If such a row with entries can count, all lists were walked."""
         cdef int64_t run, at, j, left
         cdef double distance
         cdef Row y
-        for run in range(self.index.runs):
-            y = self.measure.y.row(self.index.by_size[self.index.run_starts[run]])
+        for run in range(self.runs):
+            y = row_at(self.y, self.by_size[self.run_starts[run]])
             if y.count and query.needed:
                 return
-            distance, left = pair_distance(&self.measure.recipe, &query.x, &y, 0), self.wanted or INT64_MAX
+            distance, left = pair_distance(&self.recipe, &query.x, &y, 0), self.wanted or INT64_MAX
             if not distance <= query.bound:
-                if self.measure.recipe.formula == HAMMING:
+                if self.recipe.shape == DIFFERENCE:
                     return
                 continue
-            for at in range(self.index.run_starts[run], self.index.run_starts[run + 1]):
-                j = self.index.by_size[at]
-                query.spent += POSTING_COST
+            for at in range(self.run_starts[run], self.run_starts[run + 1]):
+                j = self.by_size[at]
+                query.tally.walked += 1
                 if query.scores[j] == 0 and j >= query.first_row:
                     self.request.offer(query.worker, query.i, j, distance)
-                    left, query.spent = left - 1, query.spent + PAIR_COST / 2
+                    left, query.tally.candidates = left - 1, query.tally.candidates + 1
                     if left == 0:
                         break
             self.follow_bound(query)

@@ -1,0 +1,6 @@
+from ..._base.types import Array, Indices
+from .rows import Side
+
+def inverted(
+    y: Side, floor: int, self_join: bool, workers: int
+) -> tuple[Indices, int, Indices, Indices, int, int, Indices, Array]: ...

@@ -1,0 +1,13 @@
+from typing import Any, Self, final
+
+from ..._base.types import Progress
+from ..engine.core import Request
+from .measure import SparseMeasure
+
+@final
+class Probe:
+    def __new__(cls, built: Any, measure: SparseMeasure, request: Request, sweeps: bool, pool: list[Any]) -> Self: ...
+    def trial(self, samples: int) -> dict[str, int]: ...
+    def search(self, cost: float, workers: int, progress: Progress) -> None: ...
+
+def least_needed(measure: SparseMeasure, bound: float) -> int: ...
