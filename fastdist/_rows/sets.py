@@ -14,6 +14,7 @@ from .._native.sparse.rows import Term
 from .._native.sparse.vocabulary import Vocabulary, numbered_items, numbered_shingles
 from . import shingles
 from .compressed import Compressed
+from .float_mode import standard_floats
 from .foreign import as_items
 from .rows import Rows
 from .sparse_formats import compressed, is_sparse
@@ -50,6 +51,7 @@ class Sets(Rows):
         self._transpose_of: Self | None = None
 
     @classmethod
+    @standard_floats
     def from_iterables(cls, rows: Iterable[Iterable[Hashable]]) -> Self:
         """One set for each iterable of hashable items. An item that repeats counts once.
 
@@ -65,6 +67,7 @@ class Sets(Rows):
         return cls(Compressed.tidied(starts, columns), vocabulary)
 
     @classmethod
+    @standard_floats
     def from_sparse(cls, matrix: Any) -> Self:
         """One set for each row of a SciPy sparse matrix: the numbers of the columns where it is not zero.
 

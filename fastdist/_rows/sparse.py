@@ -72,7 +72,8 @@ class Sparse(Rows):
 
     def _check(self, metric: Metric, name: str) -> None:
         rows = self._compressed
-        if metric.domain == "amounts" and not self._least >= 0 and (negative := np.less(rows.values, 0)).any():
+        assert rows.values is not None
+        if metric.domain == "amounts" and not self._least >= 0 and (negative := rows.values < 0).any():
             row = np.searchsorted(rows.starts, negative.argmax(), "right") - 1
             raise ValueError(f"row {row} of {name} has a negative entry, and {metric.name} compares amounts")
 

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from ..engine.threads cimport Scratch, Work, run_tasks, scratch_of, threads_for
 from ..util.arrays cimport ceil_div, data_of, integers, new_array, prefetch, round_up
 from .entries cimport Entry
-from .lists cimport List, count_columns, place_lists, prefetch_slot, size_lists
+from .lists cimport List, count_columns, home_slot, place_lists, size_lists
 from .rows cimport Row, Side, row_at
 
 import numpy as np
@@ -90,14 +90,17 @@ cdef class Builder(Work):
         cdef const List* lists = self.index.lists.lists
         cdef Posting* postings = self.index.postings
         cdef const int64_t* starts = self.y.starts
-        cdef int64_t i, at, first = task * self.step, end = min(first + self.step, self.y.rows)
+        cdef int64_t i, at, slot, first = task * self.step, end = min(first + self.step, self.y.rows)
         cdef Row row
         if self.stage == COUNTING:
             count_columns(&self.index.lists, self.y.columns + starts[first], starts[end] - starts[first])
         elif self.stage == RANKING:
             for i in range(first, end):
                 for at in range(starts[i + 1], starts[min(i + 2, end)]):
-                    prefetch_slot(&self.index.lists, self.y.columns[at])
+                    slot = home_slot(&self.index.lists, self.y.columns[at])
+                    prefetch(lists + slot)
+                    if self.index.lists.keys != NULL:
+                        prefetch(self.index.lists.keys + slot)
                 row = row_at(self.y, i)
                 rank(&self.index, self.y.term, &row, self.index.ranked + starts[i], <Entry*>scratch)
         elif self.stage == SORTING:

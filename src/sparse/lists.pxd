@@ -49,18 +49,14 @@ cdef inline List* list_of(const Lists* lists, int64_t column) noexcept nogil:
     return lists.lists + slot_of(lists, column)
 
 
-cdef inline void prefetch_slot(const Lists* lists, int64_t column) noexcept nogil:
-    cdef int64_t slot = home_slot(lists, column)
-    prefetch(lists.lists + slot)
-    if lists.keys != NULL:
-        prefetch(lists.keys + slot)
-
-
 cdef inline void count_columns(const Lists* shared, const int64_t* columns, int64_t count) noexcept nogil:
     cdef Lists lists = shared[0]
     cdef int64_t k, slot
     for k in range(count):
-        prefetch_slot(&lists, columns[min(k + 32, count - 1)])
+        slot = home_slot(&lists, columns[min(k + 32, count - 1)])
+        prefetch(lists.lists + slot)
+        if lists.keys != NULL:
+            prefetch(lists.keys + slot)
         slot = slot_of(&lists, columns[k])
         lists.lists[slot].count += 1
         if lists.keys != NULL:

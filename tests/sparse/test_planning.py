@@ -19,6 +19,7 @@ def zipf_sets(rng, rows, length, width=50_000):
 
 
 def peak_bytes(call):
+    call()  # starting threads reserves memory for a moment
     tracemalloc.start()
     try:
         call()

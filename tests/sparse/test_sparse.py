@@ -90,7 +90,7 @@ def test_minmax_equals_the_dense_metric():
     assert_array_equal(fd.pdist(sparse.csr_array(rows), "minmax"), fd.pdist(rows, "minmax"))
     S = fd.similarity(sparse.csr_array(rows), metric="minmax")
     assert [S[0, 1], S[2, 3], S[4, 5]] == [0.4, 0, 4001 / 4002]
-    with pytest.raises(ValueError, match="row 2 of Y has a negative entry"):
+    with pytest.raises(ValueError, match="row 2 of XB has a negative entry"):
         fd.cdist(sparse.csr_array(rows), sparse.csr_array([[np.nan, 1], [0, 0], [-1, 0]]), "minmax")
 
 

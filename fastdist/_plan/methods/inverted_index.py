@@ -69,11 +69,11 @@ class InvertedIndex(NamedTuple):
 
 def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
     measure, prepared = cast(SparseMeasure, comparison.measure()), comparison.prepared
-    x, y = measure.x, measure.y
+    x, y, shape = measure.x, measure.y, measure.shape
     too_large = max(y.entries, y.rows) >= MOST_ENTRIES or max(x.longest, y.longest) > LONGEST_ROW
-    if too_large or x.extreme or y.extreme or measure.shape == Shape.UNKNOWN:
+    if too_large or x.extreme or y.extreme or shape == Shape.UNKNOWN:
         return None
-    design, building = Design(y.term, measure.shape == Shape.DIFFERENCE), 0.0
+    design, building = Design(y.term, shape == Shape.DIFFERENCE), 0.0
     if prepared is None:
         building = INVERTED_PLANNING + INVERTED_BUILD * (y.entries + y.rows)
         if 2 * building > budget:
