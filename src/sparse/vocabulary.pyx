@@ -50,7 +50,7 @@ cdef class Buffer:
         (<int64_t*>self.extend(8))[0] = value
         return 0
 
-    cdef inline int64_t* integers(self) noexcept:
+    cdef inline int64_t* numbers(self) noexcept:
         return <int64_t*>self.data
 
     cdef cnp.ndarray as_array(self):
@@ -114,7 +114,7 @@ cdef class Vocabulary:
         return [self.item(number) for number in range(self.count)]
 
     cdef object item(self, int64_t number):
-        cdef int64_t* bounds = self.bounds.integers() + number
+        cdef int64_t* bounds = self.bounds.numbers() + number
         if self.is_text(number):
             return PyUnicode_DecodeUTF8(self.text.data + bounds[0], bounds[1] - bounds[0], "surrogatepass")
         return self.others[number]
@@ -151,7 +151,7 @@ cdef class Vocabulary:
         cdef int64_t* bounds
         while self.slots[at].taken:
             if self.slots[at].hash == hash:
-                bounds = self.bounds.integers() + self.slots[at].taken - 1
+                bounds = self.bounds.numbers() + self.slots[at].taken - 1
                 if bounds[1] - bounds[0] == size and memcmp(self.text.data + bounds[0], text, size) == 0:
                     return self.slots[at].taken - 1
             at = (at + 1) & self.mask
@@ -200,8 +200,8 @@ cdef class Vocabulary:
             if target is None:
                 found = -1 if self.is_text(own[k]) else equal_column(self.others[own[k]])
             elif self.is_text(own[k]):
-                text = self.text.data + self.bounds.integers()[own[k]]
-                size = self.text.data + self.bounds.integers()[own[k] + 1] - text
+                text = self.text.data + self.bounds.numbers()[own[k]]
+                size = self.text.data + self.bounds.numbers()[own[k] + 1] - text
                 found = target.text_number(text, size, text_hash(text, size), add)
             else:
                 found = target.other_number(self.others[own[k]], add)
@@ -294,7 +294,7 @@ def numbered_items(rows):
                         continue
                     vocabulary = Vocabulary()
                     for k in range(columns.size // 8):
-                        columns.integers()[k] = vocabulary.number(columns.integers()[k])
+                        columns.numbers()[k] = vocabulary.number(columns.numbers()[k])
                 columns.append(vocabulary.number(item))
         except TypeError as error:
             raise TypeError(f"row {starts.size // 8 - 1} must be a collection of hashable items: {error}") from error
@@ -365,7 +365,7 @@ def numbered_shingles(texts, int64_t length, normalised, role_of):
         if count < 1:
             columns.append(vocabulary.number(text))
         else:
-            at, out = token_starts.integers(), <int64_t*>columns.extend(8 * count)
+            at, out = token_starts.numbers(), <int64_t*>columns.extend(8 * count)
             for k in range(count + AHEAD):
                 if k < count:
                     out[k] = text_hash(tokens.data + at[k], at[k + length] - gap - at[k])

@@ -200,7 +200,7 @@ def test_other_items_meet_integers_as_in_a_set():
 
 
 def test_sets_are_no_array():
-    with pytest.raises(TypeError, match="[Ss]ets"):
+    with pytest.raises(TypeError, match=r"[Ss]ets"):
         np.asarray(fd.Sets.from_iterables(ROWS))
 
 
