@@ -198,10 +198,11 @@ cdef class BitsMeasure(Measure):
     """X and Y are C-contiguous arrays of one width and type: of bytes with their unused bits clear, or with
     `integers`, of integers that hamming compares whole. There are `columns` bits or integers in a row."""
     cdef readonly tuple x_source, y_source
-    cdef readonly int field  # bits in each
+    cdef readonly int64_t size  # bytes in a row
+    cdef readonly int field  # bits in each of its fields
     cdef readonly double scale  # what hamming divides its count by
     cdef Codes x, y
-    cdef int64_t size, depth, columns
+    cdef int64_t depth, columns
     cdef Formula formula
     cdef bint similarity, counts
     cdef bint by_union  # the formula is Jaccard's, or Tanimoto's, which differs only for two empty rows

@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
-from fastdist._plan import duplicates
-from fastdist._plan import costs
+from fastdist._plan import costs, duplicates
 from fastdist._plan.methods import folding, multi_index
 from tests import oracle
 from tests.checks import assert_searches

@@ -9,6 +9,7 @@ _Source: TypeAlias = tuple[Array, Indices | None]
 class BitsMeasure(Measure):
     x_source: _Source
     y_source: _Source
+    size: int
     field: int
     scale: float
     empty_distance: float

@@ -110,11 +110,11 @@ def _choose(x: Array, y: Array, allowance: Allowance, widths: list[int]) -> Choi
     for words in widths:
         if compared * pair_cost(words) >= best.pair_cost:
             break
-        folds = fold(x, words, 1), fold(y, words, 1)
+        x_folds, y_folds = Folds(*fold(x, words, 1)), Folds(*fold(y, words, 1))
         if not best.words:
-            a, b = folds[0][0][::4, None].astype(float), folds[1][0][::4]
+            a, b = x_folds.sizes[::4, None].astype(float), y_folds.sizes[::4]
             compared = float(np.mean(abs(a - b) <= allowance.slope * (a + b) + allowance.constant))
-        passing = max(FoldSearch(*folds, *allowance).count() - int(itself), 0) / SAMPLE_ROWS**2
+        passing = max(FoldSearch(x_folds, y_folds, *allowance).count() - int(itself), 0) / SAMPLE_ROWS**2
         cost = compared * pair_cost(words) + passing * (FOLDING_HIT + x.shape[1] * FOLDING_HIT_BYTE)
         if cost < best.pair_cost:
             best = Choice(words, cost, passing)

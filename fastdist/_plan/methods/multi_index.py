@@ -5,7 +5,7 @@ A join sorts both sides once for each mask. An Index may keep hash tables instea
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -80,11 +80,13 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     if request.bound >= comparison.largest:
         return None
     measure = comparison.measure()
-    if not isinstance(measure, BitsMeasure) or max(measure.n, measure.m) >= MOST_ROWS or not _row_bytes(measure):
+    if not isinstance(measure, BitsMeasure) or max(measure.n, measure.m) >= MOST_ROWS or not measure.size:
         return None
-    radius, size, lookup = _radius(measure, request), _row_bytes(measure), None
+    radius, size, lookup = _radius(measure, request), measure.size, None
     if comparison.prepared and (design := _stored_design(measure, radius, comparison.prepared)):
         lookup = Estimate(measure.n * design.checks * _check_cost(size), measure, design)
+        if lookup.cost < MULTI_INDEX_PLANNING:
+            return lookup
         budget = min(budget, lookup.cost)
     rows = measure.n + (0 if request.triangle else measure.m)
     spent = MULTI_INDEX_PLANNING + rows * (MULTI_INDEX_SORT + size * MULTI_INDEX_HASH)
@@ -131,7 +133,7 @@ def run(
 def _best_join(
     measure: BitsMeasure, request: Request, x: Sample, y: Sample, budget: float, threads: int
 ) -> Estimate | None:
-    size, sides = _row_bytes(measure), x.population + y.population
+    size, sides = measure.size, x.population + y.population
     rows, pairs = sides / (1 + request.triangle), x.population * y.population / (1 + request.triangle)
     short = measure.field == 1 and size <= 8
     collision_cost = MULTI_INDEX_SHORT * SHORT_PAIR_STEPS if short else _check_cost(size)
@@ -157,9 +159,10 @@ def _best_join(
 
 def _stored_design(measure: BitsMeasure, radius: int, prepared: Prepared) -> Design | None:
     """The tightest of those built that serves, or else the best for this radius."""
-    built = [cast(Design, design) for method, design in prepared.built if method == "multi_index"]
-    if serving := [design for design in built if design.field == measure.field and design.radius >= radius]:
-        return min(serving)
+    built: list[Any] = [design for method, design in prepared.built if method == "multi_index"]
+    for design in sorted(built):
+        if design.field == measure.field and design.radius >= radius:
+            return cast(Design, design)
     key = __name__, measure.field, radius
     if key not in prepared.notes:
         prepared.notes[key] = _best_design(measure, radius)
@@ -167,7 +170,7 @@ def _stored_design(measure: BitsMeasure, radius: int, prepared: Prepared) -> Des
 
 
 def _best_design(measure: BitsMeasure, radius: int) -> Design | None:
-    size, (array, selection) = _row_bytes(measure), measure.y_source
+    size, (array, selection) = measure.size, measure.y_source
     most_tables = max(STORED_BYTES, size) // 5
     if radius >= most_tables:
         return None
@@ -208,11 +211,6 @@ def _check_cost(size: int) -> float:
 
 def _radius(measure: BitsMeasure, request: Request) -> int:
     return int(request.bound * measure.scale + 1e-6)  # rounding may only add to it
-
-
-def _row_bytes(measure: BitsMeasure) -> int:
-    array = measure.y_source[0]
-    return int(array.shape[1] * array.itemsize)
 
 
 def _sample(source: Source, count: int, seed: int, among: Array | None = None) -> Sample:
