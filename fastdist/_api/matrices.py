@@ -98,7 +98,7 @@ def similarity(
            [0.8, 1. ]])
     """
     if metric is None:
-        XA = as_rows(XA, "XA", (XB,))
+        XA = as_rows(XA, "XA", beside=XB)
         metric = XA._default_similarity
     comparison = compare(XA, XB, metric, params, workers, ("XA", "XB"))
     if comparison.metric.similarity is None:

@@ -37,8 +37,8 @@ def checked(X: Any, Y: Any, metric: Any, params: Params, workers: int | None, na
     if metric is not None and not isinstance(metric, str):
         return compare_by_function(X, Y, metric, params, worker_count(workers), names)
 
-    x = as_rows(X, names[0], (metric, Y))
-    y = None if Y is None else promoted(as_rows(Y, names[1], (x,)), x)
+    x = as_rows(X, names[0], metric, Y)
+    y = None if Y is None else promoted(as_rows(Y, names[1], metric, x), x)
     if y is not None:
         x = aligned(x, y)
     found = _checked_metric(x, metric, params)
@@ -55,7 +55,7 @@ def admit(comparison: Comparison, value: Any, name: str) -> Rows:
     y, metric = comparison.y, comparison.metric
     if not comparison.has_kernel:
         return aligned(function_rows(value, name, comparison.params["input"]), y)
-    rows = as_rows(value if comparison.transform is None else comparison.transform(value), name, (y,))
+    rows = as_rows(value if comparison.transform is None else comparison.transform(value), name, metric.name, y)
     if type(rows) is not type(y):
         y = promoted(y, rows)
         if (meant := _checked_metric(y, metric.name, comparison.params).name) != metric.name:

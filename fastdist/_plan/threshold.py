@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.geometry import Arc
-from .._base.metrics import EARTH_RADIUS, TABLES, Metric
+from .._base.metrics import EARTH_RADIUS, TABLES
 from .._native.engine.core import Request, Sink
 from .comparison import Comparison
 
@@ -68,14 +68,14 @@ def _check_distance(comparison: Comparison, value: float, must_separate: bool) -
     if metric.counts and 0 < value < 1:
         table = TABLES[comparison.x._kind]
         share = table[comparison.x._default_similarity]
-        first, *others = {each.name: None for each in table.values() if each.geometry is share.geometry}
+        first, *others = {each.name: None for each in table.values() if each.geometry == share.geometry}
         raise BadValue(
             given,
             f" is a fraction, but {metric.name} on {comparison.x._kind} is a count. You may mean ",
             Argument("metric", first),
             "".join(f" or {name!r}" for name in others) + "; 0 finds exact duplicates",
         )
-    if must_separate and _in_radians(metric) and value >= 1:
+    if must_separate and metric.geometry == Arc() and value >= 1:
         raise BadValue(given, f" spans {value * EARTH_RADIUS:,.0f} km on Earth", *_other_unit(comparison, value))
     if must_separate and value == largest:
         exact = Argument("max_distance", 0), *(" or ", Argument("min_similarity", 1)) * metric.complement
@@ -86,7 +86,7 @@ def _check_distance(comparison: Comparison, value: float, must_separate: bool) -
 def _other_unit(comparison: Comparison, value: float) -> tuple[str | Argument, ...]:
     """What a distance that is too large may have been meant as."""
     metric = comparison.metric
-    if _in_radians(metric):
+    if metric.geometry == Arc():
         return ". It is an angle in radians: for kilometres, give degrees to ", Argument("metric", "haversine_km")
     if metric.counts:
         return ()
@@ -94,10 +94,6 @@ def _other_unit(comparison: Comparison, value: float) -> tuple[str | Argument, .
         share = f". On vectors it is the share of unequal columns: divide {value:g} by the number of columns"
         return share, ", or give the rows as bits to count them"
     return (_percentage(value),)
-
-
-def _in_radians(metric: Metric) -> bool:
-    return isinstance(metric.geometry, Arc) and not metric.geometry.degrees
 
 
 def _percentage(value: float) -> str:

@@ -26,11 +26,25 @@ def as_table(value: Any, name: str) -> tuple[Array, Names]:
         array = _of_column(wrapped)
     else:
         array, names = _of_frame(wrapped), tuple(wrapped.columns)
-    if array.ndim == 1 and array.dtype == object and isinstance(first_present(array), list | tuple | np.ndarray):
-        rows = array.tolist()
-        common_width(rows, list | tuple | np.ndarray, "values", f" of {name}")
-        array = _plain(rows)
+    if array.ndim == 1 and array.dtype == object:
+        first = first_present(array)
+        if isinstance(first, list | tuple) or getattr(first, "ndim", 0):
+            rows = array.tolist()
+            common_width(rows, list | tuple | np.ndarray | type(first), "values", f" of {name}")
+            array = _plain(rows)
     return array, names
+
+
+def unrounded(value: Any, array: Array) -> Array:
+    """`array`, as read from `value`, but with the large integers that NumPy rounded for want of a common type."""
+    if array.dtype != np.float64 or not (abs(array) >= 2**53).any():
+        return array
+    frame = _narwhals(value)
+    exact = np.where(
+        array != array, np.nan, np.array(frame.rows() if hasattr(frame, "rows") else as_items(value), object)
+    )
+    unsigned = all(isinstance(label, int | np.integer) and label >= 0 for label in exact.flat)
+    return exact.astype(np.uint64) if unsigned else exact
 
 
 def check_names(names: Names, expected: Names, *, fitted: bool = False) -> None:
@@ -116,7 +130,7 @@ def _is_missing(item: Any) -> bool:
 
 def _plain(value: Any) -> Array:
     if isinstance(value, list | tuple):
-        if any(hasattr(kind, "detach") or hasattr(kind, "filled") for kind in set(map(type, value))):
+        if any(hasattr(kind, "detach") or hasattr(kind, "filled") for kind in set(map(type, value)) - {list}):
             value = list(map(_plain, value))
     elif hasattr(value, "detach"):  # a tensor. NumPy has no bfloat16 or float8, and float32 holds them exactly
         value = value.detach()
@@ -150,12 +164,15 @@ def _narwhals(value: Any) -> Any:
 
 
 def _of_frame(frame: Any) -> Array:
-    array: Array = frame.to_numpy() if frame.columns else np.empty(frame.shape)
-    if array.dtype == object:
-        columns = list(map(_of_column, frame.iter_columns()))
-        if all(column.ndim == 1 and column.dtype.kind in "biuf" for column in columns):
-            return np.column_stack(columns)
-    return array
+    if not frame.columns:
+        return np.empty(frame.shape)
+    # Read whole, a frame may be in place. But Arrow's never is, and loses the nulls of its dictionaries.
+    if not frame.implementation.is_pyarrow() and (array := np.asarray(frame.to_numpy())).dtype != object:
+        return array
+    columns = list(map(_of_column, frame.iter_columns()))
+    if all(column.ndim == 1 and column.dtype.kind in "biufO" for column in columns):
+        return np.stack(columns).T
+    return np.asarray(frame.to_numpy())
 
 
 def _of_column(column: Any) -> Array:
@@ -164,8 +181,9 @@ def _of_column(column: Any) -> Array:
 
         return np.asarray(list_flatten(lists).to_numpy()).reshape(len(lists), lists.type.list_size)
     array: Array = column.to_numpy()
-    if array.dtype == object and column.dtype.is_boolean():
-        return np.where(column.is_null().to_numpy(), np.float32("nan"), column.fill_null(False).to_numpy().astype(bool))
+    if column.null_count() and not column.dtype.is_nested() and array.dtype.kind not in "mM":
+        array = np.where(column.is_null().to_numpy(), np.nan, array)
+        return array.astype(np.float32) if column.dtype.is_boolean() else array
     return array
 
 

@@ -15,11 +15,11 @@ from .rows import Rows
 from .sparse import Sparse
 from .sparse_formats import is_sparse
 from .strings import Strings
-from .vectors import Vectors
+from .vectors import Vectors, reads_labels
 
 
-def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
-    """`context` is the metric and the other collection, which tell what an empty list or one of NaN stands for."""
+def as_rows(value: Any, name: str, metric: Any = None, beside: Any = None) -> Rows:
+    """The metric and the other collection tell what an empty list, or one of NaN, stands for."""
     if isinstance(value, Rows):
         return value
     if type(value) is np.ndarray and value.ndim == 2:
@@ -31,10 +31,10 @@ def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
             raise BadCall(f"{name} is one string, not a collection: for the metric, write ", Argument("metric", value))
         raise TypeError(f"{name} is one string, not a collection: put it in a list, or use levenshtein(a, b)")
     items = as_column(value)
-    if items is None:
-        return Vectors.of(value, name)
-    first = first_present(items)
-    if not isinstance(first, list | np.ndarray | str):
+    first = first_present(items or ())
+    if items is None or isinstance(first, list | np.ndarray):
+        return Vectors.of(value, name, reads_labels(metric))
+    if not isinstance(first, str):
         if is_code(first):
             return Bits(items)
         if hasattr(first, "GetNonzeroElements"):
@@ -45,8 +45,8 @@ def as_rows(value: Any, name: str, context: tuple[Any, ...] = ()) -> Rows:
             raise TypeError(f"the rows of {name} are MinHash objects: pass their .hashvalues, and compare by hamming")
     meant = _are_strings(items)
     if meant is None:
-        meant = any(map(_suggests_strings, (value, *context)))
-    return Strings(encode(items, name)) if meant else Vectors.of(value, name)
+        meant = any(map(_suggests_strings, (value, metric, beside)))
+    return Strings(encode(items, name)) if meant else Vectors.of(value, name, reads_labels(metric))
 
 
 def promoted(rows: Rows, *others: Rows) -> Rows:

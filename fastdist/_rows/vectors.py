@@ -12,7 +12,7 @@ from .._base.types import Array, Indices, Params
 from .._native.engine.core import Measure
 from .._native.vectors import float64 as vectors64
 from .blocks import common_type, in_blocks, mean_and_scatter
-from .foreign import Names, as_table, check_names, first_present
+from .foreign import Names, as_table, check_names, first_present, unrounded
 from .rows import Rows
 from .vector_measures import is_long, vector_measure
 
@@ -33,7 +33,8 @@ class Vectors(Rows):
         self.array, self.selection, self._names = array, selection, names
 
     @classmethod
-    def of(cls, value: Any, name: str) -> Self:
+    def of(cls, value: Any, name: str, labels: bool = False) -> Self:
+        """With `labels`, integers of any size stay exact, since they are only to be told apart."""
         array, names = (value, None) if type(value) is np.ndarray and value.ndim == 2 else as_table(value, name)
         if array.ndim != 2:
             hint = "; a single row goes in a list, as [row]" if array.ndim == 1 else ""
@@ -46,7 +47,7 @@ class Vectors(Rows):
             raise ValueError(f"{name} has {array.shape[1]:,} columns, past the limit of {MOST_COLUMNS:,}")
         if not array.dtype.isnative:
             array = array.astype(array.dtype.newbyteorder("="))
-        return cls(array, None, names)
+        return cls(unrounded(value, array) if labels and array is not value else array, None, names)
 
     def __len__(self) -> int:
         return len(self.array if self.selection is None else self.selection)
@@ -61,7 +62,7 @@ class Vectors(Rows):
 
     def _metric(self, spelling: str) -> Metric:
         nested = self.array.dtype == object and self.columns == 1 and hasattr(first_present(self.array.flat), "__len__")
-        if self._names and nested and getattr(VECTORS.get(spelling.lower()), "reads", None) != "labels":
+        if self._names and nested and not reads_labels(spelling):
             raise ValueError(f"a frame is read as numbers: for other rows pass its column, frame[{self._names[0]!r}]")
         return super()._metric(spelling)
 
@@ -128,6 +129,10 @@ class Vectors(Rows):
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         return vector_measure(self, other, metric, params, similarity, single)
+
+
+def reads_labels(spelling: Any) -> bool:
+    return isinstance(spelling, str) and getattr(VECTORS.get(spelling.lower()), "reads", None) == "labels"
 
 
 def lacks_statistics(metric: Metric, params: Params) -> bool:

@@ -54,6 +54,24 @@ def test_the_same_columns_in_another_order_are_refused(frame):
     assert fd.cdist(A, A).item() == fd.cdist(A, frame({"y": [0], "z": [10]})).item() == 0
 
 
+def test_labels_stay_exact_and_nulls_match_nothing(frame, column):
+    top = [2**63 + 1, 2**63 + 2]
+    for other in 1, -1, 0.5:
+        rows = [[label, other] for label in top]
+        for given in rows, frame({"a": np.array(top, "u8"), "b": [other] * 2}):
+            assert fd.topk(given, k=1, metric="hamming")[1].tolist() == [[0.5], [0.5]]
+    index = fd.Index(np.array([[top[0], 1]], "u8"), "hamming")
+    index.add([[top[1], 1]])
+    assert index.pairs([[top[1], 1]], max_distance=0).j.tolist() == [1]
+    assert fd.pdist(frame({"a": ["x", None, None]}), "hamming").tolist() == [1, 1, 1]
+
+
+def test_nulls_that_conversion_would_lose():
+    pa, pd = pytest.importorskip("pyarrow"), pytest.importorskip("pandas")
+    for table in pa.table({"a": pa.array([1, None, 5]).dictionary_encode()}), pd.DataFrame({"a": [1, pd.NA, 5]}):
+        np.testing.assert_array_equal(fd.pdist(table), [np.nan, 4, np.nan])
+
+
 def test_masked_is_missing():
     masked = np.ma.masked_equal([[1, -9], [1, 5]], -9)
     for rows in masked, list(masked), masked.astype("f4"), masked.astype("u1"):
@@ -112,7 +130,7 @@ def test_column_of_vectors(column):
     assert fd.pdist(column(POINTS)).tolist() == DISTANCES
     with pytest.raises(ValueError, match="row 1 of X has 1 values where earlier rows have 2"):
         fd.pdist(column([[0, 0], [1]]))
-    with pytest.raises(ValueError, match="row 0 of X is None"):
+    with pytest.raises(ValueError, match=r"row 0 of X is (None|nan)"):
         fd.pdist(column([None, [1, 2]]))
 
 
