@@ -147,8 +147,8 @@ def _filled(
 ) -> Array:
     dtype = result_type(comparison, dtype)
     if out is None:
-        advice = "use topk or pairs, which never form the matrix, or pass a memory-mapped out="
-        require_memory(math.prod(shape) * dtype.itemsize, f"a result of shape {shape}", advice)
+        advice = "use topk or pairs, which never form the matrix, or write it to a memory map with ", Argument("out")
+        require_memory(math.prod(shape) * dtype.itemsize, f"a result of shape {shape}", *advice)
         out = np.empty(shape, dtype)
     else:
         check_out(out, shape, dtype)

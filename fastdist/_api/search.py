@@ -125,7 +125,8 @@ def find_topk(
     """`parts` compare the same X with consecutive stretches of Y."""
     limit = topk_limit(parts[0], k, max_distance, min_similarity)
     n, m = _shape(parts)
-    require_memory(16 * n * int(k), f"a result of {n:,} x {k:,} neighbours", "lower k, or query in batches")
+    advice = "lower ", Argument("k"), ", or query in batches"
+    require_memory(16 * n * int(k), f"a result of {n:,} x {k:,} neighbours", *advice)
     sink = TopK(n, k, m)
     with Bar(progress, "topk") as report:
         search(parts, within_x, limit, sink, report)

@@ -32,3 +32,7 @@ class BadValue(ArgumentError, ValueError):
 
 class BadCall(ArgumentError, TypeError):
     pass
+
+
+class TooLarge(ArgumentError, MemoryError):
+    pass

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from .errors import Argument, TooLarge
+
 MOST_WORKERS = 1024
 ALWAYS_FREE = 2**27  # bytes that are not worth asking about
 # Whether OpenMP runtimes pin threads to cores, beginning with the one that loads them.
@@ -104,7 +106,7 @@ def free_memory() -> int:
     return max(free, 0)
 
 
-def require_memory(size: int, what: str, advice: str) -> None:
+def require_memory(size: int, what: str, *advice: str | Argument) -> None:
     """Refuses an allocation that the system would grant, only to kill the process when it is filled."""
     if size > ALWAYS_FREE and size > (free := free_memory()):
-        raise MemoryError(f"{what} needs {size / 1e9:,.2f} GB and {free / 1e9:,.2f} GB is free: {advice}")
+        raise TooLarge(f"{what} needs {size / 1e9:,.2f} GB and {free / 1e9:,.2f} GB is free: ", *advice)

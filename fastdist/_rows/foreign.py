@@ -28,7 +28,7 @@ def as_table(value: Any, name: str) -> tuple[Array, Names]:
         array, names = _of_frame(wrapped), tuple(wrapped.columns)
     if array.ndim == 1 and array.dtype == object:
         first = first_present(array)
-        if isinstance(first, list | tuple) or getattr(first, "ndim", 0):
+        if isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0:
             rows = array.tolist()
             common_width(rows, list | tuple | np.ndarray | type(first), "values", f" of {name}")
             array = _plain(rows)
@@ -130,7 +130,8 @@ def _is_missing(item: Any) -> bool:
 
 def _plain(value: Any) -> Array:
     if isinstance(value, list | tuple):
-        if any(hasattr(kind, "detach") or hasattr(kind, "filled") for kind in set(map(type, value)) - {list}):
+        kinds = set(map(type, value)) - {list, np.ndarray}
+        if kinds and any(hasattr(kind, "detach") or hasattr(kind, "filled") for kind in kinds):
             value = list(map(_plain, value))
     elif hasattr(value, "detach"):  # a tensor. NumPy has no bfloat16 or float8, and float32 holds them exactly
         value = value.detach()

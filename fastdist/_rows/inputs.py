@@ -24,6 +24,8 @@ def as_rows(value: Any, name: str, metric: Any = None, beside: Any = None) -> Ro
         return value
     if type(value) is np.ndarray and value.ndim == 2:
         return Vectors.of(value, name)
+    if type(value) is list and value and type(value[0]) is list:  # as above, to spare one query the tests below
+        return Vectors.of(value, name, reads_labels(metric))
     if is_sparse(value):
         return Sparse.of(value, name)
     if isinstance(value, str):
@@ -31,10 +33,9 @@ def as_rows(value: Any, name: str, metric: Any = None, beside: Any = None) -> Ro
             raise BadCall(f"{name} is one string, not a collection: for the metric, write ", Argument("metric", value))
         raise TypeError(f"{name} is one string, not a collection: put it in a list, or use levenshtein(a, b)")
     items = as_column(value)
-    first = first_present(items or ())
-    if items is None or isinstance(first, list | np.ndarray):
+    if items is None:
         return Vectors.of(value, name, reads_labels(metric))
-    if not isinstance(first, str):
+    if not isinstance(first := first_present(items), str):
         if is_code(first):
             return Bits(items)
         if hasattr(first, "GetNonzeroElements"):

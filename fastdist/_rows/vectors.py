@@ -23,7 +23,7 @@ READABLE = "?bBhHiIlLqQefd"  # NumPy's codes for the types that the kernels read
 class Vectors(Rows):
     """The rows of a 2-D array, or those that `selection` lists. The array is read where it lies."""
 
-    __slots__ = ("_names", "array", "selection")
+    __slots__ = ("_names", "array", "columns", "selection")
 
     _kind = "vectors"
     _default_metric = "euclidean"
@@ -31,6 +31,7 @@ class Vectors(Rows):
 
     def __init__(self, array: Array, selection: Indices | None = None, names: Names = None) -> None:
         self.array, self.selection, self._names = array, selection, names
+        self.columns: int = array.shape[1]
 
     @classmethod
     def of(cls, value: Any, name: str, labels: bool = False) -> Self:
@@ -47,14 +48,10 @@ class Vectors(Rows):
             raise ValueError(f"{name} has {array.shape[1]:,} columns, past the limit of {MOST_COLUMNS:,}")
         if not array.dtype.isnative:
             array = array.astype(array.dtype.newbyteorder("="))
-        return cls(unrounded(value, array) if labels and array is not value else array, None, names)
+        return cls(unrounded(value, array) if labels and not isinstance(value, np.ndarray) else array, None, names)
 
     def __len__(self) -> int:
         return len(self.array if self.selection is None else self.selection)
-
-    @property
-    def columns(self) -> int:
-        return int(self.array.shape[1])
 
     def gathered(self) -> Array:
         """The rows as one array, which is a copy if there is a selection."""
@@ -121,7 +118,7 @@ class Vectors(Rows):
 
     def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
         codes = self.array.dtype.char + other.array.dtype.char
-        if codes.strip(READABLE) or is_long(params.get("w")):
+        if codes.strip(READABLE) or ("w" in params and is_long(params["w"])):
             return True
         # No type holds both uint64 and a signed integer.
         mixed = metric.reads == "labels" and self.array.dtype.kind + other.array.dtype.kind in ("iu", "ui")

@@ -80,6 +80,12 @@ def test_places():
         fd.pdist([[90, 0], [139.7, 35.7]], "haversine_km")
 
 
+def test_a_result_too_large():
+    rows = np.broadcast_to(1.0, (10**7, 1))
+    assert "<out>" in spelled(fd.pdist, rows)
+    assert "<k>" in spelled(fd.topk, rows, k=10**7)
+
+
 def test_negative_amounts():
     with pytest.raises(ValueError, match="row 1 of XB has a negative entry"):
         fd.cdist(X, np.array([[np.nan, 1], [0, -1]]), "minmax")

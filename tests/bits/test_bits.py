@@ -131,7 +131,7 @@ BAD = {
     "out of bounds": lambda: CODES[4],
     "differ in width: 8 bits and 64 bits": lambda: fd.topk(CODES, fd.Bits.from_ints([0]), k=1),
     "cannot compare bits with vectors": lambda: fd.pairs(CODES, CODES.packed, max_distance=1),
-    "or pass fd.Bits to count bits": lambda: fd.pairs(CODES.packed, metric="hamming", max_distance=4),
+    "or give the rows as bits": lambda: fd.pairs(CODES.packed, metric="hamming", max_distance=4),
     "For bits, choose from .*hamming, jaccard": lambda: fd.topk(CODES, k=1, metric="euclidean"),
     "'w': hamming on bits takes no parameters": lambda: fd.topk(CODES, k=1, w=[1] * 8),
     "unexpected keyword argument 'radius'": lambda: fd.pairs(CODES, radius=1),
