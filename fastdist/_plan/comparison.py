@@ -6,12 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.metrics import Metric
-from .._base.types import Array, Floats, Params, Progress
+from .._base.types import Array, Params, Progress
 from .._native.engine import scan
 from .._native.engine.core import Measure
 from .._native.sinks.matrix import fill
 from .._rows.rows import Rows
-from .._rows.vectors import Vectors
 
 
 class Prepared:
@@ -77,10 +76,3 @@ class Comparison:
 
     def paired(self, progress: Progress) -> Array:
         return scan.paired(self.measure(), self.workers, progress)
-
-
-def inner(A: Array, B: Array, workers: int = 0) -> Floats:
-    """A @ B.T, with each entry depending on its two rows alone."""
-    out = np.empty((len(A), len(B)))
-    Comparison(Vectors(A)._aligned_to(Vectors(B)), Vectors(B), Metric("inner"), {}, workers).fill(out, False, None)
-    return out

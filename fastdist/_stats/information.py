@@ -1,20 +1,22 @@
 """Entropy, what a feature tells about labels, and the overlap of two Gaussians."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
+from .._base.errors import Argument, BadValue
+from .._base.types import Array, Indices
+from .._rows.float_mode import standard_floats
+from .._rows.foreign import as_array, as_items, as_table, check_names, first_present, row_names
+from .._rows.vectors import as_floats
 from .covariance import as_covariance, as_mean, whitening
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
 
-
-def entropy(p: ArrayLike, base: float | None = None, axis: int = -1) -> Any:
+@standard_floats
+def entropy(p: Any, base: float | None = None, axis: int = -1) -> Any:
     """The Shannon entropy of the counts or probabilities along `axis`, in nats unless `base` is given.
 
     Values are scaled to sum 1, and 0 log 0 is 0. All zeros give NaN; a negative value is an error.
@@ -24,8 +26,9 @@ def entropy(p: ArrayLike, base: float | None = None, axis: int = -1) -> Any:
     array([2., 1., 0.])
     """
     if base is not None and not (0 < base < math.inf and base != 1):
-        raise ValueError(f"base must be positive and not 1, but it is {base!r}")
-    p = np.asarray(p).astype(np.float64, casting="same_kind", copy=False)
+        raise BadValue(Argument("base"), f" must be positive and not 1, but it is {base!r}")
+    p = as_array(p, "p")
+    p = p if p.dtype == np.float64 else as_floats(p, "p")
     if p.ndim == 0:
         raise ValueError("p must be an array of counts or probabilities")
     if np.fmin.reduce(p, axis=None, initial=0) < 0:
@@ -50,7 +53,7 @@ def information_gain(feature: Any, labels: Iterable[Hashable]) -> Any:
     """How many bits of the labels' entropy are gone once the feature is known.
 
     `feature` holds one hashable value for each label, or is a table with a row for each label, which gives
-    one gain for each column. Every distinct value is a category, and all NaNs are one.
+    one gain for each column. Every distinct value is a category, and all missing values are one.
 
     >>> import fastdist as fd
     >>> table = [["sun", "calm"], ["sun", "wind"], ["rain", "calm"], ["rain", "wind"]]
@@ -74,7 +77,8 @@ def gain_ratio(feature: Any, labels: Iterable[Hashable]) -> Any:
     return np.minimum(gains / np.where(entropies > 0, entropies, 1), 1)
 
 
-def bhattacharyya_gaussian(mean1: ArrayLike, cov1: ArrayLike, mean2: ArrayLike, cov2: ArrayLike) -> float:
+@standard_floats
+def bhattacharyya_gaussian(mean1: Any, cov1: Any, mean2: Any, cov2: Any) -> float:
     """The Bhattacharyya distance between two normal distributions.
 
     A covariance is a matrix, a vector of variances or, in one dimension, the variance.
@@ -86,6 +90,8 @@ def bhattacharyya_gaussian(mean1: ArrayLike, cov1: ArrayLike, mean2: ArrayLike, 
     first, second = as_covariance(cov1, "cov1"), as_covariance(cov2, "cov2")
     if first.shape != second.shape:
         raise ValueError(f"cov1 and cov2 must have the same shape, not {first.shape} and {second.shape}")
+    for first_names, second_names in combinations(map(row_names, (mean1, cov1, mean2, cov2)), 2):
+        check_names(first_names, second_names)
     difference = as_mean(mean1, len(first), "mean1") - as_mean(mean2, len(first), "mean2")
     # A whitening matrix is triangular: its diagonal's product is the covariance's determinant to the -1/2.
     diagonals = np.diag(whitening(first, "cov1")), np.diag(whitening(second, "cov2"))
@@ -94,22 +100,27 @@ def bhattacharyya_gaussian(mean1: ArrayLike, cov1: ArrayLike, mean2: ArrayLike, 
     return float(np.square(pooled @ difference).sum()) / 8 + max(shapes, 0.0)
 
 
+@standard_floats
 def _gains_and_entropies(feature: Any, labels: Any) -> tuple[Any, Any]:
     """The information gain and the entropy of a feature, or of each column of a table, in bits."""
     # NumPy would turn the list [1, "1"] into two equal strings.
-    table = np.asarray(feature, dtype=None if hasattr(feature, "dtype") else object)
+    table, names = as_table(feature, "feature") if _is_typed(feature) else (np.asarray(feature, object), None)
     if table.ndim not in (1, 2):
         raise ValueError(f"feature must be a sequence of values or a table, but its shape is {table.shape}")
-    labels = np.asarray(labels) if hasattr(labels, "shape") else np.fromiter(labels, dtype=object)
+    labels = _exact(labels) if _is_typed(labels) else np.fromiter(labels, object)
     if labels.shape != (len(table),):
         raise ValueError(f"expected one label for each of {len(table)} rows, not shape {labels.shape}")
     if not len(table):
         raise ValueError("there are no rows")
 
+    if names is not None:
+        columns = [_exact(feature[name]) for name in names]
+    else:
+        columns = list(table.T) if table.ndim == 2 else [_exact(feature) if _is_typed(feature) else table]
     classes = _categories(labels)
     class_sizes = np.bincount(classes)
     results = []
-    for column in table.reshape(len(table), -1).T:
+    for column in columns:
         values = _categories(column)
         value_sizes = np.bincount(values)
         # Counting only the combinations that occur keeps memory linear when every value is distinct.
@@ -121,10 +132,24 @@ def _gains_and_entropies(feature: Any, labels: Any) -> tuple[Any, Any]:
     return (gains, entropies) if table.ndim == 2 else (gains[0], entropies[0])
 
 
-def _categories(values: NDArray[Any]) -> NDArray[np.int64]:
+def _is_typed(values: Any) -> bool:
+    return hasattr(values, "__array__")
+
+
+def _exact(column: Any) -> Array:
+    """A null makes floats of integers, and large ones would then merge."""
+    array = as_array(column, "the labels")
+    rounded = array.dtype.kind == "f" and array.ndim == 1 and (np.abs(array, dtype=float) >= 2**53).any()
+    return np.fromiter(as_items(column), object) if rounded else array
+
+
+def _categories(values: Array) -> Indices:
     """Number the distinct values from 0."""
     if not values.dtype.hasobject:
         return np.unique(values, return_inverse=True)[1].astype(np.int64, copy=False)
-    numbers: dict[Hashable, int] = {}
-    keys = (math.nan if isinstance(x, float | np.floating) and x != x else x for x in values)
-    return np.fromiter((numbers.setdefault(key, len(numbers)) for key in keys), np.int64, len(values))
+    seen: dict[Any, int] = {}
+    numbers = np.fromiter((seen.setdefault(value, len(seen)) for value in values), np.int64, len(values))
+    # NaNs and tensors hash by identity, and a missing value has many spellings.
+    merged: dict[Hashable, int] = {}
+    plain = (first_present([value.item() if hasattr(value, "item") else value]) for value in seen)
+    return np.fromiter((merged.setdefault(value, len(merged)) for value in plain), np.int64, len(seen))[numbers]

@@ -2,6 +2,9 @@ import math
 from collections import Counter
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,6 +74,54 @@ def test_gain_of_a_table_is_that_of_each_column(rng):
 def test_nan_is_one_category():
     feature = [float("nan"), float("nan"), 1.0, 1.0]
     assert fd.information_gain(feature, "abab") == fd.information_gain(np.array(feature), "abab") == 0
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [None, float("nan"), pd.NA, 7, 8, 8],
+        np.ma.array([1, 2, 3, 7, 8, 8], mask=[1, 1, 1, 0, 0, 0]),
+        pd.Series([None, None, None, "a", "b", "b"], dtype="string"),
+        pd.Series([None, None, None, 2**60, 2**60 + 1, 2**60 + 1], dtype="Int64"),
+        pl.Series([None, None, None, 2**60, 2**60 + 1, 2**60 + 1]),
+        pa.array([None, None, None, True, False, False]),
+    ],
+)
+def test_missing_values_are_one_category(column):
+    expected = pytest.approx(counted_entropy("aaabcc"))
+    assert fd.information_gain(column, range(6)) == expected
+    assert fd.information_gain(range(6), column) == expected
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_each_column_of_a_frame_keeps_its_type(form):
+    numbers = {"id": [2**60 + k for k in range(4)], "share": [0.5, 0.5, None, None]}
+    assert fd.information_gain(form(numbers), "abcd").tolist() == [2, 1]
+    assert fd.information_gain(form(numbers | {"word": ["a", "a", None, None]}), "abcd").tolist() == [2, 1, 1]
+
+
+def test_entropy_of_a_missing_count_is_nan():
+    frame = pd.DataFrame({"x": [1, 1], "y": pd.array([1, None], "Int64")})
+    for counts in frame, pl.from_pandas(frame), np.ma.masked_equal([[1, 1], [1, -9]], -9), [[1, 1], [1, None]]:
+        assert_array_equal(fd.entropy(counts, base=2), [1, np.nan])
+
+
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    values = torch.tensor([1, 1, 2, 2], dtype=torch.bfloat16, requires_grad=True)
+    assert fd.entropy(values) == fd.entropy([1, 1, 2, 2])
+    for form in values, list(torch.tensor([1, 1, 2, 2])):
+        assert fd.information_gain(form, "abcd") == fd.information_gain(list("abcd"), form) == 1
+
+
+def test_gaussians_of_frames_need_one_order_of_columns(rng):
+    A = pd.DataFrame(rng.normal(size=(9, 2)), columns=["x", "y"])
+    B = A[["y", "x"]]
+    assert fd.bhattacharyya_gaussian(A.mean(), A.cov(), A.mean(), A.cov()) == 0
+    with pytest.raises(ValueError, match="another order"):
+        fd.bhattacharyya_gaussian(A.mean(), A.cov(), B.mean(), B.cov())
+    with pytest.raises(ValueError, match="another order"):
+        fd.Mahalanobis.from_covariance(A.cov(), B.mean())
 
 
 def test_gain_of_distinct_values_needs_no_square_table():

@@ -44,6 +44,19 @@ def test_agrees_with_scikit_learn(rng, shrinkage):
     assert_allclose(ours.distance(X) ** 2, theirs.mahalanobis(X), rtol=1e-12)
 
 
+@pytest.mark.parametrize("columns", [1, 3, 31, 32, 70])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int16, np.longdouble, ">f8"])
+def test_a_row_is_whitened_alike_wherever_it_lies(rng, columns, dtype):
+    X = (1000 + 50 * rng.normal(size=(9000, columns))).astype(dtype)
+    model = fd.Mahalanobis().fit(X)
+    white, distance = model.transform(X), model.distance(X)
+    assert_allclose(white, (X.astype(float) - model.mean_) @ model.components_.T, rtol=0, atol=1e-13)
+    assert_allclose(distance, np.linalg.norm(white, axis=1), rtol=1e-14)
+    for rows in slice(8999, None), slice(5, 8), slice(None, None, -77):
+        assert_array_equal(model.transform(np.asfortranarray(X[rows])), white[rows])
+        assert_array_equal(model.distance(X[rows]), distance[rows])
+
+
 def test_a_model_is_a_metric_in_every_bulk_call(X):
     model = fd.Mahalanobis().fit(X)
     X = np.vstack([X, X[:10]])
@@ -142,7 +155,7 @@ def test_works_in_scikit_learn(wine):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda X: fd.Mahalanobis().fit(X[:7]), r"too few rows \(7\) for 7 columns; pass shrinkage="),
+        (lambda X: fd.Mahalanobis().fit(X[:7]), r"too few rows \(n_samples=7\) for 7 columns; pass shrinkage="),
         (lambda X: fd.Mahalanobis(shrinkage=0.1).fit(X[:1]), "too few rows"),
         (lambda X: fd.Mahalanobis(shrinkage=0.1).fit(X * 0), "every column is constant"),
         (lambda X: fd.Mahalanobis(shrinkage=10).fit(X), "from 0 to 1"),
@@ -151,10 +164,10 @@ def test_works_in_scikit_learn(wine):
         (lambda X: fd.Mahalanobis().fit(X * 1j), "real numbers"),
         (lambda X: fd.Mahalanobis().fit(np.vstack([X, X * np.nan])), "row 101"),
         (lambda X: fd.Mahalanobis().fit(X, [0, 1]), "one label for each"),
-        (lambda X: fd.Mahalanobis().fit(X, X[:, 0] * np.nan), "label of row 0"),
+        (lambda X: fd.Mahalanobis().fit(X, X[:, 0] * np.nan), "row 0 of y"),
         (lambda X: fd.Mahalanobis().distance(X), "not fitted"),
         (lambda X: fd.pdist(X, fd.Mahalanobis()), "not fitted"),
-        (lambda X: fd.Mahalanobis().fit(X).distance(X[:, :1]), "1 columns, but the model has 7"),
+        (lambda X: fd.Mahalanobis().fit(X).distance(X[:, :1]), "1 features, but Mahalanobis is expecting 7"),
         (lambda X: fd.Mahalanobis().fit(X).outliers(X, 97.5), "between 0 and 1"),
         (lambda X: fd.Mahalanobis().fit(X).outliers(X * np.nan), "row 0"),
         (lambda X: fd.MahalanobisClassifier().fit(X, X[:, 0] > 0).predict(X * np.nan), "row 0"),
