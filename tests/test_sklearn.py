@@ -1,6 +1,9 @@
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import fastdist as fd
@@ -10,14 +13,25 @@ sklearn = pytest.importorskip("sklearn")
 from scipy import sparse  # noqa: E402
 from scipy.cluster.hierarchy import linkage  # noqa: E402
 from scipy.spatial.distance import pdist  # noqa: E402
-from sklearn.cluster import DBSCAN  # noqa: E402
-from sklearn.datasets import load_iris, make_blobs  # noqa: E402
+from sklearn.base import clone  # noqa: E402
+from sklearn.cluster import DBSCAN, HDBSCAN, OPTICS, AgglomerativeClustering  # noqa: E402
+from sklearn.datasets import load_iris, load_wine, make_blobs  # noqa: E402
 from sklearn.manifold import TSNE, Isomap, trustworthiness  # noqa: E402
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsTransformer, RadiusNeighborsTransformer  # noqa: E402
+from sklearn.metrics import adjusted_rand_score  # noqa: E402
+from sklearn.model_selection import GridSearchCV  # noqa: E402
+from sklearn.neighbors import (  # noqa: E402
+    VALID_METRICS,
+    BallTree,
+    KNeighborsClassifier,
+    KNeighborsTransformer,
+    RadiusNeighborsTransformer,
+)
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.utils.estimator_checks import parametrize_with_checks  # noqa: E402
 
 from fastdist.sklearn import NeighborsTransformer  # noqa: E402
+
+NEED_MORE = {"haversine", "mahalanobis", "precomputed", "pyfunc", "seuclidean"}  # than a name and any rows
 
 
 def assert_same_graph(ours, theirs, tolerance=1e-7):
@@ -42,6 +56,8 @@ METRICS = [
     {"metric": "cosine"},
     {"metric": "correlation", "algorithm": "brute", "n_jobs": -1},
     {"metric": "seuclidean", "metric_params": {"V": np.array([1.0, 2, 3, 4])}},
+    {"metric": "mahalanobis", "metric_params": {"V": np.eye(4) + 0.5}},
+    {"metric": "mahalanobis", "metric_params": {"VI": np.eye(4) + 0.5}},
     {"metric": lambda u, v: np.abs(u - v).sum()},
 ]
 
@@ -100,6 +116,84 @@ def test_zero_rows_are_at_cosine_distance_one(form):
     assert graph.toarray().tolist() == [[0, 1, 2, 1], [1, 1, 1, 1], [2, 1, 0, 1], [1, 1, 1, 1]]
 
 
+@pytest.mark.filterwarnings("ignore:Data was converted to boolean")
+@pytest.mark.parametrize("metric", sorted({*BallTree.valid_metrics, *VALID_METRICS["brute"]} - NEED_MORE))
+def test_every_metric_of_theirs_gives_their_distances(rng, metric):
+    X = rng.random((30, 12)) * (rng.random((30, 12)) < 0.6)
+    ours, theirs = (
+        kind(metric=metric).fit(X).kneighbors(X)[0] for kind in (NeighborsTransformer, KNeighborsTransformer)
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-7)
+
+
+def test_a_marker_for_missing_values(rng):
+    X, arguments = rng.integers(-1, 9, (30, 6)), {"metric": "nan_euclidean", "metric_params": {"missing_values": -1}}
+    ours, theirs = (kind(**arguments).fit(X).kneighbors(X)[0] for kind in (NeighborsTransformer, KNeighborsTransformer))
+    np.testing.assert_allclose(ours, theirs, atol=1e-7)
+
+
+def test_masks_nulls_and_columns_of_vectors(rng):
+    masked = np.ma.masked_equal(rng.integers(9, size=(30, 4)), 0)
+    filled = masked.astype(float).filled(np.nan)
+    transformer = NeighborsTransformer(metric="nan_euclidean")
+    expected = transformer.fit_transform(filled)
+    for X in (
+        masked,
+        pd.DataFrame(filled).astype("Int64"),
+        pl.DataFrame(filled).fill_nan(None),
+        pa.array(filled.tolist()),
+    ):
+        assert_same_graph(transformer.fit_transform(X), expected, 0)
+        assert_same_graph(transformer.transform(X), expected, 0)
+    with pytest.raises(ValueError, match="NaN"):
+        NeighborsTransformer().fit(masked)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_names_of_columns(form):
+    x, y = [0.0, 1, 5], [3.0, 9, 4]
+    transformer = NeighborsTransformer(n_neighbors=1).fit(form({"x": x, "y": y}))
+    assert transformer.feature_names_in_.tolist() == ["x", "y"]
+    model = fd.Mahalanobis().fit(form({"x": x, "y": y}))
+    for call in transformer.transform, NeighborsTransformer(metric=model).fit:
+        with pytest.raises(ValueError, match="column"):
+            call(form({"y": y, "x": x}))
+    with pytest.raises(ValueError, match="another order"):
+        NeighborsTransformer(metric_params={"w": pd.Series({"y": 1, "x": 2})}).fit(form({"x": x, "y": y}))
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_fit_keeps_its_own_rows_and_weights(rng, form):
+    X, w = form(rng.normal(size=(30, 3))), np.array([1.0, 2, 3])
+    transformer = NeighborsTransformer(metric_params={"w": w} if form is np.array else None).fit(X)
+    expected = transformer.kneighbors_graph(mode="distance")
+    X *= 3
+    w[:] = 1
+    assert_same_graph(transformer.kneighbors_graph(mode="distance"), expected, 0)
+
+
+def test_a_fitted_model_as_the_metric():
+    X, y = load_wine(return_X_y=True)
+    model = fd.Mahalanobis().fit(X, y)
+    pipeline = make_pipeline(NeighborsTransformer(metric=model), KNeighborsClassifier(metric="precomputed"))
+    search = GridSearchCV(pipeline, {"neighborstransformer__metric": ["euclidean", model]}, cv=3, error_score="raise")
+    assert clone(search).fit(X, y).best_score_ > 0.95
+
+    transformer, expected = clone(clone(pipeline))[0].fit(X), fd.topk(X, k=5, metric=model)[1]
+    direct = NeighborsTransformer(metric=model).fit(X)
+    model.fit(X[::3])
+    for each in transformer, direct:
+        np.testing.assert_array_equal(each.kneighbors()[0], expected)
+
+
+@pytest.mark.parametrize("metric", ["levenshtein", "hamming"])
+def test_strings(metric):
+    words = ["cat", "cot", "dog"]
+    transformer = NeighborsTransformer(metric=metric, n_neighbors=1).fit(words)
+    words.reverse()
+    assert transformer.kneighbors()[0].ravel().tolist() == [1, 1, 2]
+
+
 def test_statistics_come_from_the_fitted_rows():
     transformer = NeighborsTransformer(metric="seuclidean", n_neighbors=1).fit([[0], [2], [4]])
     assert transformer.transform([[100]]).data.tolist() == [48, 49]
@@ -134,6 +228,14 @@ class TestPrecomputed:
         graphs = NeighborsTransformer(radius=0.45).fit_transform(X), fd.pairs(X, max_distance=0.45).to_sparse()
         for graph in (*graphs, fd.cdist(X, X)):
             assert DBSCAN(0.45, metric="precomputed").fit_predict(graph).tolist() == expected
+
+    def test_estimators_that_need_the_full_matrix(self):
+        X = make_blobs(120, cluster_std=0.6, random_state=0)[0]
+        for model in HDBSCAN(copy=True), OPTICS(), AgglomerativeClustering(3, linkage="average"):
+            found = clone(model).set_params(metric="precomputed").fit_predict(fd.cdist(X, X))
+            assert adjusted_rand_score(found, model.fit_predict(X)) == 1
+        with pytest.raises(ValueError, match=r"symmetric|connected"):
+            HDBSCAN(metric="precomputed", copy=True).fit(NeighborsTransformer(n_neighbors=10).fit_transform(X))
 
     def test_tsne(self):
         X = make_blobs(60, 5, random_state=0)[0]

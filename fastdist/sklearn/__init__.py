@@ -1,65 +1,36 @@
 """Exact neighbour graphs for scikit-learn's estimators that take `metric="precomputed"`."""
 
-import math
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from ._api.index import Index
-from ._api.matrices import paired
-from ._api.search import pairs, topk
-from ._base.extras import needs
-from ._base.types import Array, Floats, Indices, Mask, Params
-from ._plan.arguments import compare
-from ._rows.bits import Bits
-from ._rows.foreign import holds_codes
-from ._rows.rows import Rows
+from .._api.matrices import paired
+from .._api.search import pairs, topk
+from .._base.errors import Argument, BadValue
+from .._base.extras import needs
+from .._base.types import Array, Params
+from .._plan.arguments import compare
+from .._rows.float_mode import standard_floats
+from .._rows.rows import Rows
+from .._stats.estimator import FittedColumns
 
 with needs("sklearn", "fastdist.sklearn"):
     from joblib import effective_n_jobs
     from scipy import sparse
     from sklearn import get_config
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted
+
+from ._conventions import Convention, row_of
+from ._edges import Edges
 
 __all__ = ["NeighborsTransformer"]
 
 Mode = Literal["distance", "connectivity"]
 
-SPELLINGS = {"p": "minkowski", "infinity": "chebyshev", "cos": "cosine"}
-POWERS = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}  # these names also serve sparse rows
 
-
-class Edges(NamedTuple):
-    """A graph, ordered by (row, distance, neighbour)."""
-
-    rows: Indices
-    neighbours: Indices
-    distances: Floats
-
-    @classmethod
-    def of_nearest(cls, indices: Indices, distances: Floats, missing: int) -> Self:
-        rows = np.arange(len(indices)).repeat(indices.shape[1])
-        return cls(rows, indices.ravel(), distances.ravel()).where(indices.ravel() < missing)
-
-    @classmethod
-    def of_pairs(cls, rows: Indices, neighbours: Indices, distances: Floats) -> Self:
-        """Each row's neighbours must come in rising order."""
-        # Complex numbers sort by one part and then the other, and unlike lexsort profit from the order of the rows.
-        keys = rows.astype(complex)
-        keys.imag = distances
-        order = keys.argsort(kind="stable")
-        return cls(rows[order], neighbours[order], distances[order])
-
-    def where(self, mask: Mask) -> Self:
-        return self if mask.all() else type(self)(self.rows[mask], self.neighbours[mask], self.distances[mask])
-
-    def starts(self, count: int) -> Indices:
-        return np.concatenate([[0], np.bincount(self.rows, minlength=count).cumsum()])
-
-
-class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Stands in for `KNeighborsTransformer`, or with `radius` for `RadiusNeighborsTransformer`.
 
     Given both `n_neighbors` and `radius`, it finds the nearest rows within the radius; given neither, five.
@@ -91,6 +62,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self.algorithm, self.leaf_size = algorithm, leaf_size
         self.metric, self.p, self.metric_params, self.n_jobs = metric, p, metric_params, n_jobs
 
+    @standard_floats
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keeps the rows that neighbours are taken from.
 
@@ -98,13 +70,13 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         2
         """
         _check_arguments(self.mode, self.n_neighbors, self.radius)
-        metric = SPELLINGS.get(self.metric, self.metric) if isinstance(self.metric, str) else self.metric
-        params = dict(self.metric_params or {})
-        if metric == "minkowski" and params.setdefault("p", self.p) in POWERS:
-            metric = POWERS[params.pop("p")]
-        self.effective_metric_, self.effective_metric_params_ = metric, params
-        self._fit_X = self._validated(X, reset=True)
-        self._index = Index(self._padded(self._fit_X, 0), metric, **self._padded_params())
+        convention = Convention.of(self.metric, self.p, self.metric_params)
+        rows, names = convention.admitted(X)
+        self._index, self._convention = convention.indexed(rows), convention
+        self._fit_X = rows._joined([]) if isinstance(rows, Rows) else rows.copy()
+        if not isinstance(rows, Rows):
+            self._keep_columns(rows.shape[1], names)
+        self.effective_metric_, self.effective_metric_params_ = convention.metric, convention.params
         self.n_samples_fit_ = self._n_features_out = len(self._index)
         return self
 
@@ -117,6 +89,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         check_is_fitted(self)
         return self._graph(*self._search(X, self._wanted(), self.radius), self.mode)
 
+    @standard_floats
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """The same as `fit(X).transform(X)`, from half as many distances.
 
@@ -191,9 +164,9 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return self._graph(*self._search(X, None, self._within(radius)), mode)
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags, row = super().__sklearn_tags__(), row_of(self.metric)
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags.input_tags.allow_nan = row is not None and row.takes_missing
         return tags
 
     def _nearest(self, n_neighbors: int | None) -> int:
@@ -215,35 +188,19 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         """scikit-learn takes a radius beyond the metric's range to mean every row."""
         return None if radius is None else min(radius, self._index._template.largest)
 
-    def _validated(self, X: Any, reset: bool) -> Any:
-        if holds_codes(X):
-            return Bits(X)
-        if isinstance(X, Rows) or "levenshtein" in str(self.metric):
-            return X
-        finite = "allow-nan" if self.metric == "nan_euclidean" else True
-        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite)
+    def _queries(self, X: Any) -> Any:
+        rows, names = self._convention.admitted(X)
+        if not isinstance(rows, Rows) and not isinstance(self._fit_X, Rows):
+            self._check_columns(rows.shape[1], names)
+        return rows
 
-    def _padded(self, X: Any, side: int) -> Any:
-        """In scikit-learn a row of zeros is at cosine distance 1 from every row, where ours is NaN. A one in a
-        further column, which differs between the fitted rows and the queries, puts it there."""
-        if self.effective_metric_ != "cosine" or isinstance(X, Rows):
-            return X
-        marks = np.zeros((X.shape[0], 2), X.dtype)
-        marks[:, side] = np.ravel((X != 0).sum(axis=1)) == 0
-        return sparse.hstack([X, sparse.csr_array(marks)], "csr") if sparse.issparse(X) else np.hstack([X, marks])
-
-    def _padded_params(self) -> Params:
-        params = self.effective_metric_params_
-        if self.effective_metric_ == "cosine" and params.get("w") is not None:
-            return {**params, "w": np.append(params["w"], [1, 1])}
-        return params
-
+    @standard_floats
     def _search(self, X: Any, k: int | None, radius: float | None) -> tuple[Edges, int]:
         """The graph and its number of rows. Without X, that of the fitted rows, each without itself."""
         check_is_fitted(self)
         _check_arguments(self.mode, k, radius)
         if X is not None:
-            return self._search_valid(self._validated(X, reset=False), k, radius)
+            return self._search_valid(self._queries(X), k, radius)
         edges, count = self._search_valid(self._fit_X, k and k + 1, radius)
         edges = edges.where(edges.rows != edges.neighbours)
         if k is not None:
@@ -251,7 +208,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return edges, count
 
     def _search_valid(self, X: Any, k: int | None, radius: float | None) -> tuple[Edges, int]:
-        X, limit = self._padded(X, 1), self._limit(radius)
+        X, limit = self._convention.padded(X, 1), self._limit(radius)
         if k is None:
             near = self._index.pairs(X, max_distance=limit, workers=self._workers())
             return Edges.of_pairs(near.i, near.j, near.distance), near.shape[0]
@@ -269,11 +226,11 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
 def _check_arguments(mode: object, n_neighbors: object, radius: Any) -> None:
     if mode not in ("distance", "connectivity"):
-        raise ValueError(f"mode must be 'distance' or 'connectivity', not {mode!r}")
+        raise BadValue(Argument("mode"), f" must be 'distance' or 'connectivity', not {mode!r}")
     if n_neighbors is not None and not (isinstance(n_neighbors, Integral) and int(n_neighbors) >= 1):
-        raise ValueError(f"n_neighbors must be a whole number from 1 up, not {n_neighbors!r}")
+        raise BadValue(Argument("n_neighbors"), f" must be a whole number from 1 up, not {n_neighbors!r}")
     if radius is not None and not (isinstance(radius, Real) and float(radius) >= 0):
-        raise ValueError(f"radius must be a number from 0 up, not {radius!r}")
+        raise BadValue(Argument("radius"), f" must be a number from 0 up, not {radius!r}")
 
 
 def _check_count(k: int, fitted: int) -> None:
