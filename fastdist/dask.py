@@ -4,6 +4,7 @@ They take the same arguments, but `workers` is the number of threads for each ta
 already runs a task on each core. With `lazy=True` a search returns Dask arrays, and computes nothing yet.
 """
 
+import copy
 import math
 import operator
 from contextlib import nullcontext
@@ -21,7 +22,10 @@ from ._base.types import Array, Indices, Params
 from ._plan.arguments import compare, worker_count
 from ._plan.comparison import Comparison
 from ._plan.threshold import NONE, threshold
+from ._rows.float_mode import standard_floats
+from ._rows.rows import Rows
 from ._rows.vectors import lacks_statistics, statistics
+from ._stats.mahalanobis import Mahalanobis
 
 with needs("dask", "fastdist.dask"):
     import dask
@@ -30,7 +34,7 @@ with needs("dask", "fastdist.dask"):
     from dask.system import CPU_COUNT
 
 from ._cluster import plans, tasks
-from ._cluster.chunks import Bits, Chunked, Stream
+from ._cluster.chunks import Bits, Chunked, Stream, as_dask_array
 from ._cluster.graph import Graph
 
 __all__ = ["Bits", "cdist", "dedup", "pairs", "topk"]
@@ -172,7 +176,7 @@ def dedup(
     n, m = x.rows, 0 if y is None else y.rows
     order = None if priority is None else visiting_order(priority, n)
     if order is not None:
-        x = Chunked(Chunked.of(x.array[order], "X").array, x.form, "X (in order of priority)")
+        x = x._replace(array=as_dask_array(x.array[order], "X"), name="X (in order of priority)")
     x, _, lanes = _shared_out(x, None, triangle=method == "components")
     graph = Graph(x, y, y_start=-m)
     keys = plans.greedy(graph, job) if method == "greedy" else plans.components(graph, job, lanes)
@@ -191,18 +195,22 @@ def _as_users_count(numbers: Indices, order: Indices | None, total: int) -> Indi
     return np.where(numbers < 0, numbers + total, numbers if order is None else order[numbers.clip(0)])
 
 
+@standard_floats
 def _checked(
     x: Chunked, y: Chunked | None, metric: Any, params: Params, workers: int | None
 ) -> tuple[Comparison, tasks.Job]:
     """A comparison of no rows, which has refused any wrong argument before a task starts, and the tasks' job."""
+    # Tasks may run long after the call, when the user has changed the model or the parameters.
+    metric = metric._frozen() if isinstance(metric, Mahalanobis) else metric
     name = getattr(metric, "__name__", metric)
-    if isinstance(name, str) and x.form is np.asarray and (name is metric or name in VECTORS):
+    if isinstance(name, str) and not isinstance(x.sample, Rows) and (name is metric or name in VECTORS):
         found = look_up("vectors", name)
         if lacks_statistics(found, params):
             arrays = [each.array for each in (x, y) if each is not None]
-            compare(x.sample(), y and y.sample(), None, {}, None)
+            compare(x.sample, y and y.sample, None, {}, None)
             params = params | statistics(found, Stream(*arrays), sum(map(len, arrays)), x.array.shape[1])
-    comparison = compare(x.sample(), y and y.sample(), metric, params, workers, (x.name, (y or x).name))
+    comparison = compare(x.sample, y and y.sample, metric, params, workers, (x.name, (y or x).name))
+    params = copy.deepcopy(comparison.params if comparison.has_kernel else params)
     return comparison, tasks.Job(metric, params, 1 if workers is None else worker_count(workers) or -1, NONE)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -12,7 +13,7 @@ from .._base.types import Array
 from .._rows import bits as _bits
 from .._rows.bits import BitOrder
 from .._rows.blocks import in_blocks, row_blocks
-from .._rows.foreign import holds_codes
+from .._rows.foreign import as_array, holds_codes
 from .._rows.inputs import as_rows
 from .._rows.vectors import READABLE, Vectors, as_floats
 
@@ -43,14 +44,19 @@ class Chunked(NamedTuple):
     array: Any
     form: Callable[[Array], Any]  # turns a chunk into what the local calls take
     name: str
+    sample: Any  # no rows, but of the right kind and width, and with the names of the columns
 
     @classmethod
     def of(cls, value: Any, name: str) -> Self:
         value = _bits.Bits(value) if holds_codes(value) else value
         if isinstance(value, Bits | _bits.Bits):
             form = partial(_bits.Bits, nbits=value.nbits, bitorder=value.bitorder)
-            return cls(as_dask_array(value.packed, name), form, name)
-        return cls(as_dask_array(value, name), np.asarray, name)
+            array = as_dask_array(value.packed, name)
+            return cls(array, form, name, form(no_rows(array)))
+        array, frame = as_dask_array(value, name), getattr(value, "_meta", value)
+        return cls(
+            array, partial(as_array, name=name), name, frame[:0] if hasattr(frame, "columns") else no_rows(array)
+        )
 
     @property
     def rows(self) -> int:
@@ -60,15 +66,11 @@ class Chunked(NamedTuple):
     def sizes(self) -> tuple[int, ...]:
         return tuple(self.array.chunks[0])
 
-    def sample(self) -> Any:
-        """No rows, of the right kind and width."""
-        return self.form(no_rows(self.array))
-
     def at_most(self, rows: int) -> Self:
         """With each chunk of more rows than this cut evenly."""
         counts = [math.ceil(size / rows) or 1 for size in self.sizes]
         sizes = [(size + k) // count for size, count in zip(self.sizes, counts, strict=True) for k in range(count)]
-        return type(self)(self.array.rechunk({0: tuple(sizes)}), self.form, self.name)
+        return self._replace(array=self.array.rechunk({0: tuple(sizes)}))
 
     def at_least(self, count: int) -> Self:
         """In about `count` chunks or more, unless they would be very small."""
@@ -77,9 +79,9 @@ class Chunked(NamedTuple):
 
 def as_dask_array(value: Any, name: str) -> Any:
     if hasattr(value, "to_dask_array"):
-        value = value.to_dask_array(lengths=True)
-    elif hasattr(value, "chunks") and not isinstance(value, da.Array):  # Zarr, HDF5 and xarray read lazily
-        value = da.asarray(value)
+        value = _of_partitions(value, name)
+    elif hasattr(value, "chunks") and hasattr(value, "ndim") and not isinstance(value, da.Array):
+        value = da.asarray(value)  # Zarr, HDF5 and xarray read lazily
     if not isinstance(value, da.Array):
         rows = as_rows(value, name)
         if not isinstance(rows, Vectors):
@@ -92,6 +94,14 @@ def as_dask_array(value: Any, name: str) -> Any:
     if math.isnan(value.size):
         value = value.copy().compute_chunk_sizes()
     return value.rechunk({0: tuple(filter(None, value.chunks[0])) or (0,), 1: -1})
+
+
+def _of_partitions(frame: Any, name: str) -> Any:
+    """A Dask frame or column, read as a local one is. Only the partitions tell their shapes and types."""
+    parts = [dask.delayed(as_array)(part, name) for part in frame.to_delayed()]
+    layouts = dask.compute(*[(part.shape, part.dtype) for part in parts])
+    arrays = [da.from_delayed(part, *layout) for part, layout in zip(parts, layouts, strict=True)]
+    return da.concatenate([array for array in arrays if len(array)] or arrays)
 
 
 def no_rows(array: Any) -> Array:

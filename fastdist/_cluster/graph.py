@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
+from .._rows.float_mode import standard_floats
 from .chunks import Chunked
 from .tasks import Part
 
@@ -72,6 +73,7 @@ def _chunks(rows: Chunked, first: int) -> list[Chunk]:
     return chunks
 
 
+@standard_floats
 def _run(function: Callable[..., Any], places: list[Part | None], *values: Any) -> Any:
     pairs = zip(places, values, strict=True)
     return function(*(value if place is None else place._replace(array=value) for place, value in pairs))

@@ -16,6 +16,7 @@ from .._plan.arguments import compare, worker_count
 from .._plan.comparison import Comparison
 from .._plan.search import search
 from .._plan.threshold import Threshold
+from .._rows.float_mode import standard_floats
 
 Nearest = tuple[Indices, Floats]
 Found = tuple[Indices, Indices, Floats]
@@ -121,6 +122,7 @@ class Job(NamedTuple):
         return join_forests((numbers[roots != numbers], roots[roots != numbers]))
 
 
+@standard_floats
 def matrix(x: Array, y: Array, *, forms: list[Callable[[Array], Any]], job: Job, result_type: Any) -> Array:
     rows = compare(forms[0](x), forms[1](y), job.metric, job.params, job.workers, ("a chunk of XA", "a chunk of XB"))
     out = np.empty((len(x), len(y)), result_type)

@@ -5,20 +5,25 @@ import threading
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import fastdist as fd
-from tests.forcing import force, methods_for
+from fastdist._plan import planner
+from tests.forcing import forced, methods_for
 
 distributed = pytest.importorskip("distributed")
 
 import dask  # noqa: E402
 import dask.array as da  # noqa: E402
+import dask.dataframe as dd  # noqa: E402
 import psutil  # noqa: E402
 
 import fastdist.dask as fdd  # noqa: E402
 
 CUTS = [0, 70, 70, 71, 150, 260]  # with an empty chunk and one of a single row
+THIRDS = [0, 150, 400]
 
 
 def chunked(rows, cuts=CUTS):
@@ -83,6 +88,34 @@ CASES = [
 ]
 
 
+def tenths(rng, n):
+    return rng.normal(size=(n, 4)).round(1)
+
+
+def hashes(rng, n):
+    """Near copies of a few, so that neighbours lie in every chunk."""
+    originals = rng.random((n // 6, 256)) < 0.5
+    return fd.Bits.from_bool(originals[rng.integers(len(originals), size=n)] ^ (rng.random((n, 256)) < 0.008))
+
+
+# Rows and a threshold that each method accepts in every cell.
+SUITED = [
+    ("scan", tenths, {"max_distance": 0.6}),
+    ("scan", hashes, {"max_distance": 4}),
+    ("screen", tenths, {"max_distance": 0.6}),
+    ("screen", tenths, {"metric": "cosine", "max_distance": 0.02}),
+    ("kd_tree", tenths, {"max_distance": 0.6}),
+    ("kd_tree", tenths, {"metric": "cityblock", "max_distance": 1}),
+    ("multi_index", hashes, {"max_distance": 4}),
+    ("folding", hashes, {"max_distance": 4}),
+    ("folding", hashes, {"metric": "jaccard", "max_distance": 0.03}),
+]
+
+
+def test_every_method_has_a_case():
+    assert {method for method, _, _ in SUITED} == {*methods_for("vectors"), *methods_for("bits")}
+
+
 @pytest.fixture
 def in_this_thread():
     with dask.config.set(scheduler="synchronous"):
@@ -107,15 +140,41 @@ class TestAnswers:
         for sides in (X,), (X, Y), (Y, X):
             check("topk", *sides, k=k)
 
-    @pytest.mark.parametrize("method", methods_for("vectors"))
-    @pytest.mark.parametrize("limit", [{}, {"max_distance": 0.6}])
-    @pytest.mark.parametrize("metric", ["euclidean", "cosine", "hamming", "jaccard"])
-    def test_each_search_method_resumes_and_serves_both_chunks(self, rng, monkeypatch, method, limit, metric):
-        X = rng.normal(size=(1500, 6)).round(1)
-        X = {"hamming": X.astype(int), "jaccard": rng.random((1500, 600)) < 0.002}.get(metric, X)
-        expected = fd.topk(X, k=4, metric=metric, **limit)
-        force(method)
-        assert_same(fdd.topk(chunked(X, [0, 300, 1000]), k=4, metric=metric, workers=2, **limit), expected)
+    @pytest.mark.parametrize(("method", "make", "arguments"), SUITED)
+    @pytest.mark.parametrize(
+        ("name", "options"),
+        [("topk", {"k": 3}), ("pairs", {}), ("dedup", {"method": "greedy"}), ("dedup", {"method": "components"})],
+    )
+    def test_each_method_runs_in_every_cell(self, rng, method, make, arguments, name, options):
+        X = make(rng, 600)
+        with forced("scan"):
+            expected = getattr(fd, name)(X, **arguments, **options)
+        with forced(method) as ran:
+            assert_same(getattr(fdd, name)(chunked(X, THIRDS), workers=2, **arguments, **options), expected)
+        assert len(ran) >= 6
+
+    @pytest.mark.parametrize(
+        ("method", "metric", "mirrors"),
+        [
+            ("scan", "euclidean", True),
+            ("scan", "kl", False),
+            ("screen", "euclidean", True),
+            ("screen", "cosine", True),
+            ("kd_tree", "euclidean", False),
+        ],
+    )
+    def test_one_pass_serves_both_chunks_where_the_method_mirrors(self, rng, monkeypatch, method, metric, mirrors):
+        X = np.abs(tenths(rng, 600)) + 0.1
+        expected, run, mirrored = fd.topk(X, k=4, metric=metric), planner.Plan.run, []
+
+        def recorded(plan, progress):
+            mirrored.append(plan.request.mirror not in (None, plan.request.sink))
+            run(plan, progress)
+
+        monkeypatch.setattr(planner.Plan, "run", recorded)
+        with forced(method):
+            assert_same(fdd.topk(chunked(X, THIRDS), k=4, metric=metric, workers=2), expected)
+        assert sorted(mirrored) == ([False] * 3 + [True] * 3 if mirrors else [False] * 9)
 
     @pytest.mark.parametrize("method", ["greedy", "components"])
     @pytest.mark.parametrize("others", [0, 10])
@@ -168,6 +227,55 @@ class TestAnswers:
         assert_same(dask.compute(*fdd.pairs(chunked(X), max_distance=1, lazy=True)), (near.i, near.j, near.distance))
         lazy = fdd.dedup(chunked(X), max_distance=1, lazy=True)
         assert_same(dask.compute(*lazy), (found.keep, found.representative, found.distance))
+
+    @pytest.mark.parametrize("with_model", [False, True])
+    def test_lazy_results_own_what_they_keep(self, rng, with_model):
+        X, w, priority = rng.normal(size=(60, 3)), np.array([1.0, 2, 3]), rng.random(60)
+        model = fd.Mahalanobis().fit(X)
+        metric = {"metric": model} if with_model else {"w": w}
+        found = fd.dedup(X, max_distance=1, priority=priority, **metric)
+        expected = fd.cdist(X, X, **metric), *fd.topk(X, k=2, **metric), found.representative
+        verdicts = fdd.dedup(X, max_distance=1, priority=priority, lazy=True, **metric)
+        lazy = fdd.cdist(X, X, **metric), *fdd.topk(X, k=2, lazy=True, **metric), verdicts[1]
+        model.components_[:] = 0
+        model.fit(rng.normal(size=(60, 3)))
+        X[:] = w[:] = priority[:] = 0
+        assert_same(dask.compute(*lazy), expected)
+
+    @pytest.mark.parametrize("metric", ["nan_euclidean", "euclidean"])
+    def test_missing_values(self, rng, metric):
+        masked = np.ma.masked_equal(grid(rng, 90), 6)
+        masked.mask[:30] = False
+        filled = masked.astype(float).filled(np.nan)
+        frame = pd.DataFrame(filled).astype("Int64")
+        for rows in masked, da.from_array(masked, (30, 2)), frame, dd.from_pandas(frame, npartitions=3):
+            assert_same(fdd.topk(rows, k=2, metric=metric), fd.topk(filled, k=2, metric=metric))
+            found = fdd.dedup(rows, max_distance=1, metric=metric, priority=range(90))
+            assert_same(found, fd.dedup(filled, max_distance=1, metric=metric, priority=range(90)))
+            np.testing.assert_array_equal(fdd.cdist(rows, rows, metric), fd.cdist(filled, filled, metric))
+
+    def test_columns_of_vectors(self, rng):
+        X = rng.normal(size=(40, 3))
+        with dask.config.set({"dataframe.convert-string": False}):
+            series = dd.from_pandas(pd.Series(list(X)), npartitions=4)
+        assert_same(fdd.topk(pa.chunked_array([X[:9].tolist(), X[9:].tolist()]), k=2), fd.topk(X, k=2))
+        assert_same(fdd.topk(series[series.index >= 15], k=2), fd.topk(X[15:], k=2))
+
+    @pytest.mark.parametrize("form", [pd.DataFrame, lambda frame: dd.from_pandas(frame, npartitions=2)])
+    def test_names_of_columns(self, rng, form):
+        frame = pd.DataFrame(rng.normal(size=(30, 2)), columns=["x", "y"])
+        same, swapped, renamed = form(frame), form(frame[["y", "x"]]), form(frame.add_suffix("2"))
+        model = fd.Mahalanobis().fit(frame)
+        assert_same(fdd.topk(same, renamed, k=2), fd.topk(frame, frame, k=2))
+        assert_same(fdd.topk(same, k=2, metric=model), fd.topk(frame, k=2, metric=model))
+        for call in (
+            lambda: fdd.cdist(same, swapped),
+            lambda: fdd.dedup(same, against=swapped, max_distance=1),
+            lambda: fdd.topk(swapped, k=1, metric=model),
+            lambda: fdd.pairs(same, renamed, max_distance=1, metric=model),
+        ):
+            with pytest.raises(ValueError, match="column"):
+                call()
 
     def test_chunks_of_unknown_size(self, rng):
         X = grid(rng, 300)
