@@ -74,8 +74,11 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
 
     leaf = TREE_LEAF + TREE_LEAF_VECTOR * columns * kd_tree.LEAF_ROWS / kd_tree.VECTOR_LANES
     tried = comparison.x if n == 1 else comparison.x._take(sample(n, min(1 + n // 32, TRIAL_QUERIES), 0))
-    trial = _points(comparison, tried), request, TRIAL_SHARE * budget / leaf
-    counts = TreeSearch(*tree).trial(*trial) if tree else _extrapolated(comparison, *trial)
+    points, most = _points(comparison, tried), TRIAL_SHARE * budget / leaf
+    if tree is None:
+        counts = _extrapolated(comparison, points, request, most)
+    else:
+        counts = TreeSearch(*tree).trial(points, request, request.k, most)
     if counts is None:
         return None
     nodes, leaves, pairs = counts
@@ -99,19 +102,19 @@ def run(comparison: Comparison, request: Request, estimate: Estimate, tree: Tree
 def _extrapolated(
     comparison: Comparison, points: Floats, request: Request, most_leaves: float
 ) -> tuple[float, float, float] | None:
-    """A trial's counts for all of Y, from the trees of two samples. The visits are taken to keep growing by the same
-    power of the rows: about 0 in a plane, and 1 where boxes rule nothing out."""
+    """A trial's counts for all of Y, from the tree of a sample, in which fewer neighbours lie as far away. The visits
+    are taken to keep growing by the same power of the leaves: near 0 in a plane, and 1 where boxes do not help."""
     m, notes = len(comparison.y), comparison.prepared.notes if comparison.prepared else {}
-    size = max(m // 16, min(m, LEAST_SAMPLE))
+    size = max(m // 16, LEAST_SAMPLE)
     if __name__ not in notes:
-        rows = sample(m, size, 1)
-        notes[__name__] = [_tree(comparison, comparison.y._take(some)) for some in (rows[: 1 + size // 4], rows)]
-    few, many = (TreeSearch(*tree).trial(points, request, most_leaves) for tree in notes[__name__])
-    if few is None or many is None:
+        notes[__name__] = _tree(comparison, comparison.y._take(sample(m, size, 1)) if size < m else comparison.y)
+    scale = max(m / size, 1)
+    counts = TreeSearch(*notes[__name__]).trial(points, request, math.ceil(request.k / scale), most_leaves)
+    if counts is None:
         return None
-    nodes, leaves, pairs = many
-    growth = (m / size) ** math.log(min(max(leaves / max(few[1], 1), 1), 4), 4)
-    return nodes * growth, leaves * growth, min(pairs * m / size, max(pairs, request.k or math.inf))
+    nodes, leaves, pairs = counts
+    growth = scale ** math.log(max(leaves, 1), size / kd_tree.LEAF_ROWS)
+    return nodes * growth, leaves * growth, min(pairs * scale, max(pairs, request.k or math.inf))
 
 
 def _tree(comparison: Comparison, rows: Rows) -> Tree:

@@ -21,6 +21,7 @@ cdef enum:
     TASK_NANOSECONDS = 200_000
     TASKS_PER_WORKER = 8  # at least
     FETCHED_AHEAD = 8  # queries
+    POLL_NODES = 16
 
 cdef struct Walk:
     # One worker's state. The candidates of its query follow it in memory.
@@ -79,12 +80,11 @@ cdef class TreeSearch(Search):
         norm.stretch = SLACK * (stretch * stretch if norm.fold == SQUARES else stretch)
         norm.floor, norm.ceiling = floor + TINY + total_at(norm, TINY), min(total_at(norm, 1 / TINY), 1 / TINY)
 
-    cdef int reserve(self, int workers) except -1:
+    cdef int reserve(self, int workers, int64_t wanted) except -1:
         cdef Walk* walk
         cdef int worker
-        self.wanted = self.request.k + (self.request.triangle or self.request.skips_diagonal) if self.request.k else 0
-        self.room = 2 * min(self.wanted, self.layout.count) + PENDING
-        self.first_review = min(2 * self.wanted if self.wanted <= LEAF else self.wanted, self.room) or self.room
+        self.wanted, self.room = wanted, 2 * min(wanted, self.layout.count) + PENDING
+        self.first_review = min(2 * wanted if wanted <= LEAF else wanted, self.room) or self.room
         self.scratch = Scratch.__new__(Scratch, workers, sizeof(Walk) + (self.room + LEAF) * sizeof(Item))
         for worker in range(workers):
             walk = <Walk*>scratch_of(self.scratch, worker)
@@ -92,12 +92,12 @@ cdef class TreeSearch(Search):
             walk.worker, walk.halted = worker, False
         return 0
 
-    def trial(self, points, Request request not None, double most_leaves):
-        """The nodes, leaves and listed pairs that one of these queries takes on average. It ends after `most_leaves`,
-        and gives None if no query was done by then."""
+    def trial(self, points, Request request not None, int64_t k, double most_leaves):
+        """The nodes, leaves and listed pairs that one of these queries takes on average, with `k` for the request's. It
+        ends after `most_leaves`, and gives None if no query was done by then."""
         cdef double tried = 0
         self.request, self.points, self.most_leaves, self.trying = request, doubles(points), most_leaves, True
-        self.reserve(1)
+        self.reserve(1, k)
         cdef Walk* walk = <Walk*>scratch_of(self.scratch, 0)
         while tried < len(points) and not walk.halted:
             self.query(walk, <int64_t>tried)
@@ -115,7 +115,7 @@ cdef class TreeSearch(Search):
         self.points, self.order, self.count = doubles(points), integers(order), len(points if order is None else order)
         self.triangle, self.most_leaves = request.triangle, INFINITY
         self.step = 1 + <int64_t>(self.count / max(cost / TASK_NANOSECONDS, TASKS_PER_WORKER * self.workers))
-        self.reserve(self.workers)
+        self.reserve(self.workers, request.k + request.skips_diagonal if request.k else 0)
         self.start(ceil_div(self.count, self.step), progress)
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
@@ -150,7 +150,8 @@ cdef class TreeSearch(Search):
             walk.limit = limit_at(&self.norm, total_at(&self.norm, bound) * SLACK)
             walk.next_review, walk.first_leaf = self.first_review, walk.leaves
             self.visit(walk, self.layout.height, 0, end)
-            self.review(walk)
+            if self.wanted:
+                self.review(walk)
             self.pass_on(walk)
 
     cdef void offer_first_rows(self, Walk* walk) noexcept nogil:
@@ -174,7 +175,8 @@ cdef class TreeSearch(Search):
         cdef uint64_t left = first_lanes(((end - start - 1) >> lowest_bit(span_of(level - 1))) + 1)
         left &= within(totals, FAN, walk.limit)
         walk.nodes += 1
-        walk.halted = walk.leaves > self.most_leaves or stopped_at(self, walk.worker, walk.nodes)
+        if walk.nodes % POLL_NODES == POLL_NODES - 1:
+            walk.halted = walk.leaves > self.most_leaves or stopped_at(self, walk.worker, walk.nodes)
         while left and not walk.halted:
             child = nearest(totals, left) if self.wanted else lowest_bit(left)
             if level > 1:

@@ -9,7 +9,9 @@ class TreeSearch:
         cls, order: Indices, values: Floats, uniform: Mask, factors: Floats,
         power: float, scale: float, stretch: float, squared: bool, radius: float, floor: float,
     ) -> Self: ...  # fmt: skip
-    def trial(self, points: Floats, request: Request, most_leaves: float) -> tuple[float, float, float] | None: ...
+    def trial(
+        self, points: Floats, request: Request, k: int, most_leaves: float
+    ) -> tuple[float, float, float] | None: ...
     def search(
         self, points: Floats | None, order: Indices | None, measure: Measure, request: Request,
         cost: float, workers: int, progress: Progress,
