@@ -126,7 +126,8 @@ def test_weights(rng):
             fd.topk(X, k=3, metric=metric, **params)
 
 
-def test_the_screen_is_chosen_only_where_it_helps(rng):
+def test_the_screen_is_chosen_only_where_it_helps(rng, monkeypatch):
+    monkeypatch.setattr(screen, "WORTH_A_TRIAL", 0)  # which larger rows reach, at a size that depends on the CPU
     X = rng.normal(size=(3000, 256)).astype(np.float32)
     index = fd.Index(X, "cosine")
     with chosen() as picked:
@@ -137,7 +138,7 @@ def test_the_screen_is_chosen_only_where_it_helps(rng):
     assert picked == ["screen"] * 4
     with chosen() as picked:
         fd.topk(X[:300], X, k=2000, metric="cosine")
-        fd.pairs(X[:2000], max_distance=1, metric="cosine")
+        fd.pairs(X[:700], max_distance=1, metric="cosine")
         index.topk(X[:100], k=2000)
     assert picked == ["scan"] * 3
 

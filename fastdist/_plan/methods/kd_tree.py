@@ -64,7 +64,7 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
         return None
     if not request.k and (request.bound == math.inf or request.bounds_rows):
         return None
-    tree = comparison.prepared and comparison.prepared.built.get(("kd_tree", "boxes"))
+    tree = comparison.prepared.built.get(("kd_tree", "boxes")) if comparison.prepared else None
     size = (n * (not request.triangle) + m * (tree is None)) * (16 * columns + 24)
     building = 0 if comparison.prepared else TREE_START + _building_cost(comparison.y)
     if building > budget or (size > ALWAYS_FREE and 2 * size > free_memory()):
@@ -73,7 +73,8 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
         return None
 
     leaf = TREE_LEAF + TREE_LEAF_VECTOR * columns * kd_tree.LEAF_ROWS / kd_tree.VECTOR_LANES
-    tried = comparison.x if n == 1 else comparison.x._take(sample(n, min(1 + n // 32, TRIAL_QUERIES), 0))
+    queries = min(1 + n // (32 if tree else 4), TRIAL_QUERIES)  # a sample's tree is quick to walk
+    tried = comparison.x if n == 1 else comparison.x._take(sample(n, queries, 0))
     points, most = _points(comparison, tried), TRIAL_SHARE * budget / leaf
     if tree is None:
         counts = _extrapolated(comparison, points, request, most)
