@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-PACKAGES = {"dask": '"dask[array,distributed]"', "plot": "matplotlib", "sklearn": '"scikit-learn>=1.6"'}
+PACKAGES = {
+    "dask": '"dask[array,distributed]"',
+    "data": "pyarrow",
+    "plot": "matplotlib",
+    "sklearn": '"scikit-learn>=1.6"',
+}
 
 
 @contextmanager

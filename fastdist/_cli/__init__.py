@@ -1,29 +1,22 @@
 """The `fastdist` command: parse the arguments, run one subcommand, and turn failures into one line."""
 
-from __future__ import annotations
-
-import re
 import signal
 import sys
 from collections.abc import Sequence
 
-from .arguments import parse
+from .._base.errors import ArgumentError
+from .arguments import parse, spell
 
-# The library's messages name its Python arguments.
-WORDING = {
-    r"\b(max|min)_(distance|similarity)\b": r"--\1-\2",
-    r"(--max-distance|--min-similarity)=": r"\1 ",
-    r"\b[a-z_]+=(?:\w*|','|\w+ or \w+=\w+) \((--[^)]*)\)": r"\1",
-    r"pass fd\.Bits": "use --kind bits",
-    r"pass a memory-mapped out=": "write it with -o FILE.npy",
-}
+ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = parse(argv)
-    # Leaving by an exception removes unfinished output.
-    previous = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Leaving by an exception removes unfinished output. What the caller ignores, as nohup does, stays ignored.
+    caught = [number for number in ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in caught:
+        signal.signal(number, lambda number, frame: sys.exit(128 + number))
     try:
         summary = options.run(options)
     except BrokenPipeError:
@@ -31,19 +24,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ValueError, TypeError, MemoryError, ImportError, OSError) as error:
-        print(f"fastdist: error: {explain(error)}", file=sys.stderr)
+        message = error.spelled(lambda each: spell(each, options)) if isinstance(error, ArgumentError) else str(error)
+        if isinstance(error, OSError) and error.strerror:
+            message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        print("fastdist: error:", *message.splitlines() or ["out of memory"], file=sys.stderr)
         return 1
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
     if not options.quiet:
         print(summary, file=sys.stderr)
     return 0
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    message = " ".join(str(error).splitlines()) or "out of memory"
-    for python, shell in WORDING.items():
-        message = re.sub(python, shell, message)
-    return message

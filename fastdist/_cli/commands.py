@@ -1,8 +1,7 @@
 """dedup, topk, pairs and matrix. Each writes its result, and returns a summary for standard error."""
 
-from __future__ import annotations
-
 import os
+import shutil
 import unicodedata
 from argparse import Namespace
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import fastdist as fd
-
+from .._api import search
+from .._api.dedup import dedup as find_duplicates
+from .._api.matrices import cdist, paired
 from .._files.text import Ids, name_of
 from .inputs import Inputs, counted, given
 from .output import Output, open_output, replacing
@@ -24,22 +24,21 @@ def dedup(options: Namespace) -> str:
         raise ValueError("--null needs --only kept or --only dropped")
     with open_output(options) as output:
         inputs = Inputs(options)
-        result = fd.dedup(inputs.X, against=inputs.Y, method=options.method, **threshold(options), **inputs.arguments)
+        result = find_duplicates(
+            inputs.X, against=inputs.Y, method=options.method, **threshold(options), **inputs.arguments
+        )
         note = ""
         if options.only:
             note = list_ids(output, inputs, result.keep, options)
         else:
             names = output.cells(inputs.ids, *([] if inputs.Y is None else [inputs.other_ids]))
-            output.table(
-                {
-                    "id": names[: len(inputs.ids)],
-                    "keep": result.keep.astype(np.int64),
-                    "representative": names[result.representative],
-                    "distance": result.distance,
-                }
-            )
+            verdicts = {"keep": result.keep.astype(np.int64), "representative": names[result.representative]}
+            output.table({"id": names[: len(inputs.ids)], **verdicts, "distance": result.distance})
     kept = np.count_nonzero(result.keep)
-    return f"{inputs.summary}: kept {kept:,}, dropped {len(inputs.ids) - kept:,}{note}"
+    # A row of the reference belongs to the group that it represents.
+    sizes = np.bincount(result.representative)
+    largest = max(sizes.max(), sizes[len(inputs.ids) :].max(initial=0) + 1)
+    return f"{inputs.summary}: kept {kept:,}, dropped {len(inputs.ids) - kept:,}{note}; largest group {largest:,}"
 
 
 def list_ids(output: Output, inputs: Inputs, keep: NDArray[np.bool_], options: Namespace) -> str:
@@ -49,8 +48,7 @@ def list_ids(output: Output, inputs: Inputs, keep: NDArray[np.bool_], options: N
         output.ids(kept, null=options.null)
         return ""
     # A file that was hashed twice is its own duplicate, and this list is often used to delete.
-    are_texts = (inputs.kind == "strings" or options.shingle) and options.id_column is None
-    spared = set() if are_texts else set(dropped).intersection(kept)
+    spared = set() if inputs.named_by_texts else set(dropped).intersection(kept)
     listed = [name for name in dropped if name not in spared]
     output.ids(listed, null=options.null)
     return f" ({len(dropped) - len(listed):,} not listed, as a kept row has the same id)" if spared else ""
@@ -64,11 +62,11 @@ def topk(options: Namespace) -> str:
         arguments = threshold(options) | inputs.arguments
         if options.id is None:
             queries = np.arange(len(inputs.ids))
-            indices, distances = fd.topk(inputs.X, inputs.Y, k=k, **arguments)
+            indices, distances = search.topk(inputs.X, inputs.Y, k=k, **arguments)
         else:
             queries = find_rows(inputs.ids, options.id, options.file)
             # One more, because in its own file a row may find itself.
-            indices, distances = fd.topk(inputs.X._take(queries), inputs.others, k=k + 1, **arguments)
+            indices, distances = search.topk(inputs.X._take(queries), inputs.others, k=k + 1, **arguments)
         found = indices < count
         if inputs.Y is None:
             found &= indices != queries[:, np.newaxis]
@@ -76,7 +74,10 @@ def topk(options: Namespace) -> str:
         found &= ranks <= k
         i = queries.repeat(found.sum(axis=1))
         write_pairs(output, inputs, i, indices[found], distances[found], rank=ranks[found])
-    return f"{inputs.summary}: {counted(len(i), 'neighbour')}"
+    alone = np.count_nonzero(~found.any(axis=1))
+    return f"{inputs.summary}: {counted(len(i), 'neighbour')}" + (
+        f"; none for {counted(alone, 'row')}" if alone else ""
+    )
 
 
 def find_rows(ids: Ids, wanted: list[str], path: str) -> NDArray[np.intp]:
@@ -92,18 +93,13 @@ def find_rows(ids: Ids, wanted: list[str], path: str) -> NDArray[np.intp]:
 def pairs(options: Namespace) -> str:
     with open_output(options) as output:
         inputs = Inputs(options)
-        near = fd.pairs(inputs.X, inputs.Y, **threshold(options), **inputs.arguments)
+        near = search.pairs(inputs.X, inputs.Y, **threshold(options), **inputs.arguments)
         write_pairs(output, inputs, near.i, near.j, near.distance)
     return f"{inputs.summary}: {counted(len(near), 'pair')}"
 
 
 def write_pairs(
-    output: Output,
-    inputs: Inputs,
-    i: NDArray[Any],
-    j: NDArray[Any],
-    distance: NDArray[Any],
-    **more: NDArray[Any],
+    output: Output, inputs: Inputs, i: NDArray[Any], j: NDArray[Any], distance: NDArray[Any], **more: NDArray[Any]
 ) -> None:
     names = output.cells(inputs.ids)
     other_names = names if inputs.Y is None else output.cells(inputs.other_ids)
@@ -120,7 +116,7 @@ def shared_items(inputs: Inputs, i: NDArray[Any], j: NDArray[Any]) -> NDArray[np
     # The sets of all pairs at once could take far more memory than the input.
     step = max(SHARED_BLOCK // int(both.max(initial=1)), 1)
     for part in (slice(start, start + step) for start in range(0, len(i), step)):
-        both[part] -= fd.paired(inputs.X[i[part]], inputs.others[j[part]], "hamming")
+        both[part] -= paired(inputs.X[i[part]], inputs.others[j[part]], "hamming")
     return np.asarray(both // 2)
 
 
@@ -137,14 +133,12 @@ def matrix(options: Namespace) -> str:
     else:
         with open_output(options) as output:
             inputs = Inputs(options)
-            distances = fd.cdist(inputs.X, inputs.others, dtype=options.dtype, **inputs.arguments)
+            distances = cdist(inputs.X, inputs.others, dtype=options.dtype, **inputs.arguments)
             output.matrix(inputs.ids, inputs.other_ids, distances)
     return f"{inputs.summary}: a matrix of {len(inputs.ids):,} x {len(inputs.other_ids):,}"
 
 
 def write_mapped(path: str, inputs: Inputs, dtype: np.dtype[Any]) -> None:
-    import shutil
-
     shape = len(inputs.ids), len(inputs.other_ids)
     size, free = shape[0] * shape[1] * dtype.itemsize, shutil.disk_usage(path).free
     if size > free:
@@ -154,7 +148,7 @@ def write_mapped(path: str, inputs: Inputs, dtype: np.dtype[Any]) -> None:
         # A disk that fills up under a memory map kills the process, so claim the space now.
         with open(path, "r+b") as file:
             os.posix_fallocate(file.fileno(), 0, os.path.getsize(path))
-    fd.cdist(inputs.X, inputs.others, out=out, dtype=out.dtype, **inputs.arguments)
+    cdist(inputs.X, inputs.others, out=out, dtype=out.dtype, **inputs.arguments)
     out.flush()
 
 

@@ -1,7 +1,5 @@
 """The distance from each row to its nearest neighbour, beside what `dedup` would drop at each threshold."""
 
-from __future__ import annotations
-
 import math
 import os
 from argparse import Namespace
@@ -11,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import fastdist as fd
-
+from .._api.dedup import dedup
+from .._api.search import topk
 from .._base.extras import needs
 from .._base.progress import Bar
 from .._files.text import name_of
@@ -37,10 +35,7 @@ def histogram(options: Namespace) -> str:
     if options.plot and options.output and os.path.realpath(options.plot) == os.path.realpath(options.output):
         raise ValueError("--plot and --output need different files")
     figure = new_figure(options.plot) if options.plot else None
-    with (
-        open_output(options) as output,
-        replacing(options.plot, options) if figure else nullcontext() as draft,
-    ):
+    with open_output(options) as output, replacing(options.plot, options) if figure else nullcontext() as draft:
         inputs = Inputs(options)
         counts = measure(inputs, options.bins, options.max_distance)
         columns = {"max_distance": counts.thresholds}
@@ -54,23 +49,20 @@ def histogram(options: Namespace) -> str:
             plot(figure, counts, inputs.metric.name, os.path.basename(name_of(options.file)))
             figure.savefig(draft, format=picture_format(options.plot))
     farther = counts.total - counts.rows.sum()
-    return (
-        f"{inputs.summary}: {farther:,} without a neighbour within {counts.thresholds[-1]:g}"
-        if farther
-        else inputs.summary
-    )
+    note = f": {farther:,} without a neighbour within {counts.thresholds[-1]:g}"
+    return inputs.summary + note if farther else inputs.summary
 
 
 def measure(inputs: Inputs, bins: int, max_distance: float | None) -> Histogram:
     search: dict[str, Any] = inputs.arguments | {"k": 1, "max_distance": max_distance}
-    nearest = fd.topk(inputs.X, inputs.Y, **search)[1][:, 0]
+    nearest = topk(inputs.X, inputs.Y, **search)[1][:, 0]
     ordered = np.sort(nearest[np.isfinite(nearest)])
     if not len(ordered):
         raise ValueError("no row has a near enough neighbour, so there is nothing to draw")
     thresholds = choose_thresholds(ordered, bins).clip(max=math.inf if max_distance is None else max_distance)
     if inputs.Y is not None:
         # dedup also drops rows for being near one another.
-        nearest = np.minimum(nearest, fd.topk(inputs.X, **search)[1][:, 0])
+        nearest = np.minimum(nearest, topk(inputs.X, **search)[1][:, 0])
     dropped = []
     with Bar(inputs.arguments["progress"], "thresholds") as report:
         for limit in thresholds.tolist():
@@ -102,7 +94,7 @@ def count_dropped(inputs: Inputs, candidates: NDArray[np.intp], limit: float) ->
         return 0
     try:
         arguments: dict[str, Any] = inputs.arguments | {"progress": False}
-        keep = fd.dedup(inputs.X._take(candidates), against=inputs.Y, max_distance=limit, **arguments).keep
+        keep = dedup(inputs.X._take(candidates), against=inputs.Y, max_distance=limit, **arguments).keep
     except ValueError:
         return math.nan  # The metric is asymmetric, or every pair meets this threshold.
     return len(keep) - int(np.count_nonzero(keep))

@@ -1,18 +1,19 @@
 """From files and options to rows that the library takes."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import fastdist as fd
-
-from .._files.tables import load_table
+from .._api.matrices import paired
+from .._base.metrics import VECTORS
+from .._files import read_array, read_fps, read_hashes, read_lines, read_sets
+from .._files.tables import Layout, load_table
 from .._files.text import Ids, name_of, suffix_of
 from .._plan.arguments import compare
+from .._rows.bits import Bits
+from .._rows.sets import Sets
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -23,6 +24,7 @@ class Collection(NamedTuple):
     ids: Ids
     rows: Any
     names: list[str] | None = None
+    named_by_texts: bool = False
 
     def describe(self) -> str:
         """What was read, so that a user can see at a glance that it is what they meant."""
@@ -42,6 +44,7 @@ class Inputs:
         first = load(options.file, options.kind, options)
         second = None if options.against is None else load(options.against, first.kind, options)
         self.kind, self.ids, self.other_ids = first.kind, first.ids, (second or first).ids
+        self.named_by_texts = first.named_by_texts
         reference = None if second is None else in_column_order(first, second)
         comparison = compare(first.rows, reference, options.metric, given(options, "p", "alpha"), options.workers)
         self.X: Any = comparison.x
@@ -56,6 +59,12 @@ class Inputs:
         }
         against = "" if second is None else f" against {len(second.ids):,}"
         self.summary = f"{first.describe()}{against}, by {self.metric.name}"
+        if self.kind == "vectors" and not options.quiet:
+            # NaN, or a row of zeros under cosine, is at no distance even from itself, and so in no result.
+            quietly = self.arguments | {"progress": False}
+            sides = [rows for rows in (self.X, self.Y) if rows is not None]
+            if count := sum(int(np.isnan(paired(rows, rows, **quietly)).sum()) for rows in sides):
+                self.summary += f" ({counted(count, 'row')} with no distance)"
 
     @property
     def others(self) -> Any:
@@ -68,41 +77,51 @@ def load(path: str, kind: str | None, options: Namespace) -> Collection:
     if suffix in ARRAY_SUFFIXES:
         if options.columns or not (options.id_column is None or options.id_column is False):
             raise ValueError(f"--columns and --id-column apply to tables, and {path} is an array")
-        ids, array = fd.read_array(path, key=options.key)
+        ids, array = read_array(path, key=options.key)
         kind = kind or kind_of_array(path, array)
-        ids = range(len(ids)) if options.id_column is False else ids
-        loaded = Collection(kind, ids, from_array(path, array, kind, options.shingle))
+        loaded = Collection(kind, ids, from_array(path, array, kind, options))
     else:
         kind = kind or ("bits" if suffix == ".fps" else "vectors" if suffix in TABLE_SUFFIXES else None)
         if kind is None:
             raise ValueError(f"say what {name_of(path)} holds with --kind vectors, bits, sets or strings")
         loaded = load_text(path, kind, options)
-    if loaded.kind != "sets" and (options.transpose or options.shingle):
-        raise ValueError("--transpose and --shingle need --kind sets")
-    if options.transpose:
-        if options.against is not None:
-            raise ValueError("--transpose takes one file, without --against")
-        return Collection("sets", list(map(str, loaded.rows.items)), loaded.rows.T)
-    return loaded
+    if options.shingle and kind != "sets":
+        raise ValueError("--shingle needs --kind sets")
+    if options.id_column is False:
+        loaded = loaded._replace(ids=range(len(loaded.ids)))
+    return transposed(loaded, options) if options.transpose else loaded
+
+
+def transposed(loaded: Collection, options: Namespace) -> Collection:
+    kind, ids, rows, names, _ = loaded
+    if kind == "vectors":
+        return Collection(kind, names or range(rows.shape[1]), rows.T, ids if isinstance(ids, list) else None)
+    if kind != "sets" or options.against is not None:
+        raise ValueError("--transpose takes vectors, or one file of sets without --against")
+    return Collection(kind, list(map(str, rows.items)), rows.T)
 
 
 def load_text(path: str, kind: str, options: Namespace) -> Collection:
-    layout = given(options, "header", "id_column", "delimiter")
+    layout = given(options, "header", "id_column", "delimiter", "encoding")
     if kind == "vectors":
-        return Collection(kind, *load_table(path, **layout, **given(options, "columns", "decimal")))
+        metric = VECTORS.get((options.metric or "").lower())
+        layout["missing"] = options.missing or (metric is not None and metric.takes_missing)
+        return Collection(kind, *load_table(path, Layout(**layout, **given(options, "columns", "decimal"))))
     if options.columns:
         if len(options.columns) > 1:
             raise ValueError(f"--columns takes one column for {kind}")
         layout["column"] = options.columns[0]
+    if kind == "bits" and suffix_of(path) == ".fps":
+        return Collection(kind, *read_fps(path, nbits=options.nbits, encoding=options.encoding))
     if kind == "bits":
-        ids, codes = fd.read_fps(path) if suffix_of(path) == ".fps" else fd.read_hashes(path, **layout)
-        return Collection(kind, range(len(ids)) if options.id_column is False else ids, codes)
+        return Collection(kind, *read_hashes(path, **layout, nbits=options.nbits, base=options.base))
     if kind == "sets" and not options.shingle:
-        return Collection(kind, *fd.read_sets(path, **layout, **given(options, "separator")))
+        return Collection(kind, *read_sets(path, **layout, separator=options.separator))
     if suffix_of(path) in TABLE_SUFFIXES and not options.columns:
         raise ValueError(f"{path} is a table; say which column holds the text with --columns")
-    ids, texts = fd.read_lines(path, **layout)
-    return Collection(kind, ids, fd.Sets.from_texts(texts, options.shingle) if kind == "sets" else texts)
+    ids, texts = read_lines(path, **layout)
+    rows = Sets.from_texts(texts, options.shingle) if kind == "sets" else texts
+    return Collection(kind, ids, rows, named_by_texts=ids == texts)
 
 
 def kind_of_array(path: str, array: Any) -> str:
@@ -113,25 +132,25 @@ def kind_of_array(path: str, array: Any) -> str:
     return "vectors"
 
 
-def from_array(path: str, array: Any, kind: str, shingle: int | None) -> Any:
-    dense, code = isinstance(array, np.ndarray), array.dtype.kind
+def from_array(path: str, array: Any, kind: str, options: Namespace) -> Any:
+    dense, code, shingle = isinstance(array, np.ndarray), array.dtype.kind, options.shingle
     if code == "U" and array.ndim == 1 and (kind in ("bits", "strings") or shingle):
         texts = array.tolist()
         if kind == "sets" and shingle:
-            return fd.Sets.from_texts(texts, shingle)
-        return fd.Bits.from_hex(texts) if kind == "bits" else texts
+            return Sets.from_texts(texts, shingle)
+        return Bits.from_hex(texts, options.nbits) if kind == "bits" else texts
     if kind == "sets" and not (dense or shingle):
-        return fd.Sets.from_sparse(array)
+        return Sets.from_sparse(array)
     if kind == "vectors" and code in "biuf" and array.ndim == 2:
         return array
     if kind == "bits" and dense:
         if code == "b" and array.ndim == 2:
-            return fd.Bits.from_bool(array)
+            return Bits.from_bool(array)
         if code in "iu" and array.ndim == 1:
-            return fd.Bits.from_ints(array)
+            return Bits.from_ints(array, options.nbits)
         if code in "iu" and array.ndim == 2 and (code == "u" or array.itemsize == 1):
             # Little-endian words give the same code on any machine, and no copy on most.
-            return fd.Bits(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8))
+            return Bits(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8), options.nbits)
     raise ValueError(f"{path} holds {array.dtype} of shape {array.shape}, which cannot be taken as {kind}")
 
 

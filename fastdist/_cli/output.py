@@ -1,7 +1,6 @@
 """Where results go: files that appear whole or not at all, and tables written a block at a time."""
 
-from __future__ import annotations
-
+import gzip
 import os
 import re
 import stat
@@ -18,9 +17,13 @@ from numpy.typing import NDArray
 from .._files.text import Ids, suffix_of
 
 BLOCK_CELLS = 1 << 16
+OTHER_FORMATS = (".npy", ".npz", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".png", ".zst")
 
-# A spreadsheet runs a cell that starts so. A signed number is harmless.
-FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*\Z)")
+# Where a spreadsheet may start a cell that it runs: some split at semicolons and tabs, some trim, and some take
+# the full-width signs. A signed number is harmless.
+SIGN = r"[=@\uff1d\uff20]|[-+\uff0b\uff0d](?![0-9.]*\Z)"
+FORMULA = re.compile(rf'\A(?=[\t\r])|(?<![^;\t\r\n])(?=(?:[^\S\t\r\n]|")*(?:{SIGN}))')
+SUSPECT = re.compile(rf"[\t\r]|{SIGN}")
 
 
 @contextmanager
@@ -37,31 +40,29 @@ def replacing(path: str, options: Namespace) -> Iterator[str]:
     draft = os.path.join(os.path.dirname(target), f".fastdist-{os.urandom(6).hex()}.part")
     try:
         open(draft, "xb").close()
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None
-    try:
         if existing:
             os.chmod(draft, stat.S_IMODE(existing.st_mode))
         yield draft
         os.replace(draft, target)
+    except OSError as error:
+        error.filename = path if error.filename == draft else error.filename
+        raise
     finally:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             os.remove(draft)
 
 
 @contextmanager
-def open_output(options: Namespace) -> Iterator[Output]:
+def open_output(options: Namespace) -> Iterator["Output"]:
     """Commands open this first, so that a path that cannot be written costs no work."""
     path = options.output or "-"
-    if suffix_of(path) in (".npy", ".npz", ".xlsx", ".json", ".parquet", ".png"):
+    if path.lower().removesuffix(".gz").endswith(OTHER_FORMATS):
         raise ValueError(f"cannot write {path}: this output is text, so name it .tsv or .csv")
     with ExitStack() as stack:
         # A stream of our own leaves nothing for Python to flush into a closed pipe as it exits.
         place = sys.stdout.fileno() if path in ("-", "/dev/stdout") else stack.enter_context(replacing(path, options))
         file: BufferedIOBase = stack.enter_context(open(place, "wb", closefd=isinstance(place, str)))
         if path.lower().endswith(".gz"):
-            import gzip
-
             file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0))
         yield Output(file, "," if suffix_of(path) == ".csv" else "\t")
 
@@ -86,7 +87,7 @@ class Output:
 
     def _escaped(self, ids: list[str]) -> list[str]:
         if self.delimiter == ",":
-            ids = ["'" + name if FORMULA.match(name) else name for name in ids]
+            ids = [FORMULA.sub("'", name) if SUSPECT.search(name) else name for name in ids]
         everything = "".join(ids)
         if not any(mark in everything for mark in (self.delimiter, '"', "\r", "\n")):
             return ids

@@ -1,12 +1,11 @@
 """NumPy's own files."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 
 import numpy as np
 
+from .._base.errors import Argument, BadValue
 from .text import Ids
 
 SPARSE_KEYS = {"format", "shape", "data"}
@@ -32,7 +31,7 @@ def read_array(path: str | os.PathLike[str], *, key: str | None = None) -> tuple
             raise ValueError(f"{path} is not a .npy or .npz file")
     try:
         ids, rows = load(path, key)
-    except (MemoryError, ImportError):
+    except (MemoryError, ImportError, BadValue):
         raise
     # A damaged file fails in NumPy, zipfile, a decompressor or Python's parser, each with errors of its own.
     except Exception as error:
@@ -59,7 +58,7 @@ def load(path: str | os.PathLike[str], key: str | None) -> tuple[list[str] | Non
             return None, load_sparse(path)
         keys = [name for name in stored.files if name != "ids"]
         if key not in stored.files and (key is not None or len(keys) != 1):
-            raise ValueError(f"choose one of its arrays with key= (--key): {', '.join(map(repr, keys))}")
+            raise BadValue(f"{path} has the arrays {', '.join(map(repr, keys))}; choose one with ", Argument("key"))
         ids = stored["ids"].astype(str).ravel().tolist() if "ids" in stored.files else None
         return ids, np.asarray(stored[keys[0] if key is None else key])
 

@@ -1,219 +1,203 @@
 """The layout of delimited text: its delimiter, width, titles, header and cells."""
 
-from __future__ import annotations
-
+import csv
 import re
+import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice, repeat
 
-from .text import Ids, Text, quoted
+from .._base.errors import Argument, BadValue
+from .columns import Column, Columns
+from .text import Text, quoted
 
 # The layout is judged from the first rows, and then enforced on all of them.
 SAMPLE_ROWS = 100
 SAMPLE_LENGTH = 1 << 14
 
 BLOCK_LINES = 2048
-
-# What is left of an empty row that a spreadsheet has saved.
-BLANK = ' \t\xa0,;"'
-
-ID_NAME = r"(?i:(.*[ _.-])?(id|ids|uuid))|.*[a-z](Id|ID)"
-# These may also name values, such as a song's key. pandas leaves the heading of its index empty.
-COUNTER_NAME = r"(?i:index|idx|key|no\.?|nr|#|row|unnamed: 0|)"
-LABEL_NAME = (
-    r"(?i:((file|image|user|item)[ _-]?)?(name|path)s?"
-    r"|(file|image|img|url|user|customer|item|sample|package|document|country)s?)"
-)
-
-HEADER_HINT = "say which with header=True or header=False (--header or --no-header)"
+UNIT_SEPARATOR = "\x1f"
+FIELD_LIMIT_LOCK = threading.Lock()
 
 
-class Sheet:
-    """Rows of cells. After `find_header`, `text.lines` holds only data rows and blanks.
+class Sheet(Columns):
+    """Rows of cells. After `find_header`, `file.lines` holds only data rows and blanks.
 
-    A field is quoted as in CSV. Between tabs, where few programs quote, a field whose quotes do not follow
-    those rules is taken as it stands, and a row never continues on the next line.
+    A field is quoted as in CSV. Between tabs or spaces, where few programs quote, a line that breaks those rules is
+    taken as it stands, and so are lines that are whole rows each. `wanted` are the columns that the user chose.
     """
 
-    def __init__(self, text: Text, delimiter: str | None, candidates: str = "\t;,|") -> None:
+    file: Text
+
+    def __init__(self, text: Text, delimiter: str | None, candidates: str, *wanted: Column | None) -> None:
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-            raise ValueError(f"the delimiter must be one character, and no quote or line end: {delimiter!r}")
-        self.text = text
-        text.lines = [line if line.lstrip(BLANK) else "" for line in text.lines]
+            raise BadValue(Argument("delimiter", delimiter), " must be one character, and no quote or line end")
+        self.file = text
+        self.heading = next((column.casefold() for column in wanted if isinstance(column, str)), None)
         if text.lines and (announced := re.fullmatch(r'sep=([^"])', text.lines[0])):
             text.lines[0] = ""
             delimiter = delimiter or announced[1]
         self.delimiter = delimiter or self._find_delimiter(candidates)
-        if text.has_quotes and self.delimiter != "\t":
+        self.quotes_are_rare = self.delimiter in "\t "
+        if text.has_quotes:
             self._join_continued_lines()
+        # What is left of an empty row that a spreadsheet has saved. A lone "" is an empty text.
+        marks = ' \t\xa0"' + self.delimiter
+        bare = [index for index, line in enumerate(text.lines) if not line.lstrip(marks) and line]
+        self.empty_rows = {i: text.lines[i] for i in bare if text.lines[i] != '""' and not any(self.cells(i))}
+        for index in self.empty_rows:
+            text.lines[index] = ""
         self.sample = {index: self.cells(index) for index in self._first_lines()}
-        if not self.sample:
-            raise text.error("has no rows")
-        self.width = self._find_width()
-        self.names: list[str] | None = None
+        self.skip([])
+        counts = Counter(map(len, self.sample.values()))
+        usual = max(counts, key=lambda width: (counts[width], width))
+        self.width = max(count for count in map(filled, self.sample.values()) if count <= usual) or 1
 
     def _first_lines(self) -> Iterator[int]:
         length = 0
-        for count, index in enumerate(islice(self.text.indices(), SAMPLE_ROWS)):
+        for count, index in enumerate(islice(self.file.indices(), SAMPLE_ROWS)):
             if length > SAMPLE_LENGTH and count >= 8:
                 return
-            length += len(self.text.lines[index])
+            length += len(self.file.lines[index])
             yield index
 
     def _find_delimiter(self, candidates: str) -> str:
-        lines = [self.text.lines[index] for index in self._first_lines()]
-        lines = [line for line in lines if not line.startswith("#")] or lines
-        bare = [re.sub(r'"[^"]*"', "_", line).strip(" ") for line in lines]
-        return next((each for each in candidates if mostly(each in line for line in bare)), "\t")
+        """The one beside the heading that the user named, else the first that most rows hold outside quotes."""
+        end = max(self._first_lines(), default=-1)
+        lines = self.file.lines[: end + 1]
+        for line in lines if self.heading else ():
+            for mark in UNIT_SEPARATOR + candidates:
+                if self.heading in (cell.strip(' "').casefold() for cell in line.split(mark)):
+                    return mark
+        if sum(line.count('"') for line in lines) % 2:
+            lines = self.file.lines[: self._closing_line(end) + 1]
+        bare = re.sub(r'(?<![^\s;,|"])"[^"]*"', "_", "\n".join(lines)).split("\n")
+        rows = [line.strip(" ") for line in bare if line.strip(' \t\xa0,;"')]
+        rows = [line for line in rows if not line.startswith("#")] or rows
+        return next((mark for mark in candidates if mostly(mark in line for line in rows)), "\t")
+
+    def _closing_line(self, index: int) -> int:
+        lines = self.file.lines
+        return next((later for later in range(index + 1, len(lines)) if lines[later].count('"') % 2), index)
 
     def _join_continued_lines(self) -> None:
-        lines = self.text.lines
+        lines = self.file.lines
         for index, line in enumerate(lines):
-            if line.count('"') % 2 and self._split_quoted(line) is None:
-                later = range(index + 1, len(lines))
-                last = next((other for other in later if lines[other].count('"') % 2), index)
-                lines[index : last + 1] = ["\n".join(lines[index : last + 1]), *repeat("", last - index)]
-
-    def _split_quoted(self, line: str) -> list[str] | None:
-        """The cells, or None for a broken quote. The csv module stops at 128 KiB, less than a large set."""
-        mark = re.escape(self.delimiter)
-        fields = re.findall(rf'{mark}(?: *"((?:[^"]|"")*+)" *?(?={mark}|\Z)|([^{mark}]*))', self.delimiter + line)
-        if self.delimiter != "\t" and any(bare.lstrip().startswith('"') for _, bare in fields):
-            return None
-        cells = [(inside.replace('""', '"') or bare).strip() for inside, bare in fields]
-        return list(filter(None, cells)) if self.delimiter == " " else cells
-
-    def _find_width(self) -> int:
-        counts = Counter(map(len, self.sample.values()))
-        usual = max(counts, key=lambda width: (counts[width], width))
-        return max(count for count in map(filled, self.sample.values()) if count <= usual) or 1
+            if line.count('"') % 2 and split_quoted(line, self.delimiter) is None:
+                last = self._closing_line(index)
+                row = self.file.joined(index, last)
+                if self.quotes_are_rare:
+                    widths = {each.rstrip(" ").count(self.delimiter) for each in lines[index : last + 1] if each}
+                    if (len(widths) == 1 and widths != {0}) or split_quoted(row, self.delimiter) is None:
+                        continue
+                lines[index : last + 1] = [row, *repeat("", last - index)]
 
     def cells(self, index: int) -> list[str]:
-        line = self.text.lines[index]
-        if '"' not in line:
-            return list(map(str.strip, line.split(None if self.delimiter == " " else self.delimiter))) or [""]
-        if (cells := self._split_quoted(line)) is None:
-            raise self.text.error("has a quoted field that is not closed properly", index)
-        return cells
+        line = self.file.lines[index]
+        if '"' in line:
+            if (cells := split_quoted(line, self.delimiter)) is not None:
+                return list(filter(None, cells)) or [""] if self.delimiter == " " else cells
+            if not self.quotes_are_rare:
+                raise self.file.error_in_line(index, "has a quoted field that is not closed properly")
+        return list(map(str.strip, line.split(None if self.delimiter == " " else self.delimiter))) or [""]
 
-    def body(self) -> list[list[str]]:
-        """Sample rows that are surely data: those after the first of full width, or else that one."""
+    def body(self) -> list[tuple[str, ...]]:
+        """The columns of the sample rows that are surely data: those after the first of full width, or else that."""
         rows = [cells for cells in self.sample.values() if len(cells) >= self.width]
         first = next((place for place, cells in enumerate(rows) if filled(cells) >= self.width), 0)
-        return [cells[: self.width] for cells in rows[first + 1 :] or rows[first:]]
+        return list(zip(*(cells[: self.width] for cells in rows[first + 1 :] or rows[first:]), strict=True))
 
-    def find_header(self, header: bool | None, is_header: Callable[[list[str]], bool | None]) -> None:
-        """Take out titles and the header. `is_header` judges a row, and answers None if it cannot tell."""
+    def find_header(
+        self, header: bool | None, is_header: Callable[[list[str], list[tuple[str, ...]]], bool | None]
+    ) -> None:
+        """Take out titles and the header. `is_header` judges a row by the body, and answers None if it cannot tell."""
+        header = True if header is None and self.heading is not None else header
+        body = self.body()
         for index, cells in list(self.sample.items()):
-            comment = cells[0].startswith("#") and (len(cells) != self.width or self.width == 1)
-            title = filled(cells) == 1 < self.width and (header or self._stands_apart(index))
-            if not (comment or title):
+            comment = self.file.lines[index].lstrip().startswith("#") and (len(cells) != self.width or self.width == 1)
+            # Several words above a blank line are a title, and not an id without its data.
+            stands_apart = " " in cells[0] and self.file.lines[index + 1 : index + 2] == [""] and "\n" not in cells[0]
+            if not (comment or (filled(cells) == 1 < self.width and (header or stands_apart))):
                 break
-            self._skip([index])
+            self.skip([index])
         first = next((index for index, cells in self.sample.items() if header or filled(cells) >= self.width), None)
         if first is None or header is False:
             return
-        names = self.checked(first)
-        verdict = header or is_header(names)
+        names = list(map(str.strip, self.checked(first)))
+        verdict = header or is_header(names, body)
         if verdict is None:
-            row = quoted(self.text.lines[first])
-            raise self.text.error(f"{row} could be a header or a row of data; {HEADER_HINT}", first)
+            problem = f"{quoted(self.file.lines[first])} could be a header or a row of data; say which with "
+            raise self.file.error_in_line(first, problem, Argument("header", True), " or ", Argument("header", False))
         if verdict:
             self.names = [names[0].removeprefix("# "), *names[1:]]
-            self._skip([index for index in self.sample if index <= first])
+            self.skip([index for index in self.sample if index <= first])
 
-    def _stands_apart(self, index: int) -> bool:
-        """Whether this is several words above a blank line: a title, and not an id without its data."""
-        return self.text.lines[index + 1 : index + 2] == [""] and " " in self.text.lines[index].strip(BLANK)
-
-    def _skip(self, indices: list[int]) -> None:
+    def skip(self, indices: list[int]) -> None:
         for index in indices:
-            self.text.lines[index] = ""
+            self.file.lines[index] = ""
             del self.sample[index]
+            self.empty_rows = {later: line for later, line in self.empty_rows.items() if later > index}
         if not self.sample:
-            raise self.text.error("has no rows")
+            raise self.file.error("has no rows")
 
     def checked(self, index: int) -> list[str]:
         cells = self.cells(index)
-        if len(cells) < self.width or filled(cells) > self.width:
-            line = quoted(self.text.lines[index])
-            fields = f"{len(cells)} field{'s' * (len(cells) > 1)}"
-            raise self.text.error(f"{line} has {fields} where other lines have {self.width}", index)
+        if len(cells) < self.width or any(cells[self.width :]):
+            found = f"{quoted(self.file.lines[index])} has {len(cells)} field{'s' * (len(cells) > 1)}"
+            raise self.file.error_in_line(index, f"{found} where other lines have {self.width}")
         return cells[: self.width]
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        return ((index, self.checked(index)) for index in self.text.indices())
+    def texts(self, column: int) -> list[str]:
+        return self.columns[column]
 
+    @cached_property
     def columns(self) -> list[list[str]]:
-        """All cells, column by column."""
         columns: list[list[str]] = [[] for _ in range(self.width)]
-        for start in range(0, len(self.text.lines), BLOCK_LINES):
+        for start in range(0, len(self.file.lines), BLOCK_LINES):
             for column, cells in zip(columns, self._block_of_columns(start), strict=True):
                 column += cells
         return columns
 
     def _block_of_columns(self, start: int) -> list[Iterable[str]]:
+        lines = self.file.lines[start : start + BLOCK_LINES]
         # One split of a whole block, with a cell between its lines, is far faster than a list for each line.
-        lines = self.text.lines[start : start + BLOCK_LINES]
         joined = f"{self.delimiter}\n{self.delimiter}".join(lines)
-        cells, stride = joined.split(self.delimiter), self.width + 1
-        regular = len(cells) == len(lines) * stride - 1 and set(cells[self.width :: stride]) <= {"\n"}
-        if not (regular and all(lines)) or '"' in joined or self.delimiter == " ":
-            rows = [self.checked(index) for index, line in enumerate(lines, start) if line]
-            return [[row[place] for row in rows] for place in range(self.width)]
-        return [map(str.strip, cells[place::stride]) for place in range(self.width)]
+        if all(lines) and '"' not in joined and self.delimiter != " ":
+            cells, stride = joined.split(self.delimiter), self.width + 1
+            if len(cells) == len(lines) * stride - 1 and set(cells[self.width :: stride]) <= {"\n"}:
+                return [map(str.strip, cells[place::stride]) for place in range(self.width)]
+        rows = [self.checked(index) for index, line in enumerate(lines, start) if line]
+        return [[row[place] for row in rows] for place in range(self.width)]
 
-    def ids(self, column: int | None, columns: list[list[str]]) -> Ids:
-        return range(len(columns[0])) if column is None else self.checked_ids(columns[column])
+    def likely_ids(self, taken: int) -> list[int]:
+        """The other columns, best first. Numbers that repeat, or are not in first place, are sizes or scores."""
 
-    def checked_ids(self, ids: list[str]) -> list[str]:
-        if "" in ids:
-            raise self.text.error_in_row("has no id", ids.index(""))
-        return ids
+        def doubt(column: int) -> tuple[bool, bool]:
+            cells = self.texts(column)[:SAMPLE_ROWS]
+            repeats = len(set(cells)) < len(cells)
+            return (repeats or column > 0) and all(re.fullmatch(r"[-+.\d]*", cell) for cell in cells), repeats
 
-    def position(self, column: str | int) -> int:
-        """The place of a column that the user gave by name or by position."""
-        if not isinstance(column, str):
-            if not 0 <= column < self.width:
-                raise self.text.error(f"has only {self.width} columns")
-            return column
-        for normalise in (str, str.casefold):
-            names = [normalise(name) for name in self.names or []]
-            if names.count(normalise(column)) == 1:
-                return names.index(normalise(column))
-        known = f"its header is {', '.join(map(quoted, self.names[:12]))}" if self.names else "it has no header"
-        raise self.text.error(f"has no single column named {quoted(column)}; {known}")
-
-    def id_position(self, id_column: str | int | bool | None, candidates: list[int]) -> int | None:
-        """The column that the user chose, else the candidate that is named like an id, else the first."""
-        if id_column is False:
-            return None
-        if id_column is not None:
-            return self.position(0 if id_column is True else id_column)
-        named = [
-            column
-            for pattern in (ID_NAME, LABEL_NAME)
-            for column in candidates
-            if self.names and re.fullmatch(pattern, self.names[column])
-        ]
-        return next(iter(named + candidates), None)
-
-    def describe(self, column: int) -> str:
-        return f"column {quoted(self.names[column]) if self.names and self.names[column] else column + 1}"
+        return sorted((column for column in range(self.width) if column != taken), key=doubt)
 
 
-def header_if_named(header: bool | None, *columns: str | int | None) -> bool | None:
-    """Whoever names a column has said that there is a header."""
-    return True if header is None and any(isinstance(column, str) for column in columns) else header
+def split_quoted(row: str, delimiter: str) -> list[str] | None:
+    """The cells, without the spaces around them that are outside quotes, or None for a broken quote."""
+    with FIELD_LIMIT_LOCK:
+        # The limit belongs to the whole process, and is less than a long text or a large set.
+        limit = csv.field_size_limit(2**31 - 1)
+        try:
+            cells = next(csv.reader([row], delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            unpadded = re.sub(rf'" +(?={re.escape(delimiter)}|\Z)', '"', row)
+        else:
+            return [c if c == (bare := c.strip()) or '"' + c.replace('"', '""') + '"' in row else bare for c in cells]
+        finally:
+            csv.field_size_limit(limit)
+    return None if unpadded == row else split_quoted(unpadded, delimiter)
 
 
-def names_ids(cell: str) -> bool:
-    """Whether a cell reads like the heading of an id column."""
-    return any(re.fullmatch(pattern, cell) for pattern in (ID_NAME, COUNTER_NAME, LABEL_NAME))
-
-
-def filled(cells: list[str]) -> int:
+def filled(cells: Sequence[str]) -> int:
     """The number of cells, without the empty ones at the end."""
     return next((count for count in range(len(cells), 0, -1) if cells[count - 1]), 0)
 

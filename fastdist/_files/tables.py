@@ -1,7 +1,5 @@
 """Tables of numbers. NumPy parses them; the work here is to tell values from ids, headers and notes."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence
@@ -11,18 +9,34 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .sheet import COUNTER_NAME, ID_NAME, Sheet, header_if_named, mostly, names_ids
-from .text import Ids, Source, Text, name_of, quoted
+from .._base.errors import Argument, BadValue
+from .columns import CHECKED_IDS, COUNTER_NAME, ID_NAME, NO_IDS, WHICH_IDS, Column, names_ids
+from .records import LIST, NUMBER, Records, open_file
+from .sheet import Sheet, mostly
+from .text import Ids, Source, Text, is_regular_file, name_of, quoted
 
 # Also with grouped digits, a currency or a unit: such a column is refused, where text would pass for ids.
 AMOUNT = (
-    r"(?i)[-+\u2212(]?[$€£¥]? ?[-+]?"
-    r"([.,]?\d[\d.,'\s]*(e[-+]?\d+)?(%|°\w?|[$€£¥]|(?<=\s)\w{1,3})?|inf(inity)?|true|false)\)?"
+    r"(?i:[-+\u2212(]?[$€£¥]? ?[-+]?"
+    r"([.,]?\d[\d.,'\s]*(e[-+]?\d+)?(%|°\w?|[$€£¥]|(?<=\s)\w{1,3})?|inf(inity)?|true|false)\)?)"
 )
-MISSING = r"(?i)|-+|\?|[-+]?nan|n/?a|null|none|#(n/a|div/0!|[a-z]+[!?])"
+MISSING = r"(?i:|-+|\?|[-+]?nan|n/?a|null|none|#(n/a|div/0!|[a-z]+[!?]))"
 TRUTH = {"true": "1", "false": "0"}
 INTEGER = r"[0-9]{1,20}"
 TOTAL = r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|итого|合计|合計):?"
+NO_NUMBERS = ("has no column of numbers; for hashes, sets or strings, choose that ", Argument("kind"), " of reader")
+
+
+class Layout(NamedTuple):
+    """The arguments of `read_table`."""
+
+    header: bool | None = None
+    id_column: Column | None = None
+    columns: Sequence[Column] = ()
+    delimiter: str | None = None
+    decimal: str | None = None
+    missing: bool = False
+    encoding: str = "utf-8"
 
 
 class Table(NamedTuple):
@@ -35,16 +49,18 @@ def read_table(
     source: Source,
     *,
     header: bool | None = None,
-    id_column: str | int | bool | None = None,
-    columns: Sequence[str | int] | None = None,
+    id_column: Column | None = None,
+    columns: Sequence[Column] | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    missing: bool = False,
+    encoding: str = "utf-8",
 ) -> tuple[Ids, NDArray[np.float64]]:
-    """Read a CSV or TSV table of numbers, as ids and a float64 matrix.
+    """Read a table of numbers from CSV, TSV, JSON Lines or Parquet, as ids and a float64 matrix.
 
     Whatever is left as None is worked out from the file, and where the file leaves doubt, ValueError says
     which argument settles it. Columns are given by name, or by position from 0. Without an id column
-    (`id_column=False`) the ids are the row numbers.
+    (`id_column=False`) the ids are the row numbers. With `missing`, an empty cell or `n/a` is NaN.
 
     >>> import io
     >>> import fastdist as fd
@@ -53,74 +69,86 @@ def read_table(
     (['ann', 'bob'], [[180.0, 50.5], [190.0, 72.0]])
     """
     if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+        raise BadValue(Argument("decimal", decimal), " must be '.' or ','")
     columns = [columns] if isinstance(columns, str) else columns
-    layout = {"header": header, "id_column": id_column, "delimiter": delimiter}
-    return load_table(source, **layout, columns=columns, decimal=decimal)[:2]
+    return load_table(source, Layout(header, id_column, columns or (), delimiter, decimal, missing, encoding))[:2]
 
 
-def load_table(source: Source, **options: Any) -> Table:
+def load_table(source: Source, layout: Layout) -> Table:
     # NumPy is fastest when it reads the file itself. If that goes wrong, the second try finds out why.
-    # It would unpack a line of any length, and /dev/stdin may not start anew, so those are not for it.
-    name = name_of(source)
-    is_file = isinstance(source, str | os.PathLike) and source != "-" and os.path.isfile(name)
-    if is_file and not name.lower().endswith(".gz") and not name.startswith("/dev/"):
+    # It would unpack a line of any length, so compressed files are not for it.
+    is_plain_file = is_regular_file(source) and not name_of(source).lower().endswith((".gz", ".zst"))
+    file = open_file(source, layout.encoding, head_only=is_plain_file and layout.encoding == "utf-8")
+    if isinstance(file, Records):
+        return table_of_records(file, layout)
+    if file.partial:
         with suppress(ValueError):
-            return parse_table(Text(source, head_only=True), **options)
-    return parse_table(Text(source), **options)
+            return parse_table(file, layout)
+        file = Text(source, layout.encoding)
+    return parse_table(file, layout)
 
 
-def parse_table(
-    text: Text,
-    header: bool | None = None,
-    id_column: str | int | bool | None = None,
-    columns: Sequence[str | int] | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-) -> Table:
-    sheet = Sheet(text, delimiter, "\t;| " if decimal == "," else "\t;,| ")
-    body = list(zip(*sheet.body(), strict=True))
-    header = header_if_named(header, id_column, *(columns or ()))
-    sheet.find_header(header, lambda cells: is_header(cells, body))
+def table_of_records(records: Records, layout: Layout) -> Table:
+    """The values are the one column of lists, or if there is none, the columns of numbers."""
+    chosen = list(map(records.position, layout.columns))
+    id_position = records.find_ids(layout.id_column, *chosen)
+    if not chosen and records.of_type(lists := LIST.format(NUMBER)):
+        chosen = [records.choose(None, None, lists, "(?i)embeddings?|vectors?", "vectors")]
+    numbers = records.of_type(NUMBER)
+    ids = [] if layout.id_column is False else [id_position, *records.named(f"{ID_NAME}|__index_level_.*", numbers)]
+    chosen = chosen or [column for column in numbers if column not in ids]
+    if not chosen:
+        raise records.file.error(*NO_NUMBERS)
+    values = np.hstack([records.numbers(column, layout.missing) for column in chosen], dtype=float, casting="unsafe")
+    names = records.names and [records.names[column] for column in chosen]
+    return Table(records.ids(id_position, len(values)), values, names if set(chosen) <= set(numbers) else None)
 
-    body = list(zip(*(sheet.checked(index) for index in sheet.sample), strict=True))
+
+def parse_table(text: Text, layout: Layout) -> Table:
+    header, id_column, columns, delimiter, decimal, missing, _ = layout
+    sheet = Sheet(text, delimiter, "\t;| " if decimal == "," else "\t;,| ", id_column, *columns)
+    first, cells = next(iter(sheet.sample.items()))
+    # word2vec begins with the numbers of words and of values.
+    counts = sheet.delimiter == " " and are_whole(cells) and cells[1:] == [str(sheet.width - 1)]
+    if counts and not holds_numbers(sheet.body()[0]):
+        sheet.skip([first])
+        header, id_column = False, 0 if id_column is None else id_column
+    sheet.find_header(header, is_header)
+
+    body = list(zip(*map(sheet.checked, sheet.sample), strict=True))
     id_position, chosen = assign_columns(sheet, body, id_column, columns)
     decimal = decimal or find_decimal([cell for column in chosen for cell in body[column]])
+    if missing and id_position is None:
+        for index, line in sheet.empty_rows.items():
+            text.lines[index] = line if len(line.split(sheet.delimiter)) == sheet.width and line.strip(" ") else ""
     parsed = parse_quickly(sheet, chosen, id_position) if decimal == "." else None
     if parsed is None and text.partial:
         raise text.error("is irregular")
-    labels_read, values = parsed or parse_cell_by_cell(sheet, chosen, id_position, decimal)
-    if id_column is None and columns is None and chosen[0] == 0 and starts_with_ids(sheet, values, body[0]):
-        raise sheet.text.error(
-            f"has whole numbers in {sheet.describe(0)} that could be ids or values; give the "
-            "column of ids with id_column= (--id-column), or say that there is none with "
-            "id_column=False (--no-ids)"
-        )
-    ids = range(len(values)) if id_position is None else sheet.checked_ids(labels_read)
-    if id_column is None and re.fullmatch(TOTAL, str(ids[-1])):
-        raise sheet.text.error_in_row(
-            f"{ids[-1]!r} looks like a row of totals; remove it, or name the ids with id_column= (--id-column)",
-            len(ids) - 1,
-        )
+    labels, values = parsed or parse_cell_by_cell(sheet, chosen, id_position, decimal, missing)
+    ids = range(len(values)) if id_position is None else sheet.checked_ids(labels)
+    if id_column is None:
+        if not columns and chosen[0] == 0 and starts_with_ids(sheet, values, body[0]):
+            raise text.error(
+                f"has whole numbers in {sheet.describe(0)} that could be ids or values", *WHICH_IDS, NO_IDS
+            )
+        if re.fullmatch(TOTAL, str(ids[-1])):
+            problem = f"{ids[-1]!r} looks like a row of totals; remove it, or name the ids with "
+            raise text.error_in_row(len(ids) - 1, problem, Argument("id_column"))
+        sheet.check_guess(id_position, ids, range(CHECKED_IDS))
     return Table(ids, values, sheet.names and [sheet.names[column] for column in chosen])
 
 
 def assign_columns(
-    sheet: Sheet,
-    body: list[tuple[str, ...]],
-    id_column: str | int | bool | None,
-    columns: Sequence[str | int] | None,
+    sheet: Sheet, body: list[tuple[str, ...]], id_column: Column | None, columns: Sequence[Column]
 ) -> tuple[int | None, list[int]]:
     """The column of ids, and the columns of values. The rest are notes, or further ids."""
     everything = range(sheet.width)
     names = sheet.names or []
-    named = {c for c, name in enumerate(names) if re.fullmatch(ID_NAME, name)}
-    if names and re.fullmatch(COUNTER_NAME, names[0]) and are_whole(body[0]):
-        named.add(0)
+    named = {*sheet.named(ID_NAME, everything), *(sheet.named(COUNTER_NAME, [0]) if are_whole(body[0]) else ())}
     if id_column is False:
         named.clear()  # The user has said that no number is an id, whatever its column is called.
     texts = {c for c in everything if not holds_numbers(body[c])}
-    given = [sheet.position(column) for column in columns or ()]
+    given = list(map(sheet.position, columns))
     # Words that repeat, away from the first column, are classes and cannot tell rows apart.
     classes = {c for c in texts if c and len(set(body[c])) < len(body[c]) and not (names and names_ids(names[c]))}
     candidates = sorted(c for c in (named | texts).difference(given, classes) if any(body[c]))
@@ -129,10 +157,12 @@ def assign_columns(
     # A column with even one number is refused for its other cells, rather than dropped as notes.
     notes = {c for c in texts if not any(re.fullmatch(AMOUNT, cell) for cell in body[c])}
     if not given and (empty := [c for c in notes if not any(body[c])]):
-        notes -= {c for _, cells in sheet.rows() for c in empty if re.fullmatch(AMOUNT, cells[c])}
+        notes -= {
+            c for cells in map(sheet.checked, sheet.file.indices()) for c in empty if re.fullmatch(AMOUNT, cells[c])
+        }
     chosen = given or sorted(set(everything) - named - notes - {id_position})
     if not chosen:
-        raise sheet.text.error("has no column of numbers; hashes, sets and strings have their own readers (--kind)")
+        raise sheet.file.error(*NO_NUMBERS)
     return id_position, chosen
 
 
@@ -158,11 +188,7 @@ def is_header(cells: list[str], body: list[tuple[str, ...]]) -> bool | None:
         return False
     values = [cell for cell, is_numeric in zip(cells, numeric, strict=True) if is_numeric]
     labels = [cell for cell, is_numeric in zip(cells, numeric, strict=True) if not is_numeric]
-    words = (
-        []
-        if is_plain(values)
-        else [cell for cell in values if not re.fullmatch(MISSING, cell) and not re.fullmatch(AMOUNT, cell)]
-    )
+    words = [] if is_plain(values) else [cell for cell in values if not re.fullmatch(f"{MISSING}|{AMOUNT}", cell)]
     if words and not any(re.fullmatch(AMOUNT, cell) for cell in values):
         return True
     # pandas leaves the corner empty, and numbers the columns that have no names.
@@ -226,7 +252,7 @@ def parse_quickly(
     sheet: Sheet, chosen: list[int], id_position: int | None
 ) -> tuple[list[str], NDArray[np.float64]] | None:
     """Parse with NumPy, or return None for a file that has anything irregular in it."""
-    text = sheet.text
+    text = sheet.file
     first, cells = next(iter(sheet.sample.items()))
     width = len(cells)
     if id_position in chosen:
@@ -250,42 +276,45 @@ def parse_quickly(
     # NumPy is lax about quotes: one that is left open swallows lines.
     in_doubt = any(mark in joined for joined in map("".join, texts.values()) for mark in '"\n')
     overflow = any(cell for column in range(sheet.width, width) for cell in texts[column])
-    if values.shape[1] != width or in_doubt or overflow:
+    swallowed = text.has_quotes and not text.partial and len(values) != sum(map(bool, text.lines))
+    if values.shape[1] != width or in_doubt or swallowed or overflow:
         return None
-    labels = [] if id_position is None else list(map(str.strip, texts[id_position]))
-    return labels, values if chosen == list(range(width)) else values.take(chosen, axis=1)
+    labels = [] if id_position is None else texts[id_position]
+    stripped = list(map(str.strip, labels))
+    if text.has_quotes and stripped != labels:
+        return None  # The spaces may have been inside quotes.
+    return stripped, values if chosen == list(range(width)) else values.take(chosen, axis=1)
 
 
 def parse_cell_by_cell(
-    sheet: Sheet, chosen: list[int], id_position: int | None, decimal: str
+    sheet: Sheet, chosen: list[int], id_position: int | None, decimal: str, missing: bool
 ) -> tuple[list[str], NDArray[np.float64]]:
     # Python reads 1_000 as a number, and beside decimal commas a point would be a mark of thousands.
     spelling = str.maketrans({"_": "?", ".": "?", ",": "."} if decimal == "," else {"_": "?"})
     labels, rows = [], []
-    for index, cells in sheet.rows():
-        row: list[float] = []
-        try:
-            for column in chosen:
-                cell = cells[column]
+    for index in sheet.file.indices():
+        cells, row = sheet.checked(index), []
+        for column in chosen:
+            cell = cells[column]
+            try:
                 row.append(float(TRUTH.get(cell.lower(), cell).translate(spelling)))
-        except ValueError:
-            column = chosen[len(row)]
-            raise sheet.text.error(f"{sheet.describe(column)} {complaint(cells[column], decimal)}", index) from None
+            except ValueError:
+                if not (missing and re.fullmatch(MISSING, cell)):
+                    raise sheet.file.error_in_line(index, sheet.describe(column), *complaint(cell, decimal)) from None
+                row.append(np.nan)
         rows.append(np.array(row))
         if id_position is not None:
             labels.append(cells[id_position])
     return labels, np.array(rows)
 
 
-def complaint(cell: str, decimal: str) -> str:
+def complaint(cell: str, decimal: str) -> list[str | Argument]:
     if re.fullmatch(MISSING, cell):
-        return f"has no value ({quoted(cell)}); fill it in, or write nan"
+        return [f" has no value ({quoted(cell)}); fill it in, or read it as NaN with ", Argument("missing", True)]
     if re.fullmatch(r"[-+]?\d+,\d+", cell):
-        return (
-            f"has {quoted(cell)}; if that is a decimal comma, say so with decimal=',' (--decimal ,), "
-            "and otherwise save the numbers without thousands separators"
-        )
+        otherwise = ", and otherwise save the numbers without thousands separators"
+        return [f" has {quoted(cell)}; if that is a decimal comma, say so with ", Argument("decimal", ","), otherwise]
     if re.fullmatch(AMOUNT, cell):
         mark = "comma" if decimal == "," else "point"
-        return f"has {quoted(cell)}; save plain numbers, with a decimal {mark} and no units or grouping"
-    return f"has {quoted(cell)}, which is not a number"
+        return [f" has {quoted(cell)}; save plain numbers, with a decimal {mark} and no units or grouping"]
+    return [f" has {quoted(cell)}, which is not a number"]

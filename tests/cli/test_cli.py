@@ -1,46 +1,16 @@
-import csv
 import gzip
-import io
 import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastdist as fd
-from fastdist._cli import main
-
-ROOT = Path(__file__).parents[2]
-ICONS, FILMS = ROOT / "examples/icons_phash.txt", ROOT / "examples/films.tsv"
-POINTS = "name,x,y\na,0,0\nb,3,4\nc,0,0.5\n"
-
-
-@pytest.fixture
-def run(capfd, tmp_path, monkeypatch):
-    """Runs a command in a folder of the given files. Returns the output, or the error if one is expected."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, files=None, status=0):
-        for name, content in {"points.csv": POINTS, **(files or {})}.items():
-            Path(name).write_bytes(content.encode())
-        try:
-            code = main([{"ICONS": str(ICONS), "FILMS": str(FILMS)}.get(word, word) for word in command.split()])
-        except SystemExit as exit:
-            code = exit.code
-        out, run.summary = capfd.readouterr()
-        assert code == status, run.summary
-        if status:
-            assert (out, run.summary.count("\n")) == ("", 1)
-        return run.summary if status else out
-
-    return run
-
-
-def cells(output, delimiter="\t"):
-    return list(csv.reader(io.StringIO(output, newline=""), delimiter=delimiter))
+from tests.cli.running import ICONS, POINTS, ROOT, cells
 
 
 def launch(*arguments, **options):
@@ -64,7 +34,8 @@ def test_each_command_on_strings(run):
 def test_dedup_of_the_icons(run):
     header, *rows = cells(run("dedup ICONS --kind bits --max-distance 4"))
     assert header == ["id", "keep", "representative", "distance"]
-    assert run.summary == "859 rows of 64 bits, by hamming: kept 819, dropped 40\n"
+    largest = max(Counter(row[2] for row in rows).values())
+    assert run.summary == f"859 rows of 64 bits, by hamming: kept 819, dropped 40; largest group {largest}\n"
     kept, expected = {}, []
     for digits, name in map(str.split, ICONS.read_text().splitlines()):
         near = [(other, (code ^ int(digits, 16)).bit_count()) for other, code in kept.items()]
@@ -225,7 +196,7 @@ def test_missing_matplotlib(run, monkeypatch):
         ("topk points.csv --id z", 1, "no id 'z'"),
         ("topk points.csv --metric cosmic", 1, "cosmic"),
         ("topk points.csv --against other.csv", 1, "different columns"),
-        ("topk points.csv --transpose", 1, "--kind sets"),
+        ("topk ICONS --kind bits --transpose", 1, "takes vectors"),
         ("topk ICONS", 1, "--kind"),
         ("topk bad --kind bits", 1, "bad, line 2"),
         (
@@ -265,9 +236,18 @@ class TestPosix:
         run("topk points.csv -o out.tsv")
         assert Path("out.tsv").stat().st_mode & 0o777 == 0o600
 
-    @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-    def test_interruption_leaves_nothing(self, tmp_path, number):
-        process = launch("topk", "-", "--kind", "bits", "-o", tmp_path / "out.tsv")
+    @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+    def test_interruption_leaves_nothing(self, tmp_path, name):
+        number = getattr(signal, name)
+        process = launch(
+            "topk",
+            "-",
+            "--kind",
+            "bits",
+            "-o",
+            tmp_path / "out.tsv",
+            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        )
         process.stdin.write(b"ff\n" * 100_000)  # More than a pipe holds, so this returns once it is being read.
         assert len(os.listdir(tmp_path)) == 1
         process.send_signal(number)

@@ -1,7 +1,7 @@
 """Fuzz one reader: it must give as many ids as rows, or raise ValueError.
 
 pip install atheris
-python tests/fuzz_readers.py table|hashes|fps|sets|lines|array [-max_total_time=600]
+python tests/files/fuzz_readers.py table|hashes|fps|sets|lines|array [-max_total_time=600]
 """
 
 import io
@@ -25,8 +25,8 @@ TEXT_SEEDS = {
 LAYOUT = [{}, {"header": True}, {"header": False}, {"id_column": 1}, {"id_column": "id"}, {"delimiter": " "}]
 ONE_COLUMN = [*LAYOUT, {"column": 0}, {"column": "name", "id_column": 0}]
 OPTIONS = {
-    "table": [*LAYOUT, {"id_column": False}, {"columns": [1, 0]}, {"decimal": ","}],
-    "hashes": ONE_COLUMN,
+    "table": [*LAYOUT, {"id_column": False}, {"columns": [1, 0]}, {"decimal": ","}, {"missing": True}],
+    "hashes": [*ONE_COLUMN, {"nbits": 25}, {"base": 10}],
     "fps": [{}],
     "sets": [*ONE_COLUMN, {"separator": " "}],
     "lines": ONE_COLUMN,
@@ -48,10 +48,10 @@ def main():
     import atheris
 
     with atheris.instrument_imports(include=["fastdist"]):
-        from fastdist import _files as _read
+        import fastdist
 
     name = sys.argv.pop(1)
-    reader = getattr(_read, f"read_{name}")
+    reader = getattr(fastdist, f"read_{name}")
     folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
     path, corpus = folder / "input", folder / "corpus"
     corpus.mkdir()

@@ -85,6 +85,14 @@ def test_table_as_people_save_it(tmp_path, content, suffix):
         ("7,0.5\n9,1.5\n", {"id_column": False}, [0, 1], [[7, 0.5], [9, 1.5]]),
         ("0,1\n0.5,2\n", {"header": True}, [0], [[0.5, 2]]),
         ("0,1\n0.5,2\n", {"header": False}, [0, 1], [[0, 1], [0.5, 2]]),
+        (
+            'the 1 2\n"big 3 4\nof 5 6\ndeal" 7 8\n',
+            {},
+            ["the", '"big', "of", 'deal"'],
+            [[1, 2], [3, 4], [5, 6], [7, 8]],
+        ),
+        ('3 2\nthe 1 2 \n" 3 4 \n, 5 6 \n', {}, ["the", '"', ","], [[1, 2], [3, 4], [5, 6]]),
+        ("label,x\nA,0\nB,5\nA,0\n", {"id_column": False}, [0, 1, 2], [[0], [5], [0]]),
         (TABLE, {"columns": ["Y", 1]}, NAMES, [row[::-1] for row in VALUES]),
         ("a;1,234\n", {"decimal": ","}, ["a"], [[1.234]]),
         ("1,5\n2,5\n", {"decimal": ","}, [0, 1], [[1.5], [2.5]]),
@@ -122,6 +130,7 @@ def test_table_layouts(content, options, ids, values):
         ("price,x\n$5,1\n$6,2\n", "line 2: column 'price' has '\\$5'"),
         ("a,,1\n" * 200 + "b,5,1\n", "line 1: column 2 has no value"),
         ("a,none yet,1\nb,5,1\nc,unknown,1\n", "line 1: column 2 .* not a number"),
+        ("label,x,y\nA,0,0\nB,5,5\nA,0,0\nB,9,9\n", "line 4: column 'label' repeats 'A'.*id_column=False"),
         ("name,x\n", "no column of numbers"),
     ],
 )
@@ -193,6 +202,9 @@ def test_hashes_as_people_save_them(content):
     ("content", "options", "ids"),
     [
         ("{}\n{}\n", {}, [0, 1]),
+        ("{},100,cat.jpg\n{},100,copy.jpg\n", {}, ["cat.jpg", "copy.jpg"]),
+        ("{},100,cat.jpg\n{},93,copy.jpg\n", {}, ["cat.jpg", "copy.jpg"]),
+        ("cat,{},a.jpg\ncat,{},b.jpg\n", {}, ["a.jpg", "b.jpg"]),
         ("hash\n{}\n{}\n", {}, [0, 1]),
         ("{}\ta\n{}\tb\n", {}, ["a", "b"]),
         ("10000001\t{}\n10000002\t{}\n", {}, ["10000001", "10000002"]),
@@ -217,6 +229,8 @@ def test_hash_layouts(content, options, ids):
         (HASHES + "e0e1ab527f0a7d81\t\n", "line 3: has no id"),
         ("deadbeef,e0e1ab527f0a7d81\n", "column 1 and in column 2"),
         ("16204420102123453825\ta\n12913489000123453825\tb\n", "in decimal"),
+        ("e0e1ab527f0a7d81,100\n0035edcb6468b038,100\n", "line 2: column 2 repeats"),
+        ("-5204420102123453825\ta\n2913489000123453825\tb\n", "base=10"),
         ("ann\tx\nbob\ty\n", "line 1"),
     ],
 )
@@ -248,6 +262,38 @@ def test_bad_fps(content, message):
         fd.read_fps(file(content))
 
 
+def test_hashes_of_a_given_width():
+    assert fd.pdist(fd.read_hashes(file("0000000\ta\n0000007\tb\n"), nbits=25)[1]).tolist() == [3]
+    assert fd.read_hashes(file("10ff\ta.png\n0ff\tb.png\n"), nbits=16)[1].packed.tolist() == [[16, 255], [0, 255]]
+    with pytest.raises(ValueError, match=r"line 2: .* nbits=25"):
+        fd.read_hashes(file("0000000\ta\n2000000\tb\n"), nbits=25)
+    assert fd.read_fps(file("ff01\ta\n"), nbits=9)[1].nbits == 9
+
+
+@pytest.mark.parametrize("line", ["{1}\t{0}\n", "{1} {0}\n", "{0},{1}\n"])
+@pytest.mark.parametrize("signed", [True, False])
+def test_hashes_in_decimal(line, signed):
+    numbers = [int.from_bytes(bytes(code), signed=signed) for code in CODES]
+    ids, codes = fd.read_hashes(file("".join(map(line.format, "78", numbers))), base=10)
+    assert (ids, codes.packed.tolist()) == (["7", "8"], CODES)
+
+
+def test_missing_cells_on_request():
+    ids, X = fd.read_table(file("x,y\n1.5,\n,\nn/a,2\n"), missing=True)
+    assert ids == range(3)
+    np.testing.assert_array_equal(X, [[1.5, np.nan], [np.nan, np.nan], [np.nan, 2]])
+
+
+@pytest.mark.parametrize("reader", [*TEXT_READERS, fd.read_sets])
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_encoding(tmp_path, reader, encoding):
+    content = "Zürich\t11\r\n" if reader in (fd.read_table, fd.read_sets) else "ff\tZürich\r\n"
+    (tmp_path / "t").write_bytes(content.encode(encoding))
+    assert reader(tmp_path / "t", encoding=encoding)[0][0].endswith("Zürich")
+    with pytest.raises(ValueError, match="encoding='klingon'"):
+        reader(tmp_path / "t", encoding="klingon")
+
+
 def test_lines_are_taken_as_they_stand():
     lines = ["# one", '"two",\t2', "a\u2028b\x0cc", ";"]
     assert fd.read_lines(file(" \r\n \r\n".join(lines))) == (lines, lines)
@@ -266,7 +312,7 @@ def test_lines_from_a_column():
     [
         ("empty", b"", "has no rows"),
         ("blank", b"\n \n", "has no rows"),
-        ("latin", b"a\nb\nZ\xfcrich\n", "not UTF-8 text, from about line 3"),
+        ("latin", b"a\nb\nZ\xfcrich\n", "not utf-8 text, from about line 3"),
         ("plain.gz", b"ff\ta\n", "cannot be read"),
         ("cut.gz", gzip.compress(b"ff\ta\n" * 99)[:-9], "cannot be read"),
     ],

@@ -1,4 +1,4 @@
-"""Files of sets, in Python and on the command line."""
+"""Files of sets."""
 
 import io
 
@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import fastdist as fd
-from tests.cli.test_cli import cells, run  # noqa: F401
-from tests.sparse.test_sets import contents
 
 SEEN = {"ann": {"Alien", "Good, Bad"}, "bob": {"Alien"}, "cem": set(), "dee": {"Tron", "Up", "Alien"}}
 PLAIN = "ann\tAlien;Good, Bad\nbob\tAlien\ncem\t\ndee\tTron;Up;Alien\n"
@@ -15,7 +13,8 @@ PLAIN = "ann\tAlien;Good, Bad\nbob\tAlien\ncem\t\ndee\tTron;Up;Alien\n"
 
 def read(text, **options):
     ids, sets = fd.read_sets(io.StringIO(text), **options)
-    return dict(zip(ids, contents(sets), strict=True))
+    held = fd.similarity(sets, fd.Sets.from_iterables([item] for item in sets.items)) > 0
+    return {name: {sets.items[k] for k in np.flatnonzero(row)} for name, row in zip(ids, held, strict=True)}
 
 
 @pytest.mark.parametrize(
@@ -53,37 +52,14 @@ def test_without_ids():
     ("text", "message"),
     [
         ("", "no rows"),
-        ("a;b;c\nb;c\n", "line 1: .*--no-ids"),
+        ("a;b;c\nb;c\n", "line 1: .*id_column=False"),
         ("ann Alien\nbob Tron\n", "line 1: has no tab"),
         (PLAIN + "eva Alien;Up\n", "line 5: .* 1 field"),
         (PLAIN + "\tAlien\n", "line 5: has no id"),
-        ("ann\ta,b\nbob\tb,c\n", "--separator"),
+        ("ann\ta,b\nbob\tb,c\n", "choose with separator"),
         ("1\t10\t5\n1\t11\t3\n", "3 columns"),
     ],
 )
 def test_refusals(text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
-
-
-def test_nearest_users_and_films(run):  # noqa: F811
-    header, first, *others = cells(run("topk FILMS --kind sets --id ann -k 15"))
-    assert header == ["id", "neighbour", "rank", "distance", "similarity", "shared"]
-    assert (first[1], float(first[4]), first[5], len(others)) == ("bob", pytest.approx(4 / 7), "4", 6)
-    first = cells(run("topk FILMS --kind sets --id ann -k 1 --metric cosine"))[1]
-    assert float(first[4]) == pytest.approx(4 / 30**0.5)
-    assert cells(run("topk FILMS --kind sets --transpose --id Solaris -k 1"))[1][1::4] == ["Metropolis", "4"]
-
-
-def test_other_sources_of_sets(run):  # noqa: F811
-    files = {"new.txt": "zoe\tVertigo;Jaws;Psycho\n", "texts.txt": "a b c d\nx y z\nA b, c e\n"}
-    found = cells(run("pairs new.txt --against FILMS --kind sets --min-similarity 0.6", files))
-    assert [(row[1], row[4]) for row in found[1:]] == [("hal", "2")]
-    copies = [["0", "2", "0.5", "0.5", "2"]]
-    assert cells(run("pairs texts.txt --kind sets --shingle 2 --no-ids --min-similarity 0.5"))[1:] == copies
-    np.save("texts.npy", files["texts.txt"].splitlines())
-    assert cells(run("pairs texts.npy --kind sets --shingle 2 --min-similarity 0.5"))[1:] == copies
-    sparse = pytest.importorskip("scipy.sparse")
-    sparse.save_npz("rows.npz", sparse.csr_array([[3, 1, 1, 0], [0, 0, 0, 0], [3, 1, 0, 1]]))
-    assert cells(run("pairs rows.npz --kind sets --min-similarity 0.5"))[1:] == copies
-    assert cells(run("pairs rows.npz --metric cityblock --max-distance 2"))[1][:2] == ["0", "2"]
