@@ -74,7 +74,7 @@ def topk(options: Namespace) -> str:
         found &= ranks <= k
         i = queries.repeat(found.sum(axis=1))
         write_pairs(output, inputs, i, indices[found], distances[found], rank=ranks[found])
-    alone = np.count_nonzero(~found.any(axis=1))
+    alone = int(np.count_nonzero(~found.any(axis=1)))
     return f"{inputs.summary}: {counted(len(i), 'neighbour')}" + (
         f"; none for {counted(alone, 'row')}" if alone else ""
     )

@@ -85,7 +85,7 @@ def test_refusals(save, reader, columns, message):
 
 
 def test_broken_files(tmp_path):
-    with pytest.raises(ValueError, match="line 3: .* is not a JSON record"):
+    with pytest.raises(ValueError, match=r"line 3: .* is not a JSON record"):
         fd.read_lines(io.StringIO('{"text": "a"}\n\n{"text": oops}\n{"text": "b"}\n'))
     for name in ("cut.parquet", "cut.jsonl.zst", "cut.json"):
         (tmp_path / name).write_bytes(b"PAR1 and no more")
