@@ -31,8 +31,9 @@ cdef struct Index:
     Lists lists  # a count is that of the whole column, and a list ends where the next one starts
     Posting* postings
     Posting* ranked
-    int64_t floor   # postings that cannot score this are left out
-    bint self_join  # so are the columns that one row holds, and Y's ranked rows are kept to serve as the queries
+    int64_t short_list  # SHORT_LIST; or in a sample, what such a list would shrink to
+    int64_t floor       # postings that cannot score this are left out
+    bint self_join      # so are the columns that one row holds, and Y's ranked rows are kept to serve as the queries
 
 
 cdef inline uint16_t rounded_up(double share) noexcept nogil:

@@ -24,15 +24,15 @@ cdef enum Stage:
     COUNTING, RANKING, MEASURING, FILLING, SORTING, SPREADING
 
 
-def inverted(Side y, int64_t floor, bint self_join, int workers):
-    """The fields of an InvertedIndex, as far as `dense`."""
+def inverted(Side y, int64_t floor, bint self_join, double scale, int workers):
+    """The fields of an InvertedIndex, as far as `dense`. A sample stands for `scale` times its rows."""
     cdef Builder builder = Builder.__new__(Builder)
     cdef Index* index = &builder.index
     builder.y, builder.step = y, 1 + STEP_ENTRIES * y.rows // (y.entries + y.rows + 1)
     table, ranked = np.zeros(size_lists(&index.lists, y, y.entries, 3), np.int64), new_array(y.entries, cnp.NPY_INT64)
     place_lists(&index.lists, integers(table), len(table))
     index.ranked, index.floor, index.self_join = <Posting*>integers(ranked), floor, self_join
-    workers = threads_for(10.0 * y.entries, workers)
+    index.short_list, workers = <int64_t>(<double>SHORT_LIST / scale), threads_for(10.0 * y.entries, workers)
 
     cdef int64_t slot, length, listed = 0, longest = 0, tasks = ceil_div(y.rows, builder.step)
     cdef bint thinned = floor or y.holds_nan
@@ -48,11 +48,11 @@ def inverted(Side y, int64_t floor, bint self_join, int workers):
     postings = new_array(listed, cnp.NPY_INT64)
     index.postings = <Posting*>integers(postings)
     builder.run_stage(FILLING, tasks, 1, 0)
-    if longest > SHORT_LIST:
+    if longest > index.short_list:
         workers = min(workers, 1 + listed // longest)  # which keeps their spare room within the size of the lists
         builder.run_stage(SORTING, ceil_div(index.lists.slots, STEP_SLOTS), workers, longest * sizeof(Posting))
-    ranked = ranked if self_join else np.empty(0, np.int64)
-    return table, index.lists.slots, postings, ranked, longest, *builder.spread(table, 0 if floor else longest)
+    ranked, dense = ranked if self_join else np.empty(0, np.int64), builder.spread(table, 0 if floor else longest)
+    return table, index.lists.slots, postings, ranked, index.short_list, longest, *dense
 
 
 @cython.final
@@ -71,7 +71,7 @@ cdef class Builder(Work):
 
     cdef tuple spread(self, table, int64_t longest):
         """Makes the longest lists dense columns too, which may take as much memory as all the lists."""
-        cdef int64_t least = self.y.rows // DENSE_SHARE + SHORT_LIST
+        cdef int64_t least = self.y.rows // DENSE_SHARE + self.index.short_list + 1
         if longest < least:
             return INT64_MAX, np.empty(0, np.int64), np.empty(0, np.uint16)
         lengths = np.diff(table.view(np.uint32)[: 2 * self.index.lists.slots + 2 : 2])
@@ -105,7 +105,7 @@ cdef class Builder(Work):
                 rank(&self.index, self.y.term, &row, self.index.ranked + starts[i], <Entry*>scratch)
         elif self.stage == SORTING:
             for i in range(task * STEP_SLOTS, min((task + 1) * STEP_SLOTS, self.index.lists.slots)):
-                if lists[i + 1].start - lists[i].start > SHORT_LIST:
+                if lists[i + 1].start - lists[i].start > self.index.short_list:
                     sort_by_rest(postings + lists[i].start, <Posting*>scratch, lists[i + 1].start - lists[i].start)
         elif self.stage == SPREADING:
             for at in range(lists[self.dense_slots[task]].start, lists[self.dense_slots[task] + 1].start):
@@ -136,11 +136,18 @@ cdef class Builder(Work):
 
 
 cdef void sort_by_rest(Posting* postings, Posting* spare, int64_t count) noexcept nogil:
-    """A radix sort, falling."""
+    """Falling: a radix sort, or for a few an insertion sort."""
     cdef uint32_t low[256]
     cdef uint32_t high[256]
-    cdef int64_t k
+    cdef int64_t k, at
     cdef uint32_t lows = 0, highs = 0
+    if count <= SHORT_LIST:
+        for k in range(1, count):
+            at = k
+            while at and postings[at - 1].rest < postings[at].rest:
+                postings[at - 1], postings[at] = postings[at], postings[at - 1]
+                at -= 1
+        return
     memset(low, 0, sizeof(low))
     memset(high, 0, sizeof(high))
     for k in range(count):

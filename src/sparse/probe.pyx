@@ -55,7 +55,7 @@ cdef struct Query:
     int64_t i          # the sink's number for x
     int64_t first_row  # earlier rows of Y do not count
     Cursor* cursors
-    int64_t lists
+    int64_t lists, short_list
     uint32_t* scores   # of each row of Y
     uint32_t* met      # the rows whose scores are not 0
     int64_t met_count
@@ -109,7 +109,7 @@ cdef bint walk(Query* query, int64_t level, int64_t floor, int64_t budget) noexc
             unseen = max(unseen, cursor.rest * GREATEST_REST)
             break
         at, end, weight, least = cursor.at, cursor.end, cursor.weight, 0
-        if end - at > SHORT_LIST:
+        if end - at > query.short_list:
             end = at + min(end - at, max(budget, 0))
             least = <uint32_t>(level + cursor.rest - 1) // <uint32_t>cursor.rest
         while at < end and at.rest >= least:
@@ -214,7 +214,8 @@ cdef class Probe(Search):
         self.index.lists.first_column, self.index.lists.slots = self.y.first_column, built.slots
         place_lists(&self.index.lists, integers(built.table), len(built.table))
         self.index.postings, self.index.ranked = <Posting*>integers(built.postings), <Posting*>integers(built.ranked)
-        self.index.floor, self.index.self_join = built.floor, len(built.ranked) > 0
+        self.index.floor, self.index.short_list = built.floor, built.short_list
+        self.index.self_join = len(built.ranked) > 0
         self.by_size, self.run_starts = integers(built.by_size), integers(built.run_starts)
         self.dense_slots, self.dense = integers(built.dense_slots), <uint16_t*>data_of(built.dense, 2)
         self.runs, self.dense_count = len(built.run_starts) - 1, len(built.dense_slots)
@@ -259,7 +260,7 @@ cdef class Probe(Search):
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef int64_t i, k, postings
         cdef Query query
-        query.worker, query.tally = worker, self.tally
+        query.worker, query.tally, query.short_list = worker, self.tally, self.index.short_list
         query.places, query.shift = <int32_t*>scratch_of(self.scratch, worker), 64 - self.bits
         query.cursors = <Cursor*>(query.places + (1 << self.bits))
         query.scores = <uint32_t*>(self.zeros + worker * 6 * self.tiles * TILE)
@@ -376,6 +377,7 @@ cdef class Probe(Search):
     cdef void descend(self, Query* query, int64_t postings) noexcept nogil:
         cdef int64_t count, floor = max(self.index.floor - 1, 0)
         cdef double pair_cost = PAIR_COST + MERGE_COST * query.x.count
+        cdef double list_cost = LIST_COST * query.short_list / <double>SHORT_LIST  # a sample walks as far as the whole
         if not self.wanted:
             walk(query, query.needed, floor, INT64_MAX)
         elif POSTING_COST * postings < 3 * self.wanted * pair_cost:
@@ -389,7 +391,7 @@ cdef class Probe(Search):
         cdef int64_t budget, step = FULL_SCORE * 2LL // (query.x.count + 1) + 1
         while True:
             count = choose(query, query.needed - query.unseen)
-            budget = <int64_t>(((count - self.wanted) * pair_cost - LIST_COST * query.lists) / POSTING_COST)
+            budget = <int64_t>(((count - self.wanted) * pair_cost - list_cost * query.lists) / POSTING_COST)
             if query.unseen <= floor or budget < query.met_count:
                 break
             if not walk(query, max(query.unseen - step, floor), floor, budget):

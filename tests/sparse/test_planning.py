@@ -41,6 +41,12 @@ def test_sets_with_rare_items_are_indexed(metric, rng):
     assert picked == ["inverted_index"] * 8
 
 
+def test_a_sample_tells_that_a_loose_threshold_still_gains(rng):
+    with chosen() as picked:
+        fd.pairs(zipf_sets(rng, 8000, 30), min_similarity=0.4)
+    assert picked == ["inverted_index"]
+
+
 def test_one_nan_leaves_the_index_on(rng):
     rows = sparse.random_array((5000, 20_000), density=5e-4, format="csr", rng=rng)
     rows.data[7] = np.nan

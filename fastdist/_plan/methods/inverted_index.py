@@ -43,6 +43,7 @@ class Design(NamedTuple):
     sized: bool  # the distance of rows that share nothing depends on their sizes
     floor: int = 0  # postings that cannot score this are left out
     self_join: bool = False
+    scale: float = 1  # a sample stands for this many times its rows
 
 
 class Estimate(NamedTuple):
@@ -58,6 +59,7 @@ class InvertedIndex(NamedTuple):
     slots: int
     postings: Indices
     ranked: Indices  # Y's entries from rare to common, for a self-join
+    short_list: int  # longer lists are sorted
     longest: int
     dense_length: int  # lists from this length on stand again in `dense`, as a weight for every row
     dense_slots: Indices
@@ -88,13 +90,13 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     size = min(math.ceil(y.rows / 16), 4 * math.isqrt(y.rows))
     part = comparison.between(comparison.x, comparison.y._take(sample(y.rows, size, 1)))
     part_measure = cast(SparseMeasure, part.measure())
-    built = build(part, design._replace(term=part_measure.y.term, self_join=False))
+    built = build(part, Design(part_measure.y.term, design.sized, design.floor, False, y.rows / size))
     return Estimate(building + _trial(built, part_measure, request, [], y.rows / size)[0], design, measure, None)
 
 
 def build(comparison: Comparison, design: Design) -> InvertedIndex:
     y = cast(Sets | Sparse, comparison.y)._compressed.side(design.term)
-    lists = inverted(y, design.floor, design.self_join, comparison.workers)
+    lists = inverted(y, design.floor, design.self_join, design.scale, comparison.workers)
     rows = np.flatnonzero(y.size_array >= 0)  # one with NaN is near to none
     keys = y.size_array[rows] if design.sized else y.size_array[rows] > 0
     order = np.argsort(keys, kind="stable")
@@ -120,6 +122,8 @@ def _trial(
     queries, whole = min(measure.n // 16, TRIED_QUERIES), scale == 1
     k = math.ceil(request.k / scale) + (request.triangle and whole) if request.k else 0
     halved = request.triangle and not k
+    # Pairs grow with Y, but a k below the scale gives the whole a tighter bound than the sample. The root fits trials.
+    growth = 1 if whole else math.sqrt(scale * request.k / k) if k else scale / (1 + halved)
 
     def cost(sweeps: bool) -> float:
         trial = Request(TopK(queries, k, measure.m) if k else First(queries), request.bound, halved and whole)
@@ -128,9 +132,6 @@ def _trial(
         scoring = INVERTED_WALKED * done["walked"] + INVERTED_TOUCHED * done["touched"] + INVERTED_SWEPT * done["swept"]
         pairs = INVERTED_CANDIDATE * done["candidates"] + INVERTED_MEASURED * done["measured"]
         pairs += INVERTED_MERGED * done["merged"]
-        # Of the pairs that a top-k measures, the k best do not grow with Y.
-        best = min(k * queries / max(done["measured"], 1), 1)
-        pairs *= best * request.k / max(k, 1) + (1 - best) * scale / (2 if halved and not whole else 1)
-        return measure.n * (INVERTED_QUERY + (opening + scale * scoring + pairs) / queries)
+        return measure.n * (INVERTED_QUERY + (opening + scale * scoring + growth * pairs) / queries)
 
     return min((cost(sweeps), sweeps) for sweeps in ((False,) if built.floor else (False, True)))  # on whole lists
