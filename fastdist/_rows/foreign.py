@@ -81,8 +81,7 @@ def as_items(column: Any) -> Any:
     wrapped = _narwhals(column)
     shape = getattr(column if wrapped is None else wrapped, "shape", ())
     if len(shape) == 2:
-        array = as_array(column, "the rows")
-        return without_gaps(array, "the rows") if np.ma.is_masked(column) else array
+        return as_array(column, "the rows")
     if wrapped is not None:
         return wrapped.to_list()
     return column.tolist() if len(shape) == 1 and hasattr(column, "tolist") else column

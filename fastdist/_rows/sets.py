@@ -205,4 +205,4 @@ def _collection(rows: Any, caller: str) -> Any:
         raise TypeError(f"{caller} needs a collection of rows, not one string")
     if isinstance(rows, Mapping):
         raise TypeError(f"{caller} needs a collection of rows, not a mapping: pass its .values()")
-    return rows if type(rows) is np.ndarray else as_items(rows)
+    return rows if isinstance(rows, np.ndarray) else as_items(rows)

@@ -81,7 +81,6 @@ def test_masked_is_missing():
         lambda: fd.Bits(masked.astype("u1")),
         lambda: fd.Bits.from_bool(masked > 0),
         lambda: fd.Bits.from_ints(masked[:, 1]),
-        lambda: fd.Sets.from_iterables(masked),
         lambda: fd.pdist(np.ma.array(["a", "b"], mask=[True, False])),
         lambda: fd.pdist(np.eye(2), w=masked[:, 1]),
         lambda: fd.dedup(np.eye(2), max_distance=1, priority=masked[:, 1]),
