@@ -158,8 +158,10 @@ def test_names_of_columns(form):
     for call in transformer.transform, NeighborsTransformer(metric=model).fit:
         with pytest.raises(ValueError, match="column"):
             call(form({"y": y, "x": x}))
-    with pytest.raises(ValueError, match="another order"):
-        NeighborsTransformer(metric_params={"w": pd.Series({"y": 1, "x": 2})}).fit(form({"x": x, "y": y}))
+    variances = pd.Series({"y": 1, "x": 2})
+    for metric, params in ("euclidean", {"w": variances}), ("mahalanobis", {"V": variances}):
+        with pytest.raises(ValueError, match="another order"):
+            NeighborsTransformer(metric=metric, metric_params=params).fit(form({"x": x, "y": y}))
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

@@ -53,7 +53,7 @@ class Chunked(NamedTuple):
             form = partial(_bits.Bits, nbits=value.nbits, bitorder=value.bitorder)
             array = as_dask_array(value.packed, name)
             return cls(array, form, name, form(no_rows(array)))
-        array, frame = as_dask_array(value, name), getattr(value, "_meta", value)
+        array, frame = as_dask_array(value, name), value._meta if hasattr(value, "to_dask_array") else value
         return cls(
             array, partial(as_array, name=name), name, frame[:0] if hasattr(frame, "columns") else no_rows(array)
         )
@@ -80,7 +80,7 @@ class Chunked(NamedTuple):
 def as_dask_array(value: Any, name: str) -> Any:
     if hasattr(value, "to_dask_array"):
         value = _of_partitions(value, name)
-    elif hasattr(value, "chunks") and hasattr(value, "ndim") and not isinstance(value, da.Array):
+    elif hasattr(type(value), "chunks") and hasattr(value, "ndim") and not isinstance(value, da.Array):
         value = da.asarray(value)  # Zarr, HDF5 and xarray read lazily
     if not isinstance(value, da.Array):
         rows = as_rows(value, name)

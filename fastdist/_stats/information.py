@@ -10,7 +10,7 @@ import numpy as np
 from .._base.errors import Argument, BadValue
 from .._base.types import Array, Indices
 from .._rows.float_mode import standard_floats
-from .._rows.foreign import as_array, as_items, as_table, check_names, first_present, row_names
+from .._rows.foreign import Names, as_array, as_items, as_table, check_names, first_present, row_names
 from .._rows.vectors import as_floats
 from .covariance import as_covariance, as_mean, whitening
 
@@ -103,20 +103,18 @@ def bhattacharyya_gaussian(mean1: Any, cov1: Any, mean2: Any, cov2: Any) -> floa
 @standard_floats
 def _gains_and_entropies(feature: Any, labels: Any) -> tuple[Any, Any]:
     """The information gain and the entropy of a feature, or of each column of a table, in bits."""
-    # NumPy would turn the list [1, "1"] into two equal strings.
-    table, names = as_table(feature, "feature") if _is_typed(feature) else (np.asarray(feature, object), None)
+    table, names = _as_values(feature, "feature")
     if table.ndim not in (1, 2):
         raise ValueError(f"feature must be a sequence of values or a table, but its shape is {table.shape}")
-    labels = _exact(labels) if _is_typed(labels) else np.fromiter(labels, object)
+    labels = _as_values(labels, "labels")[0] if hasattr(labels, "__array__") else np.fromiter(labels, object)
     if labels.shape != (len(table),):
         raise ValueError(f"expected one label for each of {len(table)} rows, not shape {labels.shape}")
     if not len(table):
         raise ValueError("there are no rows")
 
-    if names is not None:
-        columns = [_exact(feature[name]) for name in names]
-    else:
-        columns = list(table.T) if table.ndim == 2 else [_exact(feature) if _is_typed(feature) else table]
+    columns = (
+        table.reshape(len(table), -1).T if names is None else (_as_values(feature[key], "feature")[0] for key in names)
+    )
     classes = _categories(labels)
     class_sizes = np.bincount(classes)
     results = []
@@ -132,15 +130,16 @@ def _gains_and_entropies(feature: Any, labels: Any) -> tuple[Any, Any]:
     return (gains, entropies) if table.ndim == 2 else (gains[0], entropies[0])
 
 
-def _is_typed(values: Any) -> bool:
-    return hasattr(values, "__array__")
-
-
-def _exact(column: Any) -> Array:
-    """A null makes floats of integers, and large ones would then merge."""
-    array = as_array(column, "the labels")
-    rounded = array.dtype.kind == "f" and array.ndim == 1 and (np.abs(array, dtype=float) >= 2**53).any()
-    return np.fromiter(as_items(column), object) if rounded else array
+def _as_values(values: Any, name: str) -> tuple[Array, Names]:
+    """A column or a table, in a type that keeps distinct values apart."""
+    if not hasattr(values, "__array__"):  # NumPy would turn the list [1, "1"] into two equal strings
+        return np.asarray(values, object), None
+    if getattr(values, "ndim", 0) != 1 or values.dtype != object:  # a tuple among objects is one value
+        array, names = as_table(values, name)
+        # A null makes floats of integers, and large ones would then merge.
+        if array.dtype.kind != "f" or array.ndim != 1 or not (np.abs(array, dtype=float) >= 2**53).any():
+            return array, names
+    return np.fromiter(as_items(values), object), None
 
 
 def _categories(values: Array) -> Indices:

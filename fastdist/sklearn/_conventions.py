@@ -12,7 +12,7 @@ from .._api.index import Index
 from .._base.geometry import Angle
 from .._base.metrics import VECTORS, Metric
 from .._base.types import Params
-from .._rows.foreign import Names, check_names, row_names
+from .._rows.foreign import Names, as_array, check_names, row_names
 from .._rows.inputs import as_rows
 from .._rows.rows import Rows
 from .._rows.vectors import Vectors
@@ -30,22 +30,25 @@ class Convention(NamedTuple):
     params: Params
     row: Metric = Metric("a function, a model, or no metric of vectors")
     missing_values: float = math.nan
+    named: tuple[Names, ...] = ()  # the columns that the parameters are for
 
     @classmethod
     def of(cls, metric: Any, p: float | None, params: Params | None) -> Self:
-        params = copy.deepcopy(params or {})
-        if isinstance(metric, Mahalanobis):
-            return cls(metric._frozen(), params)
-        row = row_of(metric)
+        params, row = params or {}, row_of(metric)
         if row is None:
-            return cls(metric, params)
+            return cls(metric._frozen() if isinstance(metric, Mahalanobis) else metric, copy.deepcopy(params))
+        named = tuple(map(row_names, params.values()))
+        params = {
+            key: copy.deepcopy(as_array(value, key) if getattr(value, "ndim", 0) else value)
+            for key, value in params.items()
+        }
         if "p" in row.parameters and params.setdefault("p", p) in POWERS:
             row = VECTORS[POWERS[params.pop("p")]]
         if row.statistic == "VI" and (covariance := params.pop("V", None)) is not None and params.get("VI") is None:
             root = whitening(as_covariance(covariance, "V"), "V")
             params["VI"] = root.T @ root
         missing_values = params.pop("missing_values", math.nan) if row.takes_missing else math.nan
-        return cls(row.name, params, row, missing_values)
+        return cls(row.name, params, row, missing_values, named)
 
     def admitted(self, X: Any) -> tuple[Any, Names]:
         """Bits, sets and strings as `Rows`, or else a dense or CSR array; and the names of the columns."""
@@ -56,8 +59,8 @@ class Convention(NamedTuple):
                 return rows, None
             X, names = rows.gathered(), rows._names
         X = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan" if self.row.takes_missing else True)
-        for value in self.params.values():
-            check_names(row_names(value), names)
+        for expected in self.named:
+            check_names(names, expected)
         if isinstance(self.metric, Mahalanobis):
             self.metric._check_columns(X.shape[1], names)
         if self.row.reads in ("truths", "memberships"):

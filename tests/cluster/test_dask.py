@@ -264,7 +264,7 @@ class TestAnswers:
     @pytest.mark.parametrize("form", [pd.DataFrame, lambda frame: dd.from_pandas(frame, npartitions=2)])
     def test_names_of_columns(self, rng, form):
         frame = pd.DataFrame(rng.normal(size=(30, 2)), columns=["x", "y"])
-        same, swapped, renamed = form(frame), form(frame[["y", "x"]]), form(frame.add_suffix("2"))
+        same, swapped, renamed = form(frame), form(frame[["y", "x"]]), form(frame.set_axis(["chunks", "z"], axis=1))
         model = fd.Mahalanobis().fit(frame)
         assert_same(fdd.topk(same, renamed, k=2), fd.topk(frame, frame, k=2))
         assert_same(fdd.topk(same, k=2, metric=model), fd.topk(frame, k=2, metric=model))

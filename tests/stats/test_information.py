@@ -84,6 +84,7 @@ def test_nan_is_one_category():
         pd.Series([None, None, None, "a", "b", "b"], dtype="string"),
         pd.Series([None, None, None, 2**60, 2**60 + 1, 2**60 + 1], dtype="Int64"),
         pl.Series([None, None, None, 2**60, 2**60 + 1, 2**60 + 1]),
+        pd.Series([None, None, None, (1, 2), (1, 3), (1, 3)]),
         pa.array([None, None, None, True, False, False]),
     ],
 )
