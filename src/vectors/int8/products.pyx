@@ -9,13 +9,14 @@ from ...util.arrays cimport ceil_div, round_up
 
 import numpy as np
 
-from ... import USABLE
+from ... import USABLE as _USABLE
 
 cnp.import_array()
 
 cdef enum Amx:
     OFF
-    UNASKED  # the CPU has it, and rows are padded for it
+    REFUSED  # from here on rows are padded for AMX, so that asking for it changes no layout
+    UNASKED
     HARDWARE
     EMULATED
 
@@ -23,7 +24,8 @@ cdef enum:
     AMX_WORDS = 16
     WORTH_AMX = 1 << 26  # products of words. Permission enlarges the whole process's signal frames, for good
 
-cdef Amx amx = UNASKED if WITH_AMX and "amx" in USABLE else OFF
+cdef bint amx_present = WITH_AMX and "amx" in _USABLE
+cdef Amx amx = UNASKED if amx_present else OFF
 AMX_BUILT = bool(WITH_AMX)
 MOST_COLUMNS = 2**15  # for safety: a sum of products of any two bytes fits an int32
 VECTOR_LANES = LANES
@@ -117,8 +119,8 @@ def use_amx(bint emulated=False):
     Tests may ask for an emulation while no search is running."""
     global amx
     cdef Amx how = EMULATED if emulated else HARDWARE
-    cdef bint on = WITH_AMX and (emulated or ("amx" in USABLE and amx_permitted())) and amx_agrees(how)
-    amx = how if on else OFF
+    cdef bint on = WITH_AMX and (emulated or (amx_present and amx_permitted())) and amx_agrees(how)
+    amx = how if on else REFUSED if amx_present else OFF
     return on
 
 
@@ -155,7 +157,7 @@ cdef int64_t rows_in_block(int64_t words) noexcept nogil:
 
 
 cpdef double product_cost(int64_t columns) noexcept:
-    if amx != OFF and words_of(columns) % AMX_WORDS == 0:
+    if amx > REFUSED and words_of(columns) % AMX_WORDS == 0:
         return 0.05 + columns * 0.0008
     return columns * (0.042 if BYTE_PRODUCTS else 0.11) / LANES32
 

@@ -149,6 +149,7 @@ cdef class Frame:
 
 
 @cython.final
+@cython.internal
 cdef class Quantising(Work):
     cdef Frame frame
     cdef Source source

@@ -25,6 +25,7 @@ MOST_COLUMNS, LEAF_ROWS, VECTOR_LANES = COLUMNS, LEAF, LANES
 
 
 @cython.final
+@cython.internal
 cdef class Sphere(Work):
     cdef const double* places
     cdef double* points
@@ -47,6 +48,7 @@ def on_sphere(places, bint degrees, int workers):
 
 
 @cython.final
+@cython.internal
 cdef class Splitting(Work):
     """A task halves one stretch of `span` points, or orders it fully if that is a subtree."""
     cdef const double* factors
@@ -118,6 +120,7 @@ def spatial_order(points, factors, int64_t finest, int workers):
 
 
 @cython.final
+@cython.internal
 cdef class Filling(Work):
     """Fills one level from the one below."""
     cdef Layout layout
