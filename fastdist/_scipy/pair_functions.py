@@ -16,6 +16,7 @@ from .._rows.foreign import as_array
 from .._rows.vector_measures import is_long
 
 FLOAT64 = np.dtype(np.float64)
+BARE = {np.ndarray, list}  # which need not wait for `as_array`
 BROADCASTING_ARRAYS = ("minkowski", "euclidean", "sqeuclidean")
 NEVER_BROADCASTING = ("correlation", "cosine", "hamming", "seuclidean")
 BY_MODULUS = ("minkowski", "euclidean", "cityblock", "chebyshev")
@@ -50,11 +51,6 @@ def _along_last_axis(name: str, u: Array, v: Array, params: dict[str, Any]) -> A
     rows = (int(np.prod(u.shape[:-1])), u.shape[-1])
     comparison = compare(u.reshape(rows), v.reshape(rows), name, params, None, ("u", "v"))
     return comparison.paired(None).astype(comparison.dtype, copy=False).reshape(u.shape[:-1])
-
-
-def _array(value: Any, name: str) -> Array:
-    """`as_array` would double the time of a call on short vectors."""
-    return np.asarray(value) if type(value) in (np.ndarray, list) else as_array(value, name)
 
 
 def _pair(name: str, u: Any, v: Any, w: Any) -> Any:
@@ -202,8 +198,11 @@ def sqeuclidean(u: Any, v: Any, w: Any = None) -> Any:
     >>> print(distance.sqeuclidean([0, 0], [3, 4]))
     25.0
     """
-    u, v = _array(u, "u"), _array(v, "v")
-    result = _pair("sqeuclidean", u, v, w)
+    if type(u) not in BARE or type(v) not in BARE:
+        u, v = as_array(u, "u"), as_array(v, "v")
+    u, v = np.asarray(u), np.asarray(v)
+    if (result := small_pair("sqeuclidean", u, v, w)) is None:
+        result = _general("sqeuclidean", u, v, w=w)
     if u.dtype is FLOAT64 is v.dtype or u.dtype.kind not in "fc" or v.dtype.kind not in "fc":
         return result
     return np.promote_types(u.dtype, v.dtype).type(result)
@@ -237,7 +236,9 @@ def seuclidean(u: Any, v: Any, V: Any) -> Any:
     >>> print(distance.seuclidean([0, 0], [6, 4], [4, 1]))
     5.0
     """
-    u, V = _array(u, "u"), _array(V, "V")
+    if type(u) not in BARE or type(V) not in BARE:
+        u, V = as_array(u, "u"), as_array(V, "V")
+    u, V = np.asarray(u), np.asarray(V)
     if u.ndim == 1 and V.shape != u.shape:
         raise TypeError(f"V must be 1-D and as long as u and v, got shape {V.shape}")
     try:

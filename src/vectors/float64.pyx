@@ -13,7 +13,7 @@ from ..engine.scan cimport better_swapped, paired
 from ..simd.cpu cimport float_mode
 from ..sinks.matrix cimport fill
 from ..util.arrays cimport new_array
-from .recipes cimport FORM_ROOT, power_of, weights_of
+from .recipes cimport FORM_ROOT, column_values, power_of
 
 import numpy as np
 
@@ -34,8 +34,6 @@ cdef str last_name = None
 
 cdef object readable(value, int dimensions):
     """A bare array. Subclasses, frames and tensors can mean more than their values."""
-    if float_mode():  # even NumPy's conversions would flush or round differently
-        return None
     if type(value) is list or type(value) is tuple:
         if not 0 < len(value) <= (SMALL_LIST if dimensions == 2 else SMALL_TERMS) or isinstance(value[0], str):
             return None
@@ -65,8 +63,8 @@ cdef inline bint is_plain(parameter) noexcept:
 
 
 cdef object plain_metric(dict metrics, spelling, dict params):
-    """The metric, if neither it nor its parameters need Python's checks."""
-    if not (spelling is None or type(spelling) is str):
+    """The metric, if neither it nor its parameters need Python's checks, and the thread rounds in the standard way."""
+    if float_mode() or not (spelling is None or type(spelling) is str):
         return None
     metric = metrics.get("euclidean" if spelling is None else spelling) or metrics.get(spelling.lower())
     if metric is None:
@@ -135,11 +133,12 @@ def small_paired(XA, XB, dict metrics, spelling, dict params):
 def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
     """The distance of two vectors, as np.float64."""
     cdef cnp.ndarray x = readable(u, 1), y = readable(v, 1)
-    if not (comparable(x, y, 0) and (w is None or is_plain(w))):
+    if float_mode() or not (comparable(x, y, 0) and (w is None or is_plain(w))):
         return None
-    for value in params.values():
-        if not is_plain(value):
-            return None
+    if params is not NO_PARAMS:
+        for value in params.values():
+            if not is_plain(value):
+                return None
     global last_measure, last_name
     cdef VectorMeasure measure = last_measure
     cdef Source x_source = source_of(x, None), y_source = source_of(y, None)
@@ -166,7 +165,7 @@ def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
 
 
 def checked_weights(w, int64_t columns):
-    return weights_of(w, columns)
+    return column_values(w, columns, "w")
 
 
 def checked_power(double p):
@@ -187,7 +186,7 @@ def variances(arrays, int64_t columns):
     for array in arrays:
         PyErr_CheckSignals()
         if not is_readable(array) or cnp.PyArray_NDIM(array) != 2 or cnp.PyArray_DIM(array, 1) != columns:
-            raise TypeError(f"no kernel reads {array.dtype} of shape {np.shape(array)} as {columns} columns")
+            raise TypeError("a kernel needs readable 2-D arrays of one width")
         source = source_of(array, None)
         for i in range(cnp.PyArray_DIM(array, 0)):
             row, count = read(&source, row_address(&source, i), columns, False, <real*>mean + columns), count + 1

@@ -19,7 +19,7 @@ from .recipes cimport (
     follow_recipe, recipe_table, row_size,
 )
 from .source cimport Source, is_readable, load_part, read_values, real_type, rescale, row_address, source_of
-from .totals cimport BATCH, RUN, TILE_COLUMNS, TILE_ROWS, Job, sum_narrow_rows, sum_strip, sum_wide_rows
+from .totals cimport BATCH, RUN, TILE_COLUMNS, TILE_ROWS, Job, run_job, sum_narrow_rows, sum_strip, sum_wide_rows
 from .transforms cimport centre, copy_weighed, to_memberships, transformed
 
 from ..simd.cpu import SEPARATE_ADDERS
@@ -95,14 +95,18 @@ cdef void totals_of_strip(const Recipe* recipe, Term term, Job job, real* out) n
     sum_strip(recipe, term, job, out)
 
 
+cdef void run_rows(const Recipe* recipe, Term term, const Job* job) noexcept nogil:
+    run_job(recipe, term, False, job)
+
+
 cdef void totals_of_rows(
     const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
 ) noexcept nogil:
     """For up to BATCH pairs. Fills `out` to a whole vector."""
     if recipe.strands == 1:
-        sum_narrow_rows(recipe, term, x_rows, x_step, y_rows, count, out)
+        sum_narrow_rows(recipe, term, x_rows, x_step, y_rows, count, out, run_rows)
     else:
-        sum_wide_rows(recipe, term, x_rows, x_step, y_rows, count, out)
+        sum_wide_rows(recipe, term, x_rows, x_step, y_rows, count, out, run_rows)
 
 
 cdef real pair_total(const Recipe* recipe, Term term, const real* x, const real* y) noexcept nogil:

@@ -122,18 +122,6 @@ cdef inline int64_t additions(int64_t depth, int64_t strands) noexcept nogil:
     return min(depth, STRETCH) // strands + strands * ceil_div(depth, STRETCH)
 
 
-cdef inline cnp.ndarray weights_of(w, int64_t columns):
-    cdef cnp.ndarray weights = column_values(w, columns, "w")
-    cdef const double* values = <double*>cnp.PyArray_DATA(weights)
-    cdef int64_t k
-    cdef bint negative = False
-    for k in range(columns):
-        negative |= values[k] < 0
-    if negative:
-        raise ValueError("the weights 'w' must all be non-negative")
-    return weights
-
-
 cdef inline double power_of(double p) except -1:
     if not p > 0:
         raise ValueError(f"p must be greater than 0, not {p}")
@@ -151,6 +139,13 @@ cdef inline cnp.ndarray column_values(values, int64_t columns, str name):
             f"'{name}' should have the same length as 'u' and 'v'. It must be 1-D with one value for each of "
             f"the {columns} columns, and has shape {(<object>array).shape}"
         )
+    cdef const double* given = <double*>cnp.PyArray_DATA(array)
+    cdef int64_t k
+    cdef bint negative = False
+    for k in range(columns if name == "w" else 0):
+        negative |= given[k] < 0
+    if negative:
+        raise ValueError("the weights 'w' must all be non-negative")
     return array
 
 
@@ -190,15 +185,19 @@ cdef inline object follow_recipe(
     if recipe.finish == ALPHA or recipe.finish == JENSENSHANNON:
         set_series(recipe)
 
-    kept = None
-    if recipe.transform == WITH_IMAGE:
-        kept = set_matrix(recipe, params["VI"])
-    elif name == "seuclidean":
-        kept = set_weights(recipe, column_values(params["V"], columns, "V"), True, pair_total)
-    elif params.get("w") is not None:
-        kept = set_weights(recipe, weights_of(params["w"], columns), False, pair_total)
-    elif params and ("x_origin" in params or "y_origin" in params):
-        kept = set_origin(recipe, params)
+    cdef cnp.ndarray kept = None
+    for key, value in params.items():  # no metric takes two arrays
+        if key == "VI":
+            kept = set_matrix(recipe, value)
+        elif key in ("w", "V", "x_origin", "y_origin") and value is not None:
+            kept = column_values(value, columns, key)
+            if key == "w" or key == "V":
+                kept = set_weights(recipe, kept, key == "V", pair_total)
+            else:  # one side is measured from a point, so that an offset does not swamp the products
+                recipe.transform, recipe.y_transform = (SHIFTED, AS_IS) if key == "x_origin" else (AS_IS, SHIFTED)
+                recipe.origin = <real*>cnp.PyArray_DATA(kept)
+    if recipe.transform == WITH_IMAGE and recipe.matrix == NULL:
+        raise TypeError(f"{name} needs VI")
     set_guards(recipe)
     return kept
 
@@ -238,15 +237,6 @@ cdef inline cnp.ndarray set_matrix(Recipe* recipe, VI):
         raise ValueError(f"VI must be {recipe.columns} x {recipe.columns}, as there are so many columns, not {shape}")
     recipe.matrix = <real*>cnp.PyArray_DATA(matrix)
     return matrix
-
-
-cdef inline cnp.ndarray set_origin(Recipe* recipe, dict params):
-    """One side's rows are measured from a point, so that an offset does not swamp their products."""
-    cdef bint of_x = "x_origin" in params
-    cdef cnp.ndarray origin = column_values(params["x_origin" if of_x else "y_origin"], recipe.columns, "origin")
-    recipe.transform, recipe.y_transform = (SHIFTED, AS_IS) if of_x else (AS_IS, SHIFTED)
-    recipe.origin = <real*>cnp.PyArray_DATA(origin)
-    return origin
 
 
 cdef inline cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted, PairTotal pair_total):

@@ -45,6 +45,10 @@ cdef struct Job:
     const char** destinations  # NULL, or where in a matrix each row of the strip is bound for
 
 
+# The one copy of `run_job` for rows.
+ctypedef void (*RunRows)(const Recipe* recipe, Term term, const Job* job) noexcept nogil
+
+
 cdef inline void tile(
     const Recipe* recipe, Term term, bint weighted, int rows, int panels, const real* x, const real* y,
     int64_t start, real* out,
@@ -214,7 +218,8 @@ cdef inline void sum_strip(const Recipe* recipe, Term term, Job job, real* out) 
 
 
 cdef inline void sum_narrow_rows(
-    const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
+    const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out,
+    RunRows run_rows,
 ) noexcept nogil:
     cdef vec x_panels[NARROW_ROOM]
     cdef vec y_panels[NARROW_ROOM]
@@ -236,17 +241,18 @@ cdef inline void sum_narrow_rows(
         for k in range(job.count):
             y[k] = <real*>&y_panels[k * panel]
             x[k] = y[k] if x_step and x_rows == y_rows else <real*>&x_panels[k * panel]
-        run_job(recipe, term, False, &job)
+        run_rows(recipe, term, &job)
 
 
 cdef inline void sum_wide_rows(
-    const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out
+    const Recipe* recipe, Term term, const real** x_rows, int64_t x_step, const real** y_rows, int64_t count, real* out,
+    RunRows run_rows,
 ) noexcept nogil:
     cdef vec strands[BATCH]
     cdef int64_t k
     cdef Job job = Job(0, x_rows, y_rows, x_step, count, 0, NULL, NULL, <real*>strands, NULL)
     while job.start < recipe.depth:
-        run_job(recipe, term, False, &job)
+        run_rows(recipe, term, &job)
         for k in range(count, round_up(count, LANES)):
             strands[k] = strands[0]
         for k from 0 <= k < count by LANES:

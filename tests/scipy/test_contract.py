@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.spatial import distance as scipy_distance
 
 import fastdist as fd
-from fastdist import distance
+from fastdist import Bits, Sets, distance
 from tests import oracle
 
 ALIASES = {
@@ -102,7 +102,7 @@ def test_spellings(rng, metric):
 
 
 def test_scipy_is_not_imported():
-    code = "import sys; from fastdist import distance as d; d.pdist([[0], [1], [3]], 'mah')"
+    code = "import sys; from fastdist import Bits, Sets, distance as d; d.pdist([[0], [1], [3]], 'mah')"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'scipy' not in sys.modules"], check=True)
 
 
@@ -193,10 +193,37 @@ def test_objects_and_strings():
         distance.pdist([["a", "b"], ["c", "d"]], "euclidean")
 
 
-def test_masked_is_nan_and_matrices_are_arrays():
-    X = np.ma.array([[0.0, 0], [3, 4]], mask=[[0, 1], [0, 0]])
-    assert np.isnan([distance.euclidean(*X), distance.pdist(X)[0]]).all()
-    assert type(distance.cdist(X, X)) is np.ndarray
+@pytest.mark.parametrize("metric", ["cityblock", "cosine", "euclidean", "jensenshannon", "minkowski", "sqeuclidean"])
+def test_masked_values_are_missing(metric):
+    X = np.ma.masked_equal([[1, 999], [3, 4]], 999)
+    assert np.isnan([getattr(distance, metric)(*X), getattr(distance, metric)(X[1].data, X[0])]).all()
+    for rows in X, list(X), [X[1].data, X[0]]:
+        assert_array_equal(distance.pdist(rows, metric), [nan])
+    assert type(distance.cdist(X, X, metric)) is np.ndarray
+
+
+def test_masks_reach_the_other_functions():
+    u, v = np.ma.masked_equal([1, 999], 999), np.array([3, 4])
+    assert np.isnan([distance.seuclidean(u, v, v), distance.seuclidean(v, v + 1, u)]).all()
+    assert np.isnan(distance.mahalanobis(u, v, np.eye(2)))
+    assert_array_equal(distance.squareform(u[1:]), [[0, nan], [nan, 0]])
+    with pytest.raises(ValueError, match="NaN"):
+        distance.directed_hausdorff(u[None], v[None])
+
+
+def test_two_vector_functions_take_tensors():
+    torch = pytest.importorskip("torch")
+    for options in {"dtype": torch.bfloat16}, {"requires_grad": True}:
+        u, v = torch.tensor([1.0, 0], **options), torch.tensor([1.0, 1], **options)
+        assert_allclose([distance.cosine(u, v), distance.sqeuclidean(u, v)], [1 - 0.5**0.5, 1], rtol=1e-15)
+
+
+def test_a_function_as_the_metric_refuses_bits_and_sets():
+    for rows, kind in (Bits.from_bool([[0, 1], [1, 1]]), "bits"), (Sets.from_iterables([{1}, {2}]), "sets"):
+        with pytest.raises(TypeError, match=f"for {kind}, name a metric"):
+            distance.pdist(rows, lambda u, v: 0)
+        with pytest.raises(TypeError, match=f"for {kind}, name a metric"):
+            distance.cdist([[0, 1]], rows, lambda u, v: 0)
 
 
 def test_two_vector_functions_refuse_sparse_input():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial import distance as scipy_distance
 
+from fastdist._native.vectors.hausdorff import NearestScan
 from fastdist._scipy.hausdorff import directed_hausdorff
 from tests import oracle
 
@@ -65,3 +66,37 @@ def test_refuses(u, v, message):
 def test_takes_one_seed():
     with pytest.raises(TypeError, match="not both"):
         directed_hausdorff([[0]], [[1]], rng=1, seed=1)
+
+
+def test_a_generator_may_shuffle_narrow_integers(rng):
+    class AsOnWindows(np.random.RandomState):
+        def permutation(self, n):
+            return super().permutation(n).astype(np.int32)
+
+    u, v = rng.integers(0, 3, (200, 3)), rng.integers(0, 2, (100, 3))
+    assert directed_hausdorff(u, v, AsOnWindows(5)) == scipy_distance.directed_hausdorff(u, v, 5)
+
+
+def test_frames_must_agree_on_the_order_of_columns():
+    points = pytest.importorskip("pandas").DataFrame({"x": [0.0], "y": [10.0]})
+    with pytest.raises(ValueError, match="another order"):
+        directed_hausdorff(points, points[["y", "x"]])
+
+
+@pytest.mark.parametrize("at", [1, 2])
+def test_rows_that_change_during_the_call_end_it(monkeypatch, at):
+    u, calls = np.ones((9, 2)), []
+
+    class Disturbed:
+        def __init__(self, u, v):
+            self.scan = NearestScan(u, v)
+
+        def __getattr__(self, name):
+            if len(calls) == at:
+                u[:] = np.nan
+            calls.append(name)
+            return getattr(self.scan, name)
+
+    monkeypatch.setattr("fastdist._scipy.hausdorff.NearestScan", Disturbed)
+    with pytest.raises(RuntimeError, match="changed"):
+        directed_hausdorff(u, np.zeros((3, 2)))

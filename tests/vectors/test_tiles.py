@@ -1,10 +1,13 @@
 """Every path through the vector and bit kernels gives the oracle's values, and the same bits as every other path."""
 
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
+from fastdist._native.sinks.matrix import fill
 from fastdist._native.vectors import float32 as vectors32
 from fastdist._native.vectors import float64 as vectors64
 from tests import oracle
@@ -136,3 +139,36 @@ def test_similarity_is_the_distance_turned_round(metric, rng):
     X = rows_for(metric, rng, 40, 20)
     D = oracle.cdist(X, X, metric)
     assert_allclose(fd.similarity(X, metric=metric), np.exp(-D) if metric == "bhattacharyya" else 1 - D, atol=1e-14)
+
+
+@pytest.mark.parametrize("side", ["x_origin", "y_origin"])
+@pytest.mark.parametrize(("rows", "columns"), [(1, 3), (40, 3), (2, 70), (40, 70)])
+def test_products_from_an_origin(side, rows, columns, rng):
+    X, Y, origin = (rng.integers(-9, 9, shape) for shape in ((rows, columns), (30, columns), columns))
+    measure = vectors64.VectorMeasure(X, None, Y.astype(float), None, "inner", {side: origin}, False)
+    products = np.empty((rows, 30))
+    fill(products, measure, False, 1, None)
+    assert_array_equal(products, (X - origin) @ Y.T if side == "x_origin" else X @ (Y - origin).T)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_rows_that_change_during_a_call_spoil_only_their_own_distances(metric, rng):
+    X, params = rows_for(metric, rng, 120, 40), params_for(metric, rng, 40, weighted=True)
+    original, expected, done = X.copy(), fd.cdist(X[:60], X[:60], metric, **params), threading.Event()
+    guarded = np.full((122, 120), -7.0)
+
+    def disturb():
+        while not done.is_set():
+            X[60:] = np.nan
+            X[60:] = original[60:]
+
+    thread = threading.Thread(target=disturb)
+    thread.start()
+    try:
+        for _ in range(3):
+            fd.cdist(X, X, metric, out=guarded[1:-1], workers=1, **params)
+            assert_array_equal(guarded[1:61, :60], expected)
+    finally:
+        done.set()
+        thread.join()
+    assert (guarded[[0, -1]] == -7).all()
