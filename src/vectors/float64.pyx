@@ -165,7 +165,7 @@ def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
 
 
 def checked_weights(w, int64_t columns):
-    return column_values(w, columns, "w")
+    return column_values(w, columns, "w", False)
 
 
 def checked_power(double p):

@@ -109,7 +109,7 @@ cdef inline dict recipe_table():
         "russellrao": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
         "sokalsneath": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
         "yule": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
-        "inner": (AS_IS, PRODUCT, NO_TERM, NO_TERM, TOTAL, 0.15),
+        "inner": (SHIFTED, PRODUCT, NO_TERM, NO_TERM, TOTAL, 0.15),
     }
 
 
@@ -132,7 +132,7 @@ cdef inline cnp.ndarray as_doubles(values):
     return cnp.PyArray_FROM_OTF(values, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
 
 
-cdef inline cnp.ndarray column_values(values, int64_t columns, str name):
+cdef inline cnp.ndarray column_values(values, int64_t columns, str name, bint any_sign):
     cdef cnp.ndarray array = as_doubles(values)
     if cnp.PyArray_NDIM(array) != 1 or cnp.PyArray_DIM(array, 0) != columns:
         raise ValueError(
@@ -142,7 +142,7 @@ cdef inline cnp.ndarray column_values(values, int64_t columns, str name):
     cdef const double* given = <double*>cnp.PyArray_DATA(array)
     cdef int64_t k
     cdef bint negative = False
-    for k in range(columns if name == "w" else 0):
+    for k in range(0 if any_sign else columns):
         negative |= given[k] < 0
     if negative:
         raise ValueError("the weights 'w' must all be non-negative")
@@ -186,18 +186,14 @@ cdef inline object follow_recipe(
         set_series(recipe)
 
     cdef cnp.ndarray kept = None
-    for key, value in params.items():  # no metric takes two arrays
-        if key == "VI":
-            kept = set_matrix(recipe, value)
-        elif key in ("w", "V", "x_origin", "y_origin") and value is not None:
-            kept = column_values(value, columns, key)
-            if key == "w" or key == "V":
-                kept = set_weights(recipe, kept, key == "V", pair_total)
-            else:  # one side is measured from a point, so that an offset does not swamp the products
-                recipe.transform, recipe.y_transform = (SHIFTED, AS_IS) if key == "x_origin" else (AS_IS, SHIFTED)
-                recipe.origin = <real*>cnp.PyArray_DATA(kept)
-    if recipe.transform == WITH_IMAGE and recipe.matrix == NULL:
-        raise TypeError(f"{name} needs VI")
+    cdef bint inverted = name == "seuclidean"
+    if recipe.transform == WITH_IMAGE:
+        kept = set_matrix(recipe, params["VI"])
+    elif inverted or params.get("w") is not None:
+        key = "V" if inverted else "w"
+        kept = set_weights(recipe, column_values(params[key], columns, key, inverted), inverted, pair_total)
+    elif recipe.transform == SHIFTED:
+        kept = set_origin(recipe, params)
     set_guards(recipe)
     return kept
 
@@ -237,6 +233,17 @@ cdef inline cnp.ndarray set_matrix(Recipe* recipe, VI):
         raise ValueError(f"VI must be {recipe.columns} x {recipe.columns}, as there are so many columns, not {shape}")
     recipe.matrix = <real*>cnp.PyArray_DATA(matrix)
     return matrix
+
+
+cdef inline cnp.ndarray set_origin(Recipe* recipe, dict params):
+    """One side may be measured from a point, so that an offset does not swamp the products."""
+    cdef bint of_x = "x_origin" in params, of_y = "y_origin" in params and not of_x
+    recipe.transform, recipe.y_transform = SHIFTED if of_x else AS_IS, SHIFTED if of_y else AS_IS
+    if not (of_x or of_y):
+        return None
+    cdef cnp.ndarray origin = column_values(params["x_origin" if of_x else "y_origin"], recipe.columns, "origin", True)
+    recipe.origin = <real*>cnp.PyArray_DATA(origin)
+    return origin
 
 
 cdef inline cnp.ndarray set_weights(Recipe* recipe, cnp.ndarray given, bint inverted, PairTotal pair_total):
