@@ -9,7 +9,7 @@ import numpy as np
 from .._base.metrics import VECTORS, Metric
 from .._base.types import Array, Params, Progress
 from .._native.engine.core import Request
-from .._native.vectors.float64 import checked_power, checked_weights
+from .._native.vectors.parameters import checked_power, checked_weights
 from .._rows.sparse_formats import is_sparse
 from .._rows.vector_measures import is_long
 from .._rows.vectors import Vectors, as_floats

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Array
-from .._native.vectors.float64 import checked_weights, small_pair
+from .._native.vectors.float64 import small_pair
+from .._native.vectors.parameters import checked_weights
 from .._plan.arguments import compare
 from .._rows.float_mode import standard_floats
 from .._rows.foreign import as_array

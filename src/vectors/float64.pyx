@@ -13,7 +13,7 @@ from ..engine.scan cimport better_swapped, paired
 from ..simd.cpu cimport float_mode
 from ..sinks.matrix cimport fill
 from ..util.arrays cimport new_array
-from .recipes cimport FORM_ROOT, column_values, power_of
+from .recipes cimport FORM_ROOT
 
 import numpy as np
 
@@ -162,14 +162,6 @@ def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
     else:
         measure.listed(0, &row, &row, 1, &distance)
     return PyArray_Scalar(&distance, FLOAT64, None)
-
-
-def checked_weights(w, int64_t columns):
-    return column_values(w, columns, "w", False)
-
-
-def checked_power(double p):
-    return power_of(p)
 
 
 def variances(arrays, int64_t columns):

@@ -7,6 +7,7 @@ from libc.stdint cimport int64_t
 from ..engine.booleans cimport Formula, formula_named
 from ..simd.vector cimport *
 from ..util.arrays cimport ceil_div, new_array, round_up
+from .parameters cimport checked_alpha, checked_matrix, checked_power, checked_weights, column_values
 from .source cimport greatest_lane, rescale
 
 cdef enum Transform:
@@ -122,40 +123,13 @@ cdef inline int64_t additions(int64_t depth, int64_t strands) noexcept nogil:
     return min(depth, STRETCH) // strands + strands * ceil_div(depth, STRETCH)
 
 
-cdef inline double power_of(double p) except -1:
-    if not p > 0:
-        raise ValueError(f"p must be greater than 0, not {p}")
-    return p
-
-
-cdef inline cnp.ndarray as_doubles(values):
-    return cnp.PyArray_FROM_OTF(values, cnp.NPY_FLOAT64, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
-
-
-cdef inline cnp.ndarray column_values(values, int64_t columns, str name, bint any_sign):
-    cdef cnp.ndarray array = as_doubles(values)
-    if cnp.PyArray_NDIM(array) != 1 or cnp.PyArray_DIM(array, 0) != columns:
-        raise ValueError(
-            f"'{name}' should have the same length as 'u' and 'v'. It must be 1-D with one value for each of "
-            f"the {columns} columns, and has shape {(<object>array).shape}"
-        )
-    cdef const double* given = <double*>cnp.PyArray_DATA(array)
-    cdef int64_t k
-    cdef bint negative = False
-    for k in range(0 if any_sign else columns):
-        negative |= given[k] < 0
-    if negative:
-        raise ValueError("the weights 'w' must all be non-negative")
-    return array
-
-
 cdef inline object follow_recipe(
     Recipe* recipe, dict table, str name, dict params, int64_t columns, bint integers, PairTotal pair_total
 ):
     """Fills in a recipe that is zero but for `similarity` and `like_intel`. Returns the array that it points into."""
     cdef double p = 2
     if name == "minkowski":
-        p = power_of(params.get("p", 2))
+        p = checked_power(params.get("p", 2))
         name = "cityblock" if p == 1 else "euclidean" if p == 2 else "chebyshev" if p == INFINITY else name
     cdef tuple row = table[name]
     recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
@@ -181,29 +155,25 @@ cdef inline object follow_recipe(
         recipe.factor = params["radius"]
     recipe.y_transform = recipe.transform
     if recipe.finish == ALPHA:
-        set_alpha(recipe, 1 if name == "kl" else params.get("alpha"))
+        set_alpha(recipe, 1 if name == "kl" else checked_alpha(params.get("alpha")))
     if recipe.finish == ALPHA or recipe.finish == JENSENSHANNON:
         set_series(recipe)
 
     cdef cnp.ndarray kept = None
     cdef bint inverted = name == "seuclidean"
     if recipe.transform == WITH_IMAGE:
-        kept = set_matrix(recipe, params["VI"])
+        kept = checked_matrix(params["VI"], columns)
+        recipe.matrix = <real*>cnp.PyArray_DATA(kept)
     elif inverted or params.get("w") is not None:
-        key = "V" if inverted else "w"
-        kept = set_weights(recipe, column_values(params[key], columns, key, inverted), inverted, pair_total)
+        kept = column_values(params["V"], columns, "V") if inverted else checked_weights(params["w"], columns)
+        kept = set_weights(recipe, kept, inverted, pair_total)
     elif recipe.transform == SHIFTED:
         kept = set_origin(recipe, params)
     set_guards(recipe)
     return kept
 
 
-cdef inline int set_alpha(Recipe* recipe, alpha) except -1:
-    if alpha is None:
-        raise TypeError("the alpha-divergence needs alpha=, such as 1 for KL(p, q) or -1 for KL(q, p)")
-    cdef double value = alpha
-    if not fabs(value) <= 1e3:
-        raise ValueError(f"alpha must be from -1000 to 1000, not {alpha}")
+cdef inline void set_alpha(Recipe* recipe, double value) noexcept:
     # A negative alpha is the positive one with p and q exchanged.
     recipe.power = (1 - fabs(value)) / 2
     if value == 0:  # four times the squared Hellinger distance, and so exactly symmetric
@@ -213,7 +183,6 @@ cdef inline int set_alpha(Recipe* recipe, alpha) except -1:
         recipe.y_transform = LOG_SHARES
     else:
         recipe.transform = LOG_SHARES
-    return 0
 
 
 cdef inline void set_series(Recipe* recipe) noexcept:
@@ -226,22 +195,13 @@ cdef inline void set_series(Recipe* recipe) noexcept:
         recipe.series[SERIES_TERMS - k] = recipe.series[SERIES_TERMS - k + 1] * (recipe.power - k) / (k + 1)
 
 
-cdef inline cnp.ndarray set_matrix(Recipe* recipe, VI):
-    cdef cnp.ndarray matrix = as_doubles(VI)
-    shape = (<object>matrix).shape
-    if shape != (recipe.columns, recipe.columns) and not (recipe.columns == 1 == cnp.PyArray_SIZE(matrix)):
-        raise ValueError(f"VI must be {recipe.columns} x {recipe.columns}, as there are so many columns, not {shape}")
-    recipe.matrix = <real*>cnp.PyArray_DATA(matrix)
-    return matrix
-
-
 cdef inline cnp.ndarray set_origin(Recipe* recipe, dict params):
     """One side may be measured from a point, so that an offset does not swamp the products."""
     cdef bint of_x = "x_origin" in params, of_y = "y_origin" in params and not of_x
     recipe.transform, recipe.y_transform = SHIFTED if of_x else AS_IS, SHIFTED if of_y else AS_IS
     if not (of_x or of_y):
         return None
-    cdef cnp.ndarray origin = column_values(params["x_origin" if of_x else "y_origin"], recipe.columns, "origin", True)
+    cdef cnp.ndarray origin = column_values(params["x_origin" if of_x else "y_origin"], recipe.columns, "origin")
     recipe.origin = <real*>cnp.PyArray_DATA(origin)
     return origin
 

@@ -134,7 +134,9 @@ def test_counts_in_other_types(dtype, rng):
     assert_array_equal(counts, fd.pdist(codes))
 
 
-@pytest.mark.parametrize("metric", ["cosine", "correlation", "tanimoto", "minmax", "hamming", "bhattacharyya", *BOOLEAN])
+@pytest.mark.parametrize(
+    "metric", ["cosine", "correlation", "tanimoto", "minmax", "hamming", "bhattacharyya", *BOOLEAN]
+)
 def test_similarity_is_the_distance_turned_round(metric, rng):
     X = rows_for(metric, rng, 40, 20)
     D = oracle.cdist(X, X, metric)

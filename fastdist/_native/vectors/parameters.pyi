@@ -1,0 +1,6 @@
+from typing import Any
+
+from ..._base.types import Floats
+
+def checked_weights(w: Any, columns: int) -> Floats: ...
+def checked_power(p: float) -> float: ...
