@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from .._base.metrics import VECTORS
 from .._base.types import Array
 from .._native.vectors.float64 import small_pair
 from .._native.vectors.parameters import checked_weights
 from .._plan.arguments import compare
 from .._rows.float_mode import standard_floats
-from .._rows.foreign import as_array
+from .._rows.foreign import as_array, unrounded
 from .._rows.vector_measures import is_long
 
 FLOAT64 = np.dtype(np.float64)
@@ -27,6 +28,8 @@ BY_MODULUS = ("minkowski", "euclidean", "cityblock", "chebyshev")
 def _general(name: str, u: Any, v: Any, **params: Any) -> Any:
     if hasattr(u, "nnz") or hasattr(v, "nnz"):
         raise ValueError(f"{name} takes dense vectors; give sparse rows to cdist or paired")
+    if VECTORS[name].reads == "labels":
+        u, v = unrounded(u, as_array(u, "u")), unrounded(v, as_array(v, "v"))
     u, v = as_array(u, "u"), as_array(v, "v")
     if min(u.ndim, v.ndim) == 0 or (max(u.ndim, v.ndim) > 1 and name not in BROADCASTING_ARRAYS):
         raise ValueError(f"Input vector should be 1-D, got shapes {u.shape} and {v.shape}")

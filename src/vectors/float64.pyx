@@ -13,7 +13,7 @@ from ..engine.scan cimport better_swapped, paired
 from ..simd.cpu cimport float_mode
 from ..sinks.matrix cimport fill
 from ..util.arrays cimport new_array
-from .recipes cimport FORM_ROOT
+from .recipes cimport FORM_ROOT, UNEQUAL
 
 import numpy as np
 
@@ -32,7 +32,7 @@ cdef VectorMeasure last_measure = None
 cdef str last_name = None
 
 
-cdef object readable(value, int dimensions):
+cdef object readable(value, int dimensions, str name):
     """A bare array. Subclasses, frames and tensors can mean more than their values."""
     if type(value) is list or type(value) is tuple:
         if not 0 < len(value) <= (SMALL_LIST if dimensions == 2 else SMALL_TERMS) or isinstance(value[0], str):
@@ -41,6 +41,8 @@ cdef object readable(value, int dimensions):
             if not (type(row) is list or type(row) is tuple or cnp.PyArray_CheckExact(row)):
                 return None  # NumPy would drop a row's mask, and take RDKit's bit vectors for numbers
         value = cnp.PyArray_FROM_O(value)
+        if cnp.PyArray_ISFLOAT(value) and <int>(<tuple>RECIPES[name])[1] == UNEQUAL:
+            return None  # NumPy may have rounded large labels, for want of an integer type that holds them all
     if cnp.PyArray_CheckExact(value) and cnp.PyArray_NDIM(value) == dimensions and is_readable(value):
         return value
     return None
@@ -91,11 +93,13 @@ cdef inline bint apart(cnp.ndarray out, cnp.ndarray rows) noexcept:
 def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, out):
     """cdist, or pdist if `condensed`."""
     metric = plain_metric(metrics, spelling, params)
-    cdef cnp.ndarray x = readable(XA, 2)
-    cdef cnp.ndarray y = x if condensed else readable(XB, 2)
-    if metric is None or not comparable(x, y, 1):
+    if metric is None:
         return None
     cdef str name = (<tuple>metric)[0]
+    cdef cnp.ndarray x = readable(XA, 2, name)
+    cdef cnp.ndarray y = x if condensed else readable(XB, 2, name)
+    if not comparable(x, y, 1):
+        return None
     cdef cnp.npy_intp shape[2]
     shape[0], shape[1] = cnp.PyArray_DIM(x, 0), cnp.PyArray_DIM(y, 0)
     cdef int64_t n = shape[0], m = shape[1]
@@ -122,17 +126,18 @@ def small_matrix(XA, XB, bint condensed, dict metrics, spelling, dict params, ou
 
 def small_paired(XA, XB, dict metrics, spelling, dict params):
     metric = plain_metric(metrics, spelling, params)
-    cdef cnp.ndarray x = readable(XA, 2), y = readable(XB, 2)
-    if metric is None or not (comparable(x, y, 0) and comparable(x, y, 1)) or cnp.PyArray_SIZE(x) > SMALL_TERMS:
+    if metric is None or (not params and metric.statistic is not None):
         return None
-    if not params and metric.statistic is not None:
+    cdef str name = metric.name
+    cdef cnp.ndarray x = readable(XA, 2, name), y = readable(XB, 2, name)
+    if not (comparable(x, y, 0) and comparable(x, y, 1)) or cnp.PyArray_SIZE(x) > SMALL_TERMS:
         return None
-    return paired(VectorMeasure(x, None, y, None, metric.name, params, False), 0, None)
+    return paired(VectorMeasure(x, None, y, None, name, params, False), 0, None)
 
 
 def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
     """The distance of two vectors, as np.float64."""
-    cdef cnp.ndarray x = readable(u, 1), y = readable(v, 1)
+    cdef cnp.ndarray x = readable(u, 1, name), y = readable(v, 1, name)
     if float_mode() or not (comparable(x, y, 0) and (w is None or is_plain(w))):
         return None
     if params is not NO_PARAMS:

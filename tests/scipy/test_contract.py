@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.spatial import distance as scipy_distance
 
 import fastdist as fd
-from fastdist import Bits, Sets, distance
+from fastdist import distance
 from tests import oracle
 
 ALIASES = {
@@ -102,7 +102,7 @@ def test_spellings(rng, metric):
 
 
 def test_scipy_is_not_imported():
-    code = "import sys; from fastdist import Bits, Sets, distance as d; d.pdist([[0], [1], [3]], 'mah')"
+    code = "import sys; from fastdist import distance as d; d.pdist([[0], [1], [3]], 'mah')"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'scipy' not in sys.modules"], check=True)
 
 
@@ -218,12 +218,10 @@ def test_two_vector_functions_take_tensors():
         assert_allclose([distance.cosine(u, v), distance.sqeuclidean(u, v)], [1 - 0.5**0.5, 1], rtol=1e-15)
 
 
-def test_a_function_as_the_metric_refuses_bits_and_sets():
-    for rows, kind in (Bits.from_bool([[0, 1], [1, 1]]), "bits"), (Sets.from_iterables([{1}, {2}]), "sets"):
-        with pytest.raises(TypeError, match=f"for {kind}, name a metric"):
-            distance.pdist(rows, lambda u, v: 0)
-        with pytest.raises(TypeError, match=f"for {kind}, name a metric"):
-            distance.cdist([[0, 1]], rows, lambda u, v: 0)
+@pytest.mark.parametrize("other", [1, -1])
+def test_hamming_keeps_large_labels_in_lists_apart(other):
+    u, v = [2**63 + 1, other], [2**63 + 2, other]  # NumPy would make both the same floats
+    assert distance.hamming(u, v) == distance.pdist([u, v], "hamming")[0] == distance.cdist([u], [v], "h")[0, 0] == 0.5
 
 
 def test_two_vector_functions_refuse_sparse_input():
