@@ -168,6 +168,7 @@ def to_bits(file: File, hashes: list[str], nbits: int | None, base: int, bitorde
         return Bits.from_ints(list(map(int, hashes)), nbits) if base == 10 else Bits.from_hex(hashes, nbits, bitorder)
     except ValueError as error:
         length, width = usual_length(hashes), nbits or 64
+        is_number = base == 10 or (nbits and 4 * length < nbits + 4)  # Longer codes are padded at the end.
         for row, cell in enumerate(hashes):
             problem: tuple[str | Argument, ...]
             if not re.fullmatch(DECIMAL if base == 10 else "[0-9a-fA-F]+", cell):
@@ -176,7 +177,7 @@ def to_bits(file: File, hashes: list[str], nbits: int | None, base: int, bitorde
             elif base == 16 and nbits is None and len(cell) != length:
                 hint = ("; if zeros were lost, give ", Argument("nbits")) if bitorder == "big" else ()
                 problem = (f"has {len(cell)} hex digits where other lines have {length}", *hint)
-            elif (nbits or base == 10) and not -(1 << width - 1) <= int(cell, base) < 1 << width:
+            elif is_number and not -(1 << width - 1) <= int(cell, base) < 1 << width:
                 problem = ("does not fit in ", Argument("nbits", width))
             else:
                 continue

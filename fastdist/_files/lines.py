@@ -37,6 +37,8 @@ def read_lines(
         table = Sheet(file, delimiter, "\t;,|", column, id_column)
         # Words above words: only a heading such as "id" shows that the first row is a header.
         table.find_header(header, lambda cells, body: any(map(names_ids, filter(None, cells))) or None)
+        if table.width == 1:
+            table.keep_empty_rows()
         position, id_position = table.position(column), table.id_position(id_column)
     else:
         if delimiter is not None or (id_column is not None and id_column is not False):

@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
+from itertools import chain
+from typing import TypeVar
 
 from .._base.errors import Argument, BadValue
 from .._rows.sets import Sets
@@ -10,6 +12,8 @@ from .columns import NO_IDS, Column, names_ids
 from .records import INTEGER, LIST, STRING, Records, open_file
 from .sheet import SAMPLE_ROWS, UNIT_SEPARATOR, Sheet, mostly
 from .text import Ids, Source, Text, name_of
+
+Row = TypeVar("Row")
 
 ITEMS_NAME = r"(?i)(.*[ _-])?(items|films|movies|titles|tags|products|songs|members|deps|dependencies|sets?)"
 
@@ -45,17 +49,19 @@ def read_sets(
         position = file.choose(column, id_column, types, ITEMS_NAME, "items")
         ids = file.ids(file.find_ids(id_column, position), file.count)
         if position in file.of_type(lists):
-            rows = ([str(item) for item in row or () if item is not None] for row in file.arrays[position].to_pylist())
-            return merged(ids, rows)
+            rows = [[str(item) for item in row or () if item is not None] for row in file.arrays[position].to_pylist()]
+            ids, rows = merged(ids, rows, lambda parts: list(chain(*parts)))
+            return ids, Sets.from_iterables(rows)
         cells = file.texts(position)
     else:
         ids, cells = read_cells(file, header, id_column, column, delimiter, mark)
+    ids, cells = merged(ids, cells, mark.join)
     if separator is None and not any(mark in cell for cell in cells):
         for other in ",|":
             if mostly(other in cell for cell in cells[:SAMPLE_ROWS]):
                 problem = f"{name_of(source)} has {other!r} and no ';' among its items; choose with "
                 raise BadValue(problem, Argument("separator"))
-    return merged(ids, (filter(None, map(str.strip, cell.split(mark))) for cell in cells))
+    return ids, Sets.from_iterables(filter(None, map(str.strip, cell.split(mark))) for cell in cells)
 
 
 def read_cells(
@@ -103,10 +109,10 @@ def find_items(sheet: Sheet, id_column: Column | None, mark: str) -> int:
     return (lists or free)[-1]
 
 
-def merged(ids: Ids, rows: Iterable[Iterable[str]]) -> tuple[Ids, Sets]:
+def merged(ids: Ids, rows: list[Row], join: Callable[[list[Row]], Row]) -> tuple[Ids, list[Row]]:
     if isinstance(ids, range) or len(set(ids)) == len(ids):
-        return ids, Sets.from_iterables(rows)
-    by_id: defaultdict[str, list[str]] = defaultdict(list)
-    for name, items in zip(ids, rows, strict=True):
-        by_id[name] += items
-    return list(by_id), Sets.from_iterables(by_id.values())
+        return ids, rows
+    by_id = defaultdict(list)
+    for name, row in zip(ids, rows, strict=True):
+        by_id[name].append(row)
+    return list(by_id), list(map(join, by_id.values()))

@@ -17,6 +17,7 @@ SAMPLE_ROWS = 100
 SAMPLE_LENGTH = 1 << 14
 
 BLOCK_LINES = 2048
+BLANK = ' \t\xa0,;"'  # what is left of an empty row that a spreadsheet has saved
 UNIT_SEPARATOR = "\x1f"
 FIELD_LIMIT_LOCK = threading.Lock()
 
@@ -42,10 +43,13 @@ class Sheet(Columns):
         self.quotes_are_rare = self.delimiter in "\t "
         if text.has_quotes:
             self._join_continued_lines()
-        # What is left of an empty row that a spreadsheet has saved. A lone "" is an empty text.
-        marks = ' \t\xa0"' + self.delimiter
-        bare = [index for index, line in enumerate(text.lines) if not line.lstrip(marks) and line]
-        self.empty_rows = {i: text.lines[i] for i in bare if text.lines[i] != '""' and not any(self.cells(i))}
+        marks = BLANK + self.delimiter
+        bare = [(index, line) for index, line in enumerate(text.lines) if line and not line.lstrip(marks)]
+        self.empty_rows = {
+            index: line
+            for index, line in bare
+            if self.delimiter not in line or not any(split_quoted(line, self.delimiter) or ())
+        }
         for index in self.empty_rows:
             text.lines[index] = ""
         self.sample = {index: self.cells(index) for index in self._first_lines()}
@@ -68,23 +72,24 @@ class Sheet(Columns):
         lines = self.file.lines[: end + 1]
         for line in lines if self.heading else ():
             for mark in UNIT_SEPARATOR + candidates:
-                if self.heading in (cell.strip(' "').casefold() for cell in line.split(mark)):
+                if self.heading in [cell.strip(' "').casefold() for cell in line.split(mark)]:
                     return mark
         if sum(line.count('"') for line in lines) % 2:
             lines = self.file.lines[: self._closing_line(end) + 1]
-        bare = re.sub(r'(?<![^\s;,|"])"[^"]*"', "_", "\n".join(lines)).split("\n")
-        rows = [line.strip(" ") for line in bare if line.strip(' \t\xa0,;"')]
+        bare = re.sub(r'(?<![^\s;,|"])"[^"]*"', lambda field: "_" * (field[0] != '""'), "\n".join(lines)).split("\n")
+        rows = [line.strip(" ") for line in bare if line.strip(BLANK)]
         rows = [line for line in rows if not line.startswith("#")] or rows
         return next((mark for mark in candidates if mostly(mark in line for line in rows)), "\t")
 
     def _closing_line(self, index: int) -> int:
         lines = self.file.lines
-        return next((later for later in range(index + 1, len(lines)) if lines[later].count('"') % 2), index)
+        later = range(index + 1, len(lines))
+        return next((each for each in later if '"' in lines[each] and lines[each].count('"') % 2), index)
 
     def _join_continued_lines(self) -> None:
         lines = self.file.lines
         for index, line in enumerate(lines):
-            if line.count('"') % 2 and split_quoted(line, self.delimiter) is None:
+            if '"' in line and line.count('"') % 2 and split_quoted(line, self.delimiter) is None:
                 last = self._closing_line(index)
                 row = self.file.joined(index, last)
                 if self.quotes_are_rare:
@@ -141,6 +146,12 @@ class Sheet(Columns):
         if not self.sample:
             raise self.file.error("has no rows")
 
+    def keep_empty_rows(self) -> None:
+        """Bring back those below the header that have every field: an empty text, or a row of missing values."""
+        for index, line in self.empty_rows.items():
+            if line.strip(" ") and len(split_quoted(line, self.delimiter) or ()) == self.width:
+                self.file.lines[index] = line
+
     def checked(self, index: int) -> list[str]:
         cells = self.cells(index)
         if len(cells) < self.width or any(cells[self.width :]):
@@ -171,12 +182,12 @@ class Sheet(Columns):
         return [[row[place] for row in rows] for place in range(self.width)]
 
     def likely_ids(self, taken: int) -> list[int]:
-        """The other columns, best first. Numbers that repeat, or are not in first place, are sizes or scores."""
+        """The other columns, best first. Ids seldom repeat, and numbers that are not in first place are scores."""
 
         def doubt(column: int) -> tuple[bool, bool]:
             cells = self.texts(column)[:SAMPLE_ROWS]
             repeats = len(set(cells)) < len(cells)
-            return (repeats or column > 0) and all(re.fullmatch(r"[-+.\d]*", cell) for cell in cells), repeats
+            return repeats, (repeats or column > 0) and all(re.fullmatch(r"[-+.\d]*", cell) for cell in cells)
 
         return sorted((column for column in range(self.width) if column != taken), key=doubt)
 

@@ -119,8 +119,7 @@ def parse_table(text: Text, layout: Layout) -> Table:
     id_position, chosen = assign_columns(sheet, body, id_column, columns)
     decimal = decimal or find_decimal([cell for column in chosen for cell in body[column]])
     if missing and id_position is None:
-        for index, line in sheet.empty_rows.items():
-            text.lines[index] = line if len(line.split(sheet.delimiter)) == sheet.width and line.strip(" ") else ""
+        sheet.keep_empty_rows()
     parsed = parse_quickly(sheet, chosen, id_position) if decimal == "." else None
     if parsed is None and text.partial:
         raise text.error("is irregular")

@@ -3,7 +3,6 @@
 import gzip
 import io
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -45,7 +44,7 @@ class Text(File):
     def __init__(self, source: Source, encoding: str, head_only: bool = False) -> None:
         super().__init__(source)
         self.lines: list[str] = []
-        self.ends: dict[int, str] = {}  # those that a quoted field may hold, other than "\n"
+        self.with_ends: dict[int, str] = {}  # where a quoted field may hold a "\r"
         self.has_quotes = self.partial = False
         with open_text(source, encoding) as file:
             try:
@@ -67,7 +66,7 @@ class Text(File):
         self.has_quotes |= '"' in block
         if "\r" in block:
             if self.has_quotes:
-                self.ends.update(enumerate(re.findall(r"\r\n?|\n", block), len(self.lines)))
+                self.with_ends.update(enumerate(io.StringIO(block, newline=""), len(self.lines)))
             block = block.replace("\r\n", "\n").replace("\r", "\n")
         self.lines += block.removesuffix("\n").split("\n")
         # The other lines of the block are no longer than BLOCK_LENGTH.
@@ -76,7 +75,8 @@ class Text(File):
 
     def joined(self, first: int, last: int) -> str:
         """These lines as the file has them."""
-        return "".join([self.lines[i] + self.ends.get(i, "\n") for i in range(first, last)]) + self.lines[last]
+        above = [self.with_ends.get(index) or self.lines[index] + "\n" for index in range(first, last)]
+        return "".join([*above, self.lines[last]])
 
     def error_in_line(self, index: int, *problem: str | Argument) -> BadValue:
         return BadValue(f"{self.name}, line {index + 1}: ", *problem)

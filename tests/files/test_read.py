@@ -43,6 +43,7 @@ NAMES, VALUES = ["ann", "bob", "cy"], [[1.5, 20], [3, -4], [5, 6]]
         TABLE.replace("name,x,y", ",0,1"),
         TABLE.replace("20", "2e1"),
         TABLE + ",,\n , ,\n",
+        TABLE + '""\n"","",""\n;;\n',
         "\ufeff" + TABLE,
         "sep=;\n" + TABLE.replace(",", ";"),
         "Survey\n" + TABLE,

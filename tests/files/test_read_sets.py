@@ -42,6 +42,10 @@ def test_first_rows():
     assert read("who\tsaw\n1\t007\n2\t7\n") == {"1": {"007"}, "2": {"7"}}
 
 
+def test_log_of_items_with_commas():
+    assert read("ann\tA, B\nann\tC, D\n") == {"ann": {"A, B", "C, D"}}
+
+
 def test_without_ids():
     assert read("a, b;c\nc, d\n", id_column=False) == {0: {"a, b", "c"}, 1: {"c, d"}}
     assert read("1 2 3\n2\n", id_column=False, separator=" ") == {0: {"1", "2", "3"}, 1: {"2"}}
