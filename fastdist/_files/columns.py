@@ -11,7 +11,7 @@ Column: TypeAlias = str | int
 
 ID_NAME = r"(?i:(.*[ _.-])?(id|ids|uuid))|.*[a-z](Id|ID)"
 # These may also name values, such as a song's key. pandas leaves the heading of its index empty.
-COUNTER_NAME = r"(?i:index|idx|key|no\.?|nr|#|row|unnamed: 0|__index_level_0__|)"
+COUNTER_NAME = r"(?i:index|idx|key|no\.?|nr|#|row|unnamed: 0|)"
 LABEL_NAME = (
     r"(?i:((file|image|user|item)[ _-]?)?(name|path)s?"
     r"|(file|image|img|url|user|customer|item|sample|package|document|country)s?)"

@@ -29,6 +29,8 @@ class Records(Columns):
             raise file.error("has no rows")
         self.file, self.width, self.names, self.count = file, table.num_columns, table.column_names, table.num_rows
         self.arrays = [each.cast(each.type.value_type) if is_coded(each) else each for each in table.columns]
+        stored_index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        self.index = [column for column, name in enumerate(table.column_names) if name in stored_index]
 
     def of_type(self, pattern: str) -> list[int]:
         return [column for column, array in enumerate(self.arrays) if re.fullmatch(pattern, str(array.type))]
@@ -40,7 +42,7 @@ class Records(Columns):
             if (chosen := self.position(column)) not in fitting:
                 raise self.file.error(f"has {self.arrays[chosen].type} in {self.describe(chosen)}, not {what}")
             return chosen
-        ids = [self.id_position(id_column), *self.named(ID_NAME, fitting)]
+        ids = [self.id_position(id_column), *self.named(ID_NAME, fitting), *self.index]
         fitting = [each for each in fitting if each not in ids]
         if len(best := self.named(names, fitting) or fitting) != 1:
             known = f"has the columns {', '.join(map(repr, (self.names or [])[:12]))}"
@@ -48,10 +50,11 @@ class Records(Columns):
         return best[0]
 
     def find_ids(self, id_column: Column | None, *taken: int) -> int | None:
-        """Only its name makes a column the ids."""
+        """Only its name makes a column the ids, or that it was the index of a pandas frame."""
         free = [column for column in self.of_type(f"{STRING}|{INTEGER}") if column not in taken]
         labels = self.named(LABEL_NAME, [column for column in self.of_type(STRING) if column in free])
-        return self.id_position(id_column, self.named(ID_NAME, free) + labels + self.named(COUNTER_NAME, free))
+        others = [column for column in self.index if column not in taken] + self.named(COUNTER_NAME, free)
+        return self.id_position(id_column, self.named(ID_NAME, free) + labels + others)
 
     def texts(self, column: int) -> list[str]:
         return ["" if value is None else str(value) for value in self.arrays[column].to_pylist()]

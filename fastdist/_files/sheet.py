@@ -43,13 +43,12 @@ class Sheet(Columns):
         self.quotes_are_rare = self.delimiter in "\t "
         if text.has_quotes:
             self._join_continued_lines()
-        marks = BLANK + self.delimiter
-        bare = [(index, line) for index, line in enumerate(text.lines) if line and not line.lstrip(marks)]
-        self.empty_rows = {
-            index: line
-            for index, line in bare
-            if self.delimiter not in line or not any(split_quoted(line, self.delimiter) or ())
+        marks = " " if self.heading and self.delimiter == UNIT_SEPARATOR else BLANK + self.delimiter
+        bare = {line for line in text.lines if line and line[0] in marks and not line.lstrip(marks)}
+        empty = {
+            line for line in bare if self.delimiter not in line or not any(split_quoted(line, self.delimiter) or ())
         }
+        self.empty_rows = {index: line for index, line in enumerate(text.lines) if line in empty} if empty else {}
         for index in self.empty_rows:
             text.lines[index] = ""
         self.sample = {index: self.cells(index) for index in self._first_lines()}
@@ -67,7 +66,7 @@ class Sheet(Columns):
             yield index
 
     def _find_delimiter(self, candidates: str) -> str:
-        """The one beside the heading that the user named, else the first that most rows hold outside quotes."""
+        """The one beside a named heading (UNIT_SEPARATOR if it stands alone), else the first that most rows hold."""
         end = max(self._first_lines(), default=-1)
         lines = self.file.lines[: end + 1]
         for line in lines if self.heading else ():

@@ -95,7 +95,7 @@ def table_of_records(records: Records, layout: Layout) -> Table:
     if not chosen and records.of_type(lists := LIST.format(NUMBER)):
         chosen = [records.choose(None, None, lists, "(?i)embeddings?|vectors?", "vectors")]
     numbers = records.of_type(NUMBER)
-    ids = [] if layout.id_column is False else [id_position, *records.named(f"{ID_NAME}|__index_level_.*", numbers)]
+    ids = [id_position, *records.index, *(() if layout.id_column is False else records.named(ID_NAME, numbers))]
     chosen = chosen or [column for column in numbers if column not in ids]
     if not chosen:
         raise records.file.error(*NO_NUMBERS)

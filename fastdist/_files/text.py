@@ -67,7 +67,7 @@ class Text(File):
         if "\r" in block:
             if self.has_quotes:
                 self.with_ends.update(enumerate(io.StringIO(block, newline=""), len(self.lines)))
-            block = block.replace("\r\n", "\n").replace("\r", "\n")
+            block = io.IncrementalNewlineDecoder(None, translate=True).decode(block, final=True)
         self.lines += block.removesuffix("\n").split("\n")
         # The other lines of the block are no longer than BLOCK_LENGTH.
         if len(self.lines[-1]) > MAX_LINE_LENGTH:

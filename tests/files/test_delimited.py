@@ -33,6 +33,7 @@ def test_texts_from_the_csv_writer(texts, delimiter, quoting, order):
 
 
 @given(TEXTS, st.booleans(), st.sampled_from(",\t"))
+@example([""], False, ",")
 def test_texts_from_pandas(texts, index, delimiter):
     pd = pytest.importorskip("pandas")
     # Between tabs, lines that are whole rows each are taken as rows.

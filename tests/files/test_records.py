@@ -36,6 +36,13 @@ def test_tables_and_embeddings(save):
     assert fd.read_table(path, columns=["v", "score"])[1].tolist() == [[1, 2, 1], [3, 4, 2]]
 
 
+def test_index_of_a_frame_gives_the_ids(tmp_path):
+    pd = pytest.importorskip("pandas")
+    pd.DataFrame({"x": [1, 2, 3]}, pd.Index([7, 3, 9], name="gene")).to_parquet(tmp_path / "t")
+    ids, X = fd.read_table(tmp_path / "t")
+    assert (ids, X.tolist()) == (["7", "3", "9"], [[1], [2], [3]])
+
+
 def test_nulls_on_request(save):
     np.testing.assert_array_equal(fd.read_table(save(x=[1, None]), missing=True)[1], [[1], [np.nan]])
 
