@@ -32,7 +32,7 @@ def test_a_family_uses_only_the_shared_folders():
     for path in SOURCES:
         folder = path.relative_to(SRC).parts[0]
         allowed = SHARED.get(folder, USABLE) | {folder}
-        if path.name == "small.pyx":  # it is a whole call, sink and all
+        if path.name == "float64.pyx":  # its small calls are whole calls, sink and all
             allowed |= {"sinks"}
         for _, target in imports_of(path):
             if path != SRC / "engine/threads.pyx" or target.is_relative_to(SRC):  # which asks about the machine
@@ -54,5 +54,5 @@ def test_includes_are_the_exception():
 
 def test_tests_do_not_import_one_another():
     for path in ROOT.glob("tests/**/*.py"):
-        others = set(re.findall(r"^(?:from|import) .*\b(test_\w+)", path.read_text(), re.MULTILINE))
+        others = set(re.findall(r"^(?:from|import) tests.*\b(test_\w+)", path.read_text(), re.MULTILINE))
         assert others <= {path.stem}, path

@@ -125,8 +125,8 @@ def find_topk(
     """`parts` compare the same X with consecutive stretches of Y."""
     limit = topk_limit(parts[0], k, max_distance, min_similarity)
     n, m = _shape(parts)
-    advice = "lower ", Argument("k"), ", or query in batches"
-    require_memory(16 * n * int(k), f"a result of {n:,} x {k:,} neighbours", *advice)
+    if (size := 16 * n * int(k)) > ALWAYS_FREE:  # wording the error would add a tenth to one query
+        require_memory(size, f"a result of {n:,} x {k:,} neighbours", "lower ", Argument("k"), ", or query in batches")
     sink = TopK(n, k, m)
     with Bar(progress, "topk") as report:
         search(parts, within_x, limit, sink, report)
