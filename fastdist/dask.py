@@ -40,8 +40,8 @@ from ._cluster.graph import Graph
 __all__ = ["Bits", "cdist", "dedup", "pairs", "topk"]
 
 BLOCK_SIDE = 4096  # a square block of a matrix is then 128 MiB, as Dask advises
-LANES_PER_THREAD = 4
-MOST_LANES = 256  # the cells of as many chunks are about all that a scheduler takes in its stride
+CHAINS_PER_THREAD = 4
+MOST_CHAINS = 256  # the cells of as many chunks are about all that a scheduler takes in its stride
 
 
 def cdist(
@@ -108,9 +108,9 @@ def topk(
     x, y = Chunked.of(X, "X"), None if Y is None else Chunked.of(Y, "Y")
     comparison, job = _checked(x, y, metric, params, workers)
     job = job._replace(limit=topk_limit(comparison, k, max_distance, min_similarity))
-    x, y, lanes = _shared_out(x, y)
+    x, y, chains = _shared_out(x, y)
     graph, shape = Graph(x, y), {"k": operator.index(k), "missing": (y or x).rows}
-    keys = plans.topk_within(graph, job, **shape) if y is None else plans.topk_among(graph, job, lanes, **shape)
+    keys = plans.topk_within(graph, job, **shape) if y is None else plans.topk_among(graph, job, chains, **shape)
     arrays = graph.arrays(keys, (x.sizes, (shape["k"],)), np.int64, np.float64)
     indices, distances = arrays if lazy else _computed(arrays, progress, "topk")
     return indices, distances
@@ -139,9 +139,9 @@ def pairs(
     x, y = Chunked.of(X, "X"), None if Y is None else Chunked.of(Y, "Y")
     comparison, job = _checked(x, y, metric, params, workers)
     job = job._replace(limit=threshold(comparison, max_distance, min_similarity))
-    x, y, lanes = _shared_out(x, y, triangle=y is None)
+    x, y, chains = _shared_out(x, y, triangle=y is None)
     graph, mirrored = Graph(x, y), y is None and comparison.symmetric
-    keys = plans.pairs(graph, job, lanes, mirrored)
+    keys = plans.pairs(graph, job, chains, mirrored)
     arrays = graph.arrays(keys, ((math.nan,) * len(keys),), np.int64, np.int64, np.float64)
     if lazy:
         return tuple(arrays)
@@ -177,9 +177,9 @@ def dedup(
     order = None if priority is None else visiting_order(priority, n)
     if order is not None:
         x = x._replace(array=as_dask_array(x.array[order], "X"), name="X (in order of priority)")
-    x, _, lanes = _shared_out(x, None, triangle=method == "components")
+    x, _, chains = _shared_out(x, None, triangle=method == "components")
     graph = Graph(x, y, y_start=-m)
-    keys = plans.greedy(graph, job) if method == "greedy" else plans.components(graph, job, lanes)
+    keys = plans.greedy(graph, job) if method == "greedy" else plans.components(graph, job, chains)
     representative, distance = graph.arrays(keys, (x.sizes,), np.int64, np.float64)
     representative = representative.map_blocks(_as_users_count, dask.delayed(order), n + m, dtype=np.int64)
     if order is not None:
@@ -227,17 +227,17 @@ def _threads() -> int:
 
 
 def _shared_out(x: Chunked, y: Chunked | None, triangle: bool = False) -> tuple[Chunked, Chunked | None, int]:
-    """The input in enough chunks to keep all threads busy, and the number of lanes.
+    """The input in enough chunks to keep all threads busy, and the number of chains.
 
     Fewer chunks do for a `triangle` of independent cells, and each chunk less saves an indexed search some sorting.
     """
-    lanes = min(LANES_PER_THREAD * _threads(), MOST_LANES)
+    chains = min(CHAINS_PER_THREAD * _threads(), MOST_CHAINS)
     if y is None or x.rows >= y.rows:
-        x = x.at_least(math.isqrt(2 * lanes) if triangle else lanes)
+        x = x.at_least(math.isqrt(2 * chains) if triangle else chains)
     else:
-        y = y.at_least(lanes)
+        y = y.at_least(chains)
     # A cluster may grow, so the user's chunks count too.
-    return x, y, max(lanes, len(x.sizes), len((y or x).sizes))
+    return x, y, max(chains, len(x.sizes), len((y or x).sizes))
 
 
 def _computed(arrays: list[Any], progress: bool, label: str) -> Any:

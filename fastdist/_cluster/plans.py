@@ -1,7 +1,7 @@
 """Which cells each search needs, and in what order. Each plan gives one key for each chunk of X.
 
 Dask fetches the inputs of every task that could run. If all cells could, each worker would gather the whole input,
-so they follow one another in lanes: enough to keep every thread busy, and few enough to need little of the input.
+so they follow one another in chains: enough to keep every thread busy, and few enough to need little of the input.
 """
 
 from collections.abc import Callable
@@ -25,22 +25,22 @@ def topk_within(graph: Graph, job: Job, **shape: int) -> list[Key]:
     return known
 
 
-def topk_among(graph: Graph, job: Job, lanes: int, **shape: int) -> list[Key]:
-    """Where X has fewer chunks than there are lanes, each meets Y in several."""
-    count = min(-(-lanes // len(graph.x)), len(graph.y))
+def topk_among(graph: Graph, job: Job, chains: int, **shape: int) -> list[Key]:
+    """Where X has fewer chunks than there are chains, each meets Y in several."""
+    count = min(-(-chains // len(graph.x)), len(graph.y))
 
-    def lane(x: Chunk, first: int) -> Key:
+    def chain(x: Chunk, first: int) -> Key:
         known = graph.add(job.nearest, x, graph.y[first], None, **shape)
         for y in graph.y[first + count :: count]:
             known = graph.add(job.nearest, x, y, known, **shape)
         return known
 
-    return [graph.reduce(tasks.merge_nearest, [lane(x, first) for first in range(count)]) for x in graph.x]
+    return [graph.reduce(tasks.merge_nearest, [chain(x, first) for first in range(count)]) for x in graph.x]
 
 
-def pairs(graph: Graph, job: Job, lanes: int, mirrored: bool) -> list[Key]:
+def pairs(graph: Graph, job: Job, chains: int, mirrored: bool) -> list[Key]:
     rows = [_among(x, graph.y) if graph.y else _within(graph, a, mirrored) for a, x in enumerate(graph.x)]
-    keys = iter(_in_lanes(graph, job.near, [cell for row in rows for cell in row], lanes))
+    keys = iter(_in_chains(graph, job.near, [cell for row in rows for cell in row], chains))
     return [graph.add(tasks.merge_pairs, *(next(keys) for _ in row)) for row in rows]
 
 
@@ -58,10 +58,10 @@ def greedy(graph: Graph, job: Job) -> list[Key]:
     return verdicts
 
 
-def components(graph: Graph, job: Job, lanes: int) -> list[Key]:
+def components(graph: Graph, job: Job, chains: int) -> list[Key]:
     """The rows of the reference must have the lowest numbers, since the earliest row of a group stands for it."""
     cells = [cell for a, x in enumerate(graph.x) for cell in _within(graph, a, True) + _among(x, graph.y)]
-    forest = graph.reduce(tasks.join_forests, _in_lanes(graph, job.forest, cells, lanes))
+    forest = graph.reduce(tasks.join_forests, _in_chains(graph, job.forest, cells, chains))
     verdicts = []
     for a, x in enumerate(graph.x):
         known = graph.add(tasks.leaders, x, forest)
@@ -79,8 +79,8 @@ def _within(graph: Graph, a: int, mirrored: bool) -> list[Cell]:
     return [(graph.x[a], None if b == a else graph.x[b]) for b in range(a * mirrored, len(graph.x))]
 
 
-def _in_lanes(graph: Graph, task: Callable[..., Any], cells: list[Cell], lanes: int) -> list[Key]:
+def _in_chains(graph: Graph, task: Callable[..., Any], cells: list[Cell], chains: int) -> list[Key]:
     keys: list[Key] = []
     for x, y in cells:
-        keys.append(graph.add(task, x, y, keys[-lanes] if len(keys) >= lanes else None))
+        keys.append(graph.add(task, x, y, keys[-chains] if len(keys) >= chains else None))
     return keys

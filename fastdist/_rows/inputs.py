@@ -9,7 +9,7 @@ from .._base.errors import Argument, BadCall
 from .._base.metrics import TABLES, VECTORS
 from .._native.strings.code_points import encode
 from .bits import Bits
-from .counts import Counts
+from .count_vectors import CountVectors
 from .foreign import as_column, first_present, is_code
 from .rows import Rows
 from .sparse import Sparse
@@ -39,7 +39,7 @@ def as_rows(value: Any, name: str, metric: Any = None, beside: Any = None) -> Ro
         if is_code(first):
             return Bits(items)
         if hasattr(first, "GetNonzeroElements"):
-            return Counts.of(items, name)
+            return CountVectors.of(items, name)
         if isinstance(first, Set):
             raise TypeError(f"the rows of {name} are sets: pass fd.Sets.from_iterables({name})")
         if hasattr(first, "hashvalues"):
@@ -56,8 +56,8 @@ def promoted(rows: Rows, *others: Rows) -> Rows:
         if isinstance(other, Sparse) and type(rows) is not type(other):
             if isinstance(rows, Vectors):
                 rows = Sparse.from_dense(rows)
-            if type(rows) is Sparse and isinstance(other, Counts):
-                rows = Counts(rows._compressed, rows.columns)
+            if type(rows) is Sparse and isinstance(other, CountVectors):
+                rows = CountVectors(rows._compressed, rows.columns)
     return rows
 
 

@@ -12,7 +12,7 @@ from .foreign import common_width, first_present
 from .sparse import Sparse
 
 
-class Counts(Sparse):
+class CountVectors(Sparse):
     """Sparse rows for which the names of metrics mean what they do in RDKit."""
 
     __slots__ = ()
