@@ -59,6 +59,18 @@ class Tree(NamedTuple):
 
 
 def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    if comparison.prepared is None or len(comparison.x) > 1:
+        return _estimate(comparison, request, budget)
+    # The trial of one query costs as much as its search, so a bid that won stands for the next of its kind.
+    kind = request.k, request.bound, request.bounds_rows
+    last_kind, last = comparison.prepared.notes.get((__name__, "bid"), (None, None))
+    if kind != last_kind or last is None or last.cost >= budget:
+        last = _estimate(comparison, request, budget)
+        comparison.prepared.notes[__name__, "bid"] = kind, last
+    return cast("Estimate | None", last)
+
+
+def _estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
     n, m, columns = len(comparison.x), len(comparison.y), cast(Vectors, comparison.y).columns
     if not 0 < columns <= kd_tree.MOST_COLUMNS:
         return None
