@@ -157,6 +157,7 @@ def hash_tables(tuple masks, tuple source, cnp.ndarray distinct, int workers):
 
 
 @cython.final
+@cython.internal
 cdef class Sorting(Work):
     cdef Covering covering
     cdef Codes codes

@@ -62,6 +62,7 @@ def fold(cnp.ndarray packed, int64_t words, int workers):
 
 
 @cython.final
+@cython.internal
 cdef class Folding(Work):
     """Counts the sizes, or once it has panels, fills those."""
     cdef Codes codes

@@ -123,6 +123,7 @@ cdef inline uint64_t word_at(const Sorted* side, int64_t k) noexcept nogil:
 
 
 @cython.final
+@cython.internal
 cdef class Side(Partitioner):
     """The distinct rows of X or of Y, each as one word, in partitions by the mask of one table at a time.
 

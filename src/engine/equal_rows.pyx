@@ -43,6 +43,7 @@ def equal_rows(tuple source, cnp.ndarray starts=None):
 
 
 @cython.final
+@cython.internal
 cdef class Matching(Work):
     """Enters the rows, last first, in a hash table whose slots hold half a hash and a row number plus one."""
     cdef Codes codes

@@ -53,6 +53,7 @@ def dictionary(CodePoints source, int workers):
 
 
 @cython.final
+@cython.internal
 cdef class Sketching(Work):
     cdef CodePoints source
     cdef Dictionary dictionary
@@ -156,6 +157,7 @@ cdef int64_t cut(
 
 
 @cython.final
+@cython.internal
 cdef class Hashing(Work):
     cdef Dictionary dictionary
     cdef Table* tables

@@ -119,6 +119,7 @@ cdef int64_t edit_distance(
 
 
 @cython.final
+@cython.internal
 cdef class LongPair(Work):
     """Lets other threads run, and Ctrl-C in."""
     cdef CodePoints pair
