@@ -44,7 +44,7 @@ class Sheet(Columns):
         if text.has_quotes:
             self._join_continued_lines()
         marks = " " if self.heading and self.delimiter == UNIT_SEPARATOR else BLANK + self.delimiter
-        bare = {line for line in text.lines if line and line[0] in marks and not line.lstrip(marks)}
+        bare = {line for line in text.lines if not line.lstrip(marks)} - {""}
         empty = {
             line for line in bare if self.delimiter not in line or not any(split_quoted(line, self.delimiter) or ())
         }
@@ -176,7 +176,8 @@ class Sheet(Columns):
         if all(lines) and '"' not in joined and self.delimiter != " ":
             cells, stride = joined.split(self.delimiter), self.width + 1
             if len(cells) == len(lines) * stride - 1 and set(cells[self.width :: stride]) <= {"\n"}:
-                return [map(str.strip, cells[place::stride]) for place in range(self.width)]
+                columns = [cells[place::stride] for place in range(self.width)]
+                return [map(str.strip, each) if has_spaces("".join(each)) else each for each in columns]
         rows = [self.checked(index) for index, line in enumerate(lines, start) if line]
         return [[row[place] for row in rows] for place in range(self.width)]
 
@@ -205,6 +206,11 @@ def split_quoted(row: str, delimiter: str) -> list[str] | None:
         finally:
             csv.field_size_limit(limit)
     return None if unpadded == row else split_quoted(unpadded, delimiter)
+
+
+def has_spaces(text: str) -> bool:
+    """Whether `strip` could find anything to do. Searching a whole column is faster than stripping its cells."""
+    return not text.isascii() or any(space in text for space in " \t\v\f\x1c\x1d\x1e\x1f")
 
 
 def filled(cells: Sequence[str]) -> int:
