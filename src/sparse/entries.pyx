@@ -55,6 +55,7 @@ cdef void sort_into(Entry* out, Entry* source, int64_t count) noexcept nogil:
 
 
 @cython.final
+@cython.internal
 cdef class RowSort(Work):
     cdef const int64_t* starts
     cdef int64_t* columns

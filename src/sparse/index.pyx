@@ -56,6 +56,7 @@ def inverted(Side y, int64_t floor, bint self_join, double scale, int workers):
 
 
 @cython.final
+@cython.internal
 cdef class Builder(Work):
     cdef Side y
     cdef Index index

@@ -26,6 +26,7 @@ cdef enum:
 
 
 @cython.final
+@cython.internal
 cdef class Buffer:
     """Bytes that grow at the end."""
     cdef char* data
