@@ -50,7 +50,7 @@ class Workload(NamedTuple):
     method: str = "scan"
 
     def forced(self):
-        return forced(self.method)
+        return forced(self.method, or_scan=self.name == "masks")  # a few of them are not packed into bits
 
     def calls(self, X, Y, **options):
         """Each bulk call, by name. Y has no more rows than X."""

@@ -1,7 +1,6 @@
 """Rows of packed bits."""
 
 import operator
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Literal, Self
@@ -19,8 +18,8 @@ from .rows import Rows
 
 BitOrder = Literal["big", "little"]
 
+HEX_DIGITS = "0123456789abcdefABCDEF"
 MOST_BITS = 2**24
-HEX = re.compile("[0-9a-fA-F]+")
 
 
 class Bits(Rows):
@@ -292,10 +291,12 @@ def _whole(value: Any, row: int) -> int:
 
 def _hex_lengths(codes: list[str]) -> set[int]:
     """The lengths that occur, or an error that names the first code that is not hexadecimal."""
-    with suppress(TypeError):
-        if all(codes) and HEX.fullmatch("".join(codes)):
-            return set(map(len, codes))
-    row = next(row for row, code in enumerate(codes) if not (isinstance(code, str) and HEX.fullmatch(code)))
+    with suppress(TypeError, UnicodeError):
+        if not "".join(codes).encode().translate(None, HEX_DIGITS.encode()) and all(lengths := set(map(len, codes))):
+            return lengths
+    row = next(
+        row for row, code in enumerate(codes) if not (isinstance(code, str) and code and not code.strip(HEX_DIGITS))
+    )
     if not isinstance(code := codes[row], str):
         raise ValueError(f"row {row}: {code!r:.80} is not a string")
     raise ValueError(f"row {row}: {code!r:.80} is not hexadecimal" if code else f"row {row} is empty")

@@ -8,10 +8,10 @@ import numpy as np
 from .._base.types import Array, Floats
 
 
-def row_blocks(X: Array) -> list[slice]:
-    """Runs of rows whose float64 copies stay in cache."""
+def row_blocks(X: Array, count: int | None = None) -> list[slice]:
+    """Runs of rows whose float64 copies stay in cache: of all of X, or of `count` such rows."""
     step = max(256, 2**17 // (1 + X.shape[1]))
-    return [slice(start, start + step) for start in range(0, len(X), step)]
+    return [slice(start, start + step) for start in range(0, len(X) if count is None else count, step)]
 
 
 def in_blocks(*arrays: Array) -> list[Array]:

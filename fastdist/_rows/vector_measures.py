@@ -1,5 +1,6 @@
 """Chooses the kernel for rows of numbers."""
 
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._native.bits.measure import BitsMeasure
 from .._native.engine.core import Measure
 from .._native.vectors import float32, float64
 from .bits import Bits
-from .blocks import in_blocks
+from .blocks import row_blocks
 
 
 class Dense(Protocol):
@@ -32,9 +33,8 @@ def is_long(value: Any) -> bool:
 def vector_measure(x: Dense, y: Dense, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
     columns, unweighted = x.array.shape[1], params.get("w") is None
     if unweighted and _worth_packing(x, y, metric):
-        x_bits = Bits.from_bool(x.array)
-        y_bits = x_bits if y.array is x.array else Bits.from_bool(y.array)
-        return BitsMeasure(x_bits.packed, y_bits.packed, columns, metric.name, similarity, True)
+        x_bits = _packed(x)
+        return BitsMeasure(x_bits, x_bits if y is x else _packed(y), columns, metric.name, similarity, True)
     if unweighted and _are_signatures(x.array, y.array, metric):
         return BitsMeasure(x.array, y.array, columns, metric.name, similarity, True, True, x.selection, y.selection)
     if isinstance(metric.geometry, Arc):
@@ -69,16 +69,27 @@ def _are_signatures(x: Array, y: Array, metric: Metric) -> bool:
 
 def _worth_packing(x: Dense, y: Dense, metric: Metric) -> bool:
     """The float kernels give the same values for boolean metrics, and are quicker when there are few rows."""
-    if metric.reads == "numbers" or x.selection is not None or y.selection is not None:
+    if metric.reads == "numbers":
         return False
     booleans = x.array.dtype == bool and y.array.dtype == bool
-    if x.array.size * len(y) < 2**20 or not (booleans or min(len(x), len(y)) >= 32):
+    if len(x) * len(y) * x.array.shape[1] < 2**20 or not (booleans or min(len(x), len(y)) >= 32):
         return False
     if metric.reads == "labels":
         return bool(booleans)
-    return metric.reads == "truths" or (_is_crisp(x.array) and _is_crisp(y.array))
+    return metric.reads == "truths" or (_is_crisp(x) and _is_crisp(y))
 
 
-def _is_crisp(array: Array) -> bool:
+def _blocks(rows: Dense) -> Iterator[Array]:
+    for some in row_blocks(rows.array, len(rows)):
+        yield rows.array[some if rows.selection is None else rows.selection[some]]
+
+
+def _packed(rows: Dense) -> Array:
+    if rows.selection is None:
+        return Bits.from_bool(rows.array).packed
+    return np.concatenate([Bits.from_bool(block).packed for block in _blocks(rows)])
+
+
+def _is_crisp(rows: Dense) -> bool:
     """Whether every value is a membership of 0 or 1."""
-    return array.dtype.kind != "f" or all(((block == 0) | (block == 1)).all() for block in in_blocks(array))
+    return rows.array.dtype.kind != "f" or all(((block == 0) | (block == 1)).all() for block in _blocks(rows))

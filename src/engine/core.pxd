@@ -88,6 +88,8 @@ cdef class Request:
     cdef void offer(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil
 
 
+# The error for a parameter's value, whose message is its name and then the fault.
+cdef object bad_value(str argument, str fault)
 cdef Request matrix_request(Sink sink, bint triangle, bint swapped)
 
 

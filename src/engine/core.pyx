@@ -8,6 +8,8 @@ from libc.stdint cimport INT64_MAX, int64_t
 from ..util.arrays cimport aligned, doubles
 from .threads cimport Scratch
 
+from ..._base.errors import Argument, BadValue
+
 cnp.import_array()
 
 # A distance and one minus its similarity differ by far less than this.
@@ -143,6 +145,10 @@ cdef class Request:
         self.reserve(1)
         for k in range(len(distances)):
             self.offer(0, i, j + k, values[k])
+
+
+cdef object bad_value(str argument, str fault):
+    return BadValue(Argument(argument), fault)
 
 
 cdef Request matrix_request(Sink sink, bint triangle, bint swapped):

@@ -25,6 +25,13 @@ cdef inline cnp.ndarray new_array(int64_t length, int type):
     return cnp.PyArray_EMPTY(1, &size, type, False)
 
 
+cdef inline cnp.ndarray new_aligned_array(int64_t length, int type):
+    """It begins a cache line, so that no vector in it spans two. That is for speed alone."""
+    cdef cnp.ndarray array = new_array(length + 64, type)
+    cdef int64_t skipped = (-<size_t>cnp.PyArray_DATA(array) & 63) // cnp.PyArray_ITEMSIZE(array)
+    return array[skipped : skipped + length]
+
+
 cdef inline void* data_of(cnp.ndarray array, int item_size) except? NULL:
     """The items of a C-contiguous array, or NULL for None. A wrong type or layout is refused, not misread."""
     if array is None:

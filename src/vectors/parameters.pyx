@@ -2,6 +2,8 @@
 
 from libc.math cimport fabs
 
+from ..engine.core cimport bad_value
+
 cnp.import_array()
 
 
@@ -35,19 +37,19 @@ cdef cnp.ndarray checked_matrix(VI, int64_t columns):
     cdef cnp.ndarray matrix = as_doubles(VI)
     shape = (<object>matrix).shape
     if shape != (columns, columns) and not (columns == 1 == cnp.PyArray_SIZE(matrix)):
-        raise ValueError(f"VI must be {columns} x {columns}, as there are so many columns, not {shape}")
+        raise bad_value("VI", f" must be {columns} x {columns}, as there are so many columns, not {shape}")
     return matrix
 
 
 cpdef double checked_power(double p) except -1:
     if not p > 0:
-        raise ValueError(f"p must be greater than 0, not {p}")
+        raise bad_value("p", f" must be greater than 0, not {p}")
     return p
 
 
 cdef double checked_alpha(alpha) except? -1:
     if alpha is None:
-        raise TypeError("the alpha-divergence needs alpha=, such as 1 for KL(p, q) or -1 for KL(q, p)")
+        raise TypeError("the alpha-divergence needs a value of alpha, such as 1 for KL(p, q) or -1 for KL(q, p)")
     if not fabs(alpha) <= 1e3:
-        raise ValueError(f"alpha must be from -1000 to 1000, not {alpha}")
+        raise bad_value("alpha", f" must be from -1000 to 1000, not {alpha}")
     return alpha

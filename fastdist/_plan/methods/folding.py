@@ -13,13 +13,8 @@ from ..._native.bits.measure import BitsMeasure
 from ..._native.engine.core import Request
 from ..._native.engine.sampling import sample
 from ..._native.engine.threads import threads_for
+from .. import costs
 from ..comparison import Comparison
-
-FOLDING_PLANNING = 100e3  # ns for an estimate
-FOLDING_ROW = 10.0  # ns to fold a row,
-FOLDING_ROW_BYTE = 0.125  # and for each of its bytes
-FOLDING_HIT = 20.0  # ns for a pair that passes,
-FOLDING_HIT_BYTE = 0.0625  # and for each byte of a row
 
 MARGIN = 1e-6  # bits, far more than any rounding
 SAMPLE_ROWS = 128
@@ -64,9 +59,12 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     if not (0 if isinstance(comparison.metric.geometry, Overlap) else 8) < size <= MOST_BYTES or allowance.slope >= 1:
         return None
     rows = measure.n + (0 if request.triangle or prepared else measure.m)
-    pairs, folding = measure.n * measure.m / (1 + request.triangle), rows * (FOLDING_ROW + size * FOLDING_ROW_BYTE)
+    pairs, folding = (
+        measure.n * measure.m / (1 + request.triangle),
+        rows * (costs.FOLDING_ROW + size * costs.FOLDING_ROW_BYTE),
+    )
     if prepared is None:
-        if 8 * FOLDING_PLANNING * threads_for(budget, comparison.workers) + 2 * folding > budget:
+        if 8 * costs.FOLDING_PLANNING * threads_for(budget, comparison.workers) + 2 * folding > budget:
             return None
         widths = [words for power in range(11) for words in (2 << power, 3 << power) if 4 * words < size]
         choice = _choose(x, y, allowance, [*widths, math.ceil(size / 4)])
@@ -115,7 +113,7 @@ def _choose(x: Array, y: Array, allowance: Allowance, widths: list[int]) -> Choi
             a, b = x_folds.sizes[::4, None].astype(float), y_folds.sizes[::4]
             compared = float(np.mean(abs(a - b) <= allowance.slope * (a + b) + allowance.constant))
         passing = max(FoldSearch(x_folds, y_folds, *allowance).count() - int(itself), 0) / SAMPLE_ROWS**2
-        cost = compared * pair_cost(words) + passing * (FOLDING_HIT + x.shape[1] * FOLDING_HIT_BYTE)
+        cost = compared * pair_cost(words) + passing * (costs.FOLDING_HIT + x.shape[1] * costs.FOLDING_HIT_BYTE)
         if cost < best.pair_cost:
             best = Choice(words, cost, passing)
     return best

@@ -16,21 +16,8 @@ from ..._native.sparse.probe import Probe, least_needed
 from ..._native.sparse.rows import Term
 from ..._rows.sets import Sets
 from ..._rows.sparse import Sparse
+from .. import costs
 from ..comparison import Comparison
-
-# Nanoseconds on one thread.
-INVERTED_PLANNING = 100e3  # for an estimate
-INVERTED_BUILD = 20.0  # for each entry and each row of Y
-INVERTED_UNTRIED = 10e3  # for a query, where they are too few for a trial
-INVERTED_QUERY = 20.0  # for a query, beside what follows
-INVERTED_RANK = 10.0  # for each entry of a query that is not ranked already
-INVERTED_LIST = 8.0  # for each visit to a list
-INVERTED_WALKED = 1.5  # for each posting added to a score
-INVERTED_TOUCHED = 0.75  # for each posting added to a coarse score, and each score read
-INVERTED_SWEPT = 0.05  # for each row, in each pass over the coarse scores
-INVERTED_CANDIDATE = 10.0  # for each pair whose score is high enough
-INVERTED_MEASURED = 20.0  # for each pair that is measured
-INVERTED_MERGED = 1.5  # for each entry of Y read for that
 
 MOST_ENTRIES = 2**30  # positions and slots have 32 bits
 LONGEST_ROW = 10**7  # the margins for rounding hold up to here
@@ -77,12 +64,12 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
         return None
     design, building = Design(y.term, shape == Shape.DIFFERENCE), 0.0
     if prepared is None:
-        building = INVERTED_PLANNING + INVERTED_BUILD * (y.entries + y.rows)
+        building = costs.INVERTED_PLANNING + costs.INVERTED_BUILD * (y.entries + y.rows)
         if 2 * building > budget:
             return None
         design = Design(*design[:2], int(DEPTH * least_needed(measure, request.bound)), request.triangle)
     if x.rows < 16:
-        cost = min(budget / 2, INVERTED_UNTRIED * x.rows)
+        cost = min(budget / 2, costs.INVERTED_UNTRIED * x.rows)
         return Estimate(building + cost, design, measure, bool(request.k) and not design.floor)
     if prepared is not None and (built := prepared.built.get(("inverted_index", design))):
         cost, sweeps = _trial(built, measure, request, _pool(comparison))
@@ -128,10 +115,14 @@ def _trial(
     def cost(sweeps: bool) -> float:
         trial = Request(TopK(queries, k, measure.m) if k else First(queries), request.bound, halved and whole)
         done = Probe(built, measure, trial, sweeps, pool).trial(queries)
-        opening = INVERTED_RANK * done["entries"] * (not request.triangle) + INVERTED_LIST * done["lists"]
-        scoring = INVERTED_WALKED * done["walked"] + INVERTED_TOUCHED * done["touched"] + INVERTED_SWEPT * done["swept"]
-        pairs = INVERTED_CANDIDATE * done["candidates"] + INVERTED_MEASURED * done["measured"]
-        pairs += INVERTED_MERGED * done["merged"]
-        return measure.n * (INVERTED_QUERY + (opening + scale * scoring + growth * pairs) / queries)
+        opening = costs.INVERTED_RANK * done["entries"] * (not request.triangle) + costs.INVERTED_LIST * done["lists"]
+        scoring = (
+            costs.INVERTED_WALKED * done["walked"]
+            + costs.INVERTED_TOUCHED * done["touched"]
+            + costs.INVERTED_SWEPT * done["swept"]
+        )
+        pairs = costs.INVERTED_CANDIDATE * done["candidates"] + costs.INVERTED_MEASURED * done["measured"]
+        pairs += costs.INVERTED_MERGED * done["merged"]
+        return measure.n * (costs.INVERTED_QUERY + (opening + scale * scoring + growth * pairs) / queries)
 
     return min((cost(sweeps), sweeps) for sweeps in ((False,) if built.floor else (False, True)))  # on whole lists

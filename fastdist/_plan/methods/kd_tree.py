@@ -15,17 +15,8 @@ from ..._native.vectors.trees import kd_tree
 from ..._native.vectors.trees.tree_search import TreeSearch
 from ..._rows.rows import Rows
 from ..._rows.vectors import Vectors
+from .. import costs
 from ..comparison import Comparison
-
-TREE_START = 40e3  # ns for a search that builds its tree
-TREE_ROW = 40.0  # ns to put a row in the tree
-TREE_ROW_COLUMN = 3.0  # and for each of its columns
-TREE_QUERY = 50.0  # ns for a query
-TREE_NODE = 20.0  # ns for a node that it visits
-TREE_NODE_COLUMN = 1.0  # and for each of its columns
-TREE_LEAF = 8.0  # ns for a leaf that it visits
-TREE_LEAF_VECTOR = 0.5  # and for each vector of its values
-TREE_PAIR = 25.0  # ns for a pair that is measured
 
 TRIAL_SHARE = 1 / 8  # of the budget, at most
 TRIAL_QUERIES = 64
@@ -78,13 +69,13 @@ def _estimate(comparison: Comparison, request: Request, budget: float) -> Estima
         return None
     tree = comparison.prepared.built.get(("kd_tree", "boxes")) if comparison.prepared else None
     size = (n * (not request.triangle) + m * (tree is None)) * (16 * columns + 24)
-    building = 0 if comparison.prepared else TREE_START + _building_cost(comparison.y)
+    building = 0 if comparison.prepared else costs.TREE_START + _building_cost(comparison.y)
     if building > budget or (size > ALWAYS_FREE and 2 * size > free_memory()):
         return None
     if tree is None and _weights(comparison) is None:
         return None
 
-    leaf = TREE_LEAF + TREE_LEAF_VECTOR * columns * kd_tree.LEAF_ROWS / kd_tree.VECTOR_LANES
+    leaf = costs.TREE_LEAF + costs.TREE_LEAF_VECTOR * columns * kd_tree.LEAF_ROWS / kd_tree.VECTOR_LANES
     queries = min(1 + n // (32 if tree else 4), TRIAL_QUERIES)  # a sample's tree is quick to walk
     tried = comparison.x if n == 1 else comparison.x._take(sample(n, queries, 0))
     points, most = _points(comparison, tried), TRIAL_SHARE * budget / leaf
@@ -95,8 +86,8 @@ def _estimate(comparison: Comparison, request: Request, budget: float) -> Estima
     if counts is None:
         return None
     nodes, leaves, pairs = counts
-    walk = nodes * (TREE_NODE + TREE_NODE_COLUMN * columns) + leaves * leaf + pairs * TREE_PAIR
-    return Estimate(building + n * (TREE_QUERY + walk / (2 if request.triangle and not request.k else 1)))
+    walk = nodes * (costs.TREE_NODE + costs.TREE_NODE_COLUMN * columns) + leaves * leaf + pairs * costs.TREE_PAIR
+    return Estimate(building + n * (costs.TREE_QUERY + walk / (2 if request.triangle and not request.k else 1)))
 
 
 def build(comparison: Comparison, design: str) -> Tree:
@@ -156,7 +147,7 @@ def _scale(points: Floats) -> float:
 
 
 def _building_cost(rows: Rows) -> float:
-    return len(rows) * (TREE_ROW + TREE_ROW_COLUMN * cast(Vectors, rows).columns)
+    return len(rows) * (costs.TREE_ROW + costs.TREE_ROW_COLUMN * cast(Vectors, rows).columns)
 
 
 def _threads(comparison: Comparison, rows: Rows) -> int:

@@ -18,18 +18,8 @@ from ..._native.engine.core import Request
 from ..._native.engine.equal_rows import equal_rows
 from ..._native.engine.sampling import sample
 from ..._native.engine.threads import threads_for
+from .. import costs
 from ..comparison import Comparison, Prepared
-
-MULTI_INDEX_PLANNING = 150e3  # ns for an estimate
-MULTI_INDEX_TABLE = 10e3  # ns for each table
-MULTI_INDEX_SORT = 4.0  # ns for each row and table
-MULTI_INDEX_HASH = 0.25  # ns for each byte, to find equal rows
-MULTI_INDEX_KEY = 1.5  # ns for each word that goes into a key
-MULTI_INDEX_SHORT = 0.8  # ns for each step in comparing short codes
-MULTI_INDEX_REPEAT = 2.0  # ns for a near pair that collides in a second table
-MULTI_INDEX_FETCH = 7.5  # ns for a row that misses the cache, among others in flight
-MULTI_INDEX_BYTE = 0.0625  # ns for each byte of a pair that is measured
-MULTI_INDEX_READ = 0.025  # ns for each byte that a scan reads
 
 MOST_ROWS = 2**31
 MOST_MASK_BYTES = 2**24
@@ -85,13 +75,13 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     radius, size, lookup = _radius(measure, request), measure.size, None
     if comparison.prepared and (design := _stored_design(measure, radius, comparison.prepared)):
         lookup = Estimate(measure.n * design.checks * _check_cost(size), measure, design)
-        if lookup.cost < MULTI_INDEX_PLANNING:
+        if lookup.cost < costs.MULTI_INDEX_PLANNING:
             return lookup
         budget = min(budget, lookup.cost)
     rows = measure.n + (0 if request.triangle else measure.m)
-    spent = MULTI_INDEX_PLANNING + rows * (MULTI_INDEX_SORT + size * MULTI_INDEX_HASH)
+    spent = costs.MULTI_INDEX_PLANNING + rows * (costs.MULTI_INDEX_SORT + size * costs.MULTI_INDEX_HASH)
     threads = threads_for(budget, comparison.workers)  # the start takes one of them while the others wait
-    if 4 * threads * spent > budget or (radius + 1) * rows * MULTI_INDEX_SORT > budget:
+    if 4 * threads * spent > budget or (radius + 1) * rows * costs.MULTI_INDEX_SORT > budget:
         return lookup
     x = _sample(measure.x_source, measure.n, 0)
     y = x if request.triangle else _sample(measure.y_source, measure.m, 1)
@@ -136,12 +126,12 @@ def _best_join(
     size, sides = measure.size, x.population + y.population
     rows, pairs = sides / (1 + request.triangle), x.population * y.population / (1 + request.triangle)
     short = measure.field == 1 and size <= 8
-    collision_cost = MULTI_INDEX_SHORT * SHORT_PAIR_STEPS if short else _check_cost(size)
+    collision_cost = costs.MULTI_INDEX_SHORT * SHORT_PAIR_STEPS if short else _check_cost(size)
     chances = agreement(measure.y_source, y.rows[:AGREEMENT_ROWS], measure.field)
     information = -float(np.log(chances).sum())
     best, candidates = None, []
     for ranks in _splits(_radius(measure, request), size):
-        sorting = _table_count(ranks) * (MULTI_INDEX_TABLE + rows * MULTI_INDEX_SORT)
+        sorting = _table_count(ranks) * (costs.MULTI_INDEX_TABLE + rows * costs.MULTI_INDEX_SORT)
         candidates.append((sorting + pairs * _least_collisions(information, ranks) * collision_cost, sorting, ranks))
     for lower_bound, sorting, ranks in sorted(candidates):
         dealing = len(chances) * (len(ranks) + (1 << 2 * ranks[-1]))  # the steps that making the masks takes
@@ -151,7 +141,7 @@ def _best_join(
         shares = trial(masks, measure, request.bound, x.rows, None if request.triangle else y.rows)
         collided, near, reported = (pairs * share for share in shares)
         cost = sorting + collided * collision_cost
-        cost += (near - reported) * MULTI_INDEX_REPEAT if short else rows * len(masks[1]) * MULTI_INDEX_KEY
+        cost += (near - reported) * costs.MULTI_INDEX_REPEAT if short else rows * len(masks[1]) * costs.MULTI_INDEX_KEY
         if cost < budget:
             best, budget = Estimate(cost, measure, None, request.sink.holds(reported), masks, sides), cost
     return best
@@ -177,7 +167,10 @@ def _best_design(measure: BitsMeasure, radius: int) -> Design | None:
     rows, population = _sample(measure.y_source, measure.m, 0)
     chances = agreement(measure.y_source, rows[:AGREEMENT_ROWS], measure.field)
     within = BitsMeasure(array, array, 0, "hamming", False, False, measure.field > 1, selection, selection)
-    best, most_checks = None, max(measure.m * size * MULTI_INDEX_READ, MULTI_INDEX_TABLE) / _check_cost(size)
+    best, most_checks = (
+        None,
+        max(measure.m * size * costs.MULTI_INDEX_READ, costs.MULTI_INDEX_TABLE) / _check_cost(size),
+    )
     for ranks in _splits(radius, size):
         if _table_count(ranks) <= most_tables:
             collided = trial(covering_masks(chances, measure.field, ranks), within, radius, rows, None)[0]
@@ -206,7 +199,7 @@ def _least_collisions(information: float, ranks: tuple[int, ...]) -> float:
 
 
 def _check_cost(size: int) -> float:
-    return MULTI_INDEX_FETCH + size * MULTI_INDEX_BYTE
+    return costs.MULTI_INDEX_FETCH + size * costs.MULTI_INDEX_BYTE
 
 
 def _radius(measure: BitsMeasure, request: Request) -> int:

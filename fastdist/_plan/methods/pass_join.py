@@ -16,15 +16,8 @@ from ..._native.strings.code_points import CodePoints
 from ..._native.strings.dictionary import dictionary, piece_tables
 from ..._native.strings.pass_join import Lookup
 from ..._rows.strings import Strings
+from .. import costs
 from ..comparison import Comparison
-
-PASS_JOIN_SETUP = 120e3  # ns for an estimate and the start of a build
-PASS_JOIN_ROW = 50.0  # ns to build or to look up a string,
-PASS_JOIN_POINT = 4.0  # and for each of its code points
-PASS_JOIN_PROBE = 21.0  # ns to find a bucket and start on it
-PASS_JOIN_SKETCHES = 3.0  # ns for a vector of sketches
-PASS_JOIN_HIT = 3.0  # ns for a sketch that passes
-PASS_JOIN_STEP = 1.6  # ns for a word of the edit table to cross a code point
 
 MOST_ROWS = 2**31
 TRIED_QUERIES = 64
@@ -66,7 +59,7 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     design = Design(request.bound if bounded else first_radius, request.triangle)
     if prepared and x.count < 4:  # so few rows are scanned pair by pair, which is about the worst that a lookup does
         return Estimate(comparison.measure().pair_cost * x.count * y.count / 32, design)
-    building = 0 if prepared else PASS_JOIN_SETUP + _reading_cost(y)
+    building = 0 if prepared else costs.PASS_JOIN_SETUP + _reading_cost(y)
     if building > budget * (0.5 if bounded else 0.1):  # the estimate may cost more where it hardly ever fails
         return None
     tables, weight = _trial_tables(comparison, design)
@@ -80,12 +73,14 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     def trial(stand_in: Request, count: int) -> Estimate | None:
         scale = population / count
         lookup = Lookup(stand_in, tried, tables, x.wide or y.wide, _normalized(comparison))
-        effort = lookup.trial(count, weight, budget / (scale * weight * PASS_JOIN_STEP))
+        effort = lookup.trial(count, weight, budget / (scale * weight * costs.PASS_JOIN_STEP))
         if effort is None:
             return None
         probes, sketches, hits, steps, found = effort
-        filtering = sketches * PASS_JOIN_SKETCHES + hits * PASS_JOIN_HIT + steps * PASS_JOIN_STEP
-        searching = _reading_cost(x) * population / x.count + scale * (probes * PASS_JOIN_PROBE + weight * filtering)
+        filtering = sketches * costs.PASS_JOIN_SKETCHES + hits * costs.PASS_JOIN_HIT + steps * costs.PASS_JOIN_STEP
+        searching = _reading_cost(x) * population / x.count + scale * (
+            probes * costs.PASS_JOIN_PROBE + weight * filtering
+        )
         return Estimate(building + searching, design, request.sink.holds(scale * weight * found))
 
     if not request.k:
@@ -136,7 +131,7 @@ def _tables(comparison: Comparison, strings: tuple[Array, ...], design: Design, 
 
 
 def _reading_cost(strings: CodePoints) -> float:
-    return PASS_JOIN_ROW * strings.count + PASS_JOIN_POINT * len(strings.points)
+    return costs.PASS_JOIN_ROW * strings.count + costs.PASS_JOIN_POINT * len(strings.points)
 
 
 def _strings(comparison: Comparison) -> tuple[CodePoints, CodePoints]:

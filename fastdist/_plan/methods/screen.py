@@ -22,19 +22,6 @@ from ..._rows.vectors import Vectors
 from .. import costs
 from ..comparison import Comparison
 
-SCREEN_START = 60e3  # ns for a search that quantises Y
-SCREEN_START_COLUMN = 300.0  # and for each column
-SCREEN_KEPT_START = 20e3  # ns for a search of an Index
-SCREEN_KEPT_VALUE = 0.03  # and for each value that it reads
-SCREEN_ROW = 40.0  # ns to quantise a row
-SCREEN_ROW_COLUMN = 0.1  # and for each of its columns
-SCREEN_ROW_VECTOR = 1.2  # and for each of its vectors
-SCREEN_PAIR = 0.08  # ns for a pair that is ruled out, beside its product
-SCREEN_EXACT = 30.0  # ns for a pair that is measured
-SCREEN_EXACT_COLUMN = 0.3  # and for each of its columns
-SCREEN_NEIGHBOUR = 60.0  # ns for a neighbour of a top-k, beside measuring
-SCREEN_CANDIDATE = 20.0  # ns for a candidate that is taken in and dropped again
-
 # For safety.
 PART_BYTES = 2**26  # without an Index, Y is quantised a part at a time, so that the working memory is bounded
 TERM_BYTES = 20  # of a quantised row, beside one for each column
@@ -88,17 +75,17 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     screening, opening = _screen_cost(width), 0.0
     parts = 1 if kept else math.ceil(m * (width + TERM_BYTES) / PART_BYTES)
     if k:
-        opening = k * (SCREEN_NEIGHBOUR + (1 + columns / DOUBLING_COLUMNS) * exact)
-        opening += SCREEN_CANDIDATE * (k + 4) * math.log1p(m / k)
+        opening = k * (costs.SCREEN_NEIGHBOUR + (1 + columns / DOUBLING_COLUMNS) * exact)
+        opening += costs.SCREEN_CANDIDATE * (k + 4) * math.log1p(m / k)
     if k and request.triangle:
         # Within a part both orders of a pair are screened, and between parts more pairs are measured.
         parts = 1 if kept else min(max(parts, round(n * screening / (2 * opening))), n)
         pairs, opening = pairs * (1 + 1 / parts), opening * (1 + math.log(parts))
     cost = pairs * (screening + passing * exact) + n * (opening + _quantising_cost(columns))
     if kept:
-        cost += SCREEN_KEPT_START + SCREEN_KEPT_VALUE * columns * m
+        cost += costs.SCREEN_KEPT_START + costs.SCREEN_KEPT_VALUE * columns * m
     else:
-        cost += SCREEN_START + SCREEN_START_COLUMN * columns + _quantising_cost(columns) * m
+        cost += costs.SCREEN_START + costs.SCREEN_START_COLUMN * columns + _quantising_cost(columns) * m
     design = Design(chosen, products.layout(width) if kept else None)
     indexed = chosen is not None and cost < SHORT_SEARCH and passing * pairs < FEW_PAIRS
     return Estimate(cost, design, indexed, parts, (screening, exact, LENIENCY * opening + costs.churn(request, m)))
@@ -154,15 +141,15 @@ def _pays_twice_over(
 
 
 def _screen_cost(columns: int) -> float:
-    return SCREEN_PAIR + products.product_cost(columns)
+    return costs.SCREEN_PAIR + products.product_cost(columns)
 
 
 def _exact_cost(columns: int) -> float:
-    return SCREEN_EXACT + SCREEN_EXACT_COLUMN * columns
+    return costs.SCREEN_EXACT + costs.SCREEN_EXACT_COLUMN * columns
 
 
 def _quantising_cost(columns: int) -> float:
-    return SCREEN_ROW + columns * (SCREEN_ROW_COLUMN + SCREEN_ROW_VECTOR / products.VECTOR_LANES)
+    return costs.SCREEN_ROW + columns * (costs.SCREEN_ROW_COLUMN + costs.SCREEN_ROW_VECTOR / products.VECTOR_LANES)
 
 
 def _column_scales(comparison: Comparison) -> Floats | None:

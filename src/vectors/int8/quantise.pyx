@@ -9,8 +9,7 @@ from libc.string cimport memcpy, memset
 from ...engine.threads cimport Scratch, Work, run_tasks, scratch_of
 from ...simd.int8 cimport store_low_bytes
 from ...simd.vector cimport *
-from ...util.arrays cimport ceil_div, data_of, doubles, integers, round_up
-from ...util.cache_lines cimport new_aligned_array
+from ...util.arrays cimport ceil_div, data_of, doubles, integers, new_aligned_array, round_up
 from ..source cimport Source, greatest_lane, lane_sum, read_values, row_address, source_of
 from .products cimport UNIT, byte_sums, fetch_row, put_in_panel, words_of
 

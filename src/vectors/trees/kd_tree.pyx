@@ -7,8 +7,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 from ...engine.threads cimport Work, run_tasks
 from ...simd.vector cimport *
-from ...util.arrays cimport ceil_div, data_of, doubles, integers, new_array
-from ...util.cache_lines cimport new_aligned_array
+from ...util.arrays cimport ceil_div, data_of, doubles, integers, new_aligned_array, new_array
 from ..source cimport sphere_point
 from .layout cimport COLUMNS, FAN, LEAF, Layout, lay_out, values_at
 from .selection cimport Item, select
