@@ -20,7 +20,7 @@ cdef inline int64_t row_start(int64_t i, int64_t n) noexcept nogil:
     return i * (2 * n - i - 1) // 2
 
 
-cdef class Bands(Work):
+cdef class _Bands(Work):
     cdef char* matrix
     cdef char* vector
     cdef int64_t n, size
@@ -34,7 +34,7 @@ cdef class Bands(Work):
 
 
 @cython.final
-cdef class Condense(Bands):
+cdef class _Condense(_Bands):
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef int64_t i, start, n = self.n, size = self.size
         for i in range(task * BAND, min((task + 1) * BAND, n)):
@@ -43,7 +43,7 @@ cdef class Condense(Bands):
 
 
 @cython.final
-cdef class Expand(Bands):
+cdef class _Expand(_Bands):
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         # With a constant size, each memcpy becomes one move.
         if self.size == 8:
@@ -85,7 +85,7 @@ cdef class Expand(Bands):
 
 
 @cython.final
-cdef class Compare(Bands):
+cdef class _Compare(_Bands):
     cdef bint floating, differs
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
@@ -123,17 +123,17 @@ cdef inline bint unequal(const void* a, const void* b, int64_t size, bint floati
 
 def condense(cnp.ndarray matrix, cnp.ndarray vector):
     """Fills `vector` from the upper triangle. The dtype may be any that holds no references."""
-    Condense().start(matrix, vector)
+    _Condense().start(matrix, vector)
 
 
 def expand(cnp.ndarray vector, cnp.ndarray matrix):
     """Fills `matrix`, its diagonal with zero bytes."""
-    Expand().start(matrix, vector)
+    _Expand().start(matrix, vector)
 
 
 def plainly_valid(cnp.ndarray matrix):
     """True only for a symmetric matrix with a zero diagonal. Rare dtypes and layouts give False."""
-    cdef Compare work = Compare()
+    cdef _Compare work = _Compare()
     work.floating = cnp.PyArray_TYPE(matrix) in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT)
     if not (work.floating or cnp.PyArray_ISINTEGER(matrix) or cnp.PyArray_ISBOOL(matrix)):
         return False

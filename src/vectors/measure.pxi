@@ -22,7 +22,7 @@ from .source cimport Source, is_readable, load_part, read_values, real_type, res
 from .totals cimport BATCH, RUN, TILE_COLUMNS, TILE_ROWS, Job, run_job, sum_narrow_rows, sum_strip, sum_wide_rows
 from .transforms cimport centre, copy_weighed, to_memberships, transformed
 
-from ..simd.cpu import SEPARATE_ADDERS
+from ..simd import cpu
 
 cnp.import_array()
 
@@ -67,7 +67,7 @@ cdef struct Tiles:
 cdef dict RECIPES = recipe_table()
 # On Intel's CPUs wide rows are nearly twice as fast in the expanded form, and a quotient by estimate. On AMD's the
 # subtraction is free and division is quick, so only very wide rows of single precision gain enough (7%) to be expanded.
-cdef bint like_intel = not SEPARATE_ADDERS
+cdef bint like_intel = not cpu.SEPARATE_ADDERS
 
 
 def compute_like_intel(bint wanted):
