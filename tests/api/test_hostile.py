@@ -113,10 +113,12 @@ def test_sparse_rows_and_sets(rounds):
         columns, share, dtype = pick(rng, SIZES[1:]), pick(rng, [0, 0.05, 0.3, 1]), pick(rng, "?bIqfdd")
         A, B = (numbers(rng, (pick(rng, SIZES[:-2]), columns), dtype) for _ in "AB")
         A[rng.random(A.shape) >= share], B[rng.random(B.shape) >= share] = 0, 0
-        X, Y = sparse.csr_array(A), sparse.csr_array(B)
         metric = pick(rng, names(_metrics.TABLES["sparse rows"]))
+        if metric == "minmax":
+            A[A < 0], B[B < 0] = 1, 1
+        X, Y = sparse.csr_array(A), sparse.csr_array(B)
         D = fd.cdist(X.asformat(pick(rng, ["csr", "csc", "coo", "bsr", "lil", "dok"])), Y, metric)
-        bounded = metric in ("cosine", *BOOLEAN)
+        bounded = metric in ("cosine", "minmax", *BOOLEAN)
         assert_allclose(D, fd.cdist(A * 1.0, B * 1.0, metric), rtol=1e-12, atol=1e-12 if bounded else 1e-300)
         assert_calls_agree(rng, X, Y, D, metric)
 
