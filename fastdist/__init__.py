@@ -15,7 +15,8 @@ from ._api.dedup import Duplicates, dedup
 from ._api.index import Index
 from ._api.info import __version__, info
 from ._api.matrices import cdist, paired, pdist, similarity
-from ._api.search import Pairs, pairs, topk
+from ._api.search import Pairs, iter_pairs, pairs, topk
+from ._api.totals import counts, silhouette, sums
 from ._files import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
 from ._native.strings.levenshtein import levenshtein
 from ._rows.bits import Bits
@@ -35,12 +36,14 @@ __all__ = [
     "__version__",
     "bhattacharyya_gaussian",
     "cdist",
+    "counts",
     "dedup",
     "distance",
     "entropy",
     "gain_ratio",
     "info",
     "information_gain",
+    "iter_pairs",
     "levenshtein",
     "paired",
     "pairs",
@@ -51,7 +54,9 @@ __all__ = [
     "read_lines",
     "read_sets",
     "read_table",
+    "silhouette",
     "similarity",
     "squareform",
+    "sums",
     "topk",
 ]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.errors import Argument, BadCall, BadValue
-from .._base.progress import Bar
+from .._base.progress import Bar, part
 from .._base.types import Floats, Indices, Mask
 from .._plan import duplicates
 from .._plan.arguments import compare
@@ -61,6 +61,7 @@ def dedup(
     min_similarity: float | None = None,
     priority: Any = None,
     against: Any = None,
+    within: bool = True,
     method: Literal["greedy", "components"] = "greedy",
     workers: int | None = None,
     progress: bool = False,
@@ -69,8 +70,10 @@ def dedup(
     """Decides which rows to keep so that no two kept rows meet the threshold.
 
     Rows are visited in order, or by falling `priority`, and one is kept unless a row already kept is within the
-    threshold. The rows of `against` count as kept and as coming first. With `method="components"`, a chain of
-    near rows makes one group however far apart its ends are, and its first row is kept.
+    threshold. `priority="neighbours"` visits the rows with the most neighbours first, which gives Butina's clusters.
+    The rows of `against` count as kept and as coming first; with `within=False`, only rows near them are dropped.
+    With `method="components"`, a chain of near rows makes one group however far apart its ends are, and its first
+    row is kept.
 
     >>> import fastdist as fd
     >>> codes = fd.Bits.from_ints([0b00, 0b01, 0b11], nbits=2)
@@ -80,16 +83,24 @@ def dedup(
     array([ True, False, False])
     """
     comparison = compare(X, against, metric, params, workers, ("X", "against"))
-    limit = check_dedup(comparison, method, max_distance, min_similarity)
+    if not within and against is None:
+        raise BadCall(Argument("within", False), " compares rows only with ", Argument("against"), ", which is missing")
+    limit = check_dedup(comparison, method, max_distance, min_similarity, within)
     n = len(comparison.x)
-    order = None if priority is None else visiting_order(priority, n)
-    x = comparison.x if order is None else comparison.x._take(order)
+    by_neighbours = isinstance(priority, str) and priority in ("neighbours", "neighbors")
+    order = None if priority is None or by_neighbours else visiting_order(priority, n)
     reference = None if against is None else comparison.y
 
     with Bar(progress, "dedup") as report:
+        if by_neighbours:
+            order = duplicates.crowded_first(
+                comparison.between(comparison.x, comparison.x), limit, part(report, 0, 0.5)
+            )
+        x = comparison.x if order is None else comparison.x._take(order)
         decide = duplicates.greedy if method == "greedy" else duplicates.components
-        representative = decide(comparison.between(x, x), reference, limit, report)
-        distance = duplicates.distances(comparison.between(x, x), reference, representative)
+        join, report = comparison.between(x, x), part(report, by_neighbours / 2, 1)
+        representative = (decide if within else duplicates.first_matches)(join, reference, limit, report)
+        distance = duplicates.distances(join, reference, representative)
     if order is not None:
         inside = representative < n
         representative[inside] = order[representative[inside]]
@@ -98,11 +109,11 @@ def dedup(
 
 
 def check_dedup(
-    comparison: Comparison, method: str, max_distance: float | None, min_similarity: float | None
+    comparison: Comparison, method: str, max_distance: float | None, min_similarity: float | None, within: bool = True
 ) -> Threshold:
     if method not in ("greedy", "components"):
         raise BadValue(Argument("method"), f" must be 'greedy' or 'components', not {method!r}")
-    if not comparison.symmetric:
+    if within and not comparison.symmetric:
         raise ValueError(
             f"dedup needs a symmetric metric, and {comparison.metric.name} is not: try jensenshannon or hellinger"
         )

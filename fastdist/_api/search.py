@@ -1,7 +1,7 @@
-"""topk and pairs."""
+"""topk, pairs and iter_pairs."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from .._base.progress import Bar
 from .._base.types import Floats, Indices
 from .._native.sinks import pairs as pair_sinks
 from .._native.sinks.topk import TopK
+from .._plan import stream
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
 from .._plan.search import search
@@ -112,6 +113,37 @@ def pairs(
     """
     comparison = compare(X, Y, metric, params, workers)
     return find_pairs([comparison], Y is None, max_distance, min_similarity, progress)
+
+
+@standard_floats
+def iter_pairs(
+    X: Any,
+    Y: Any = None,
+    *,
+    metric: Any = None,
+    max_distance: float | None = None,
+    min_similarity: float | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Iterator[Pairs]:
+    """What `pairs` gives, in the same order, in batches of bounded size. No row of X has pairs in two batches.
+
+    Arguments are checked at once. Arrays are read where they lie, so they must not change until the last batch.
+
+    >>> import fastdist as fd
+    >>> [found.j.tolist() for found in fd.iter_pairs([[5], [5], [6]], max_distance=1)]
+    [[1, 2, 2]]
+    """
+    comparison = compare(X, Y, metric, params, workers)
+    limit = threshold(comparison, max_distance, min_similarity)
+
+    def found() -> Iterator[Pairs]:
+        with Bar(progress, "pairs") as report:
+            for batch in stream.batches(comparison, Y is None, limit, report):
+                yield Pairs(*batch, _shape([comparison]), Y is None and comparison.symmetric)
+
+    return found()
 
 
 def find_topk(

@@ -6,6 +6,7 @@ import numpy as np
 from .._base.progress import part
 from .._base.types import Floats, Indices, Progress
 from .._native.sinks.components import Components
+from .._native.sinks.counts import Counts
 from .._native.sinks.first import First
 from .._native.sinks.pairs import Greedy
 from .._rows.rows import Rows
@@ -25,6 +26,21 @@ def greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress:
         rows = visit.unmatched(rows, reference, np.arange(n, n + len(reference)), part(progress, 0, share))
     visit.settle(rows, False, part(progress, share, 1))
     return visit.representative
+
+
+def first_matches(join: Comparison, reference: Rows | None, limit: Threshold, progress: Progress) -> Indices:
+    """Compares the rows with the reference alone."""
+    n, visit = len(join.x), _Visit(join, limit)
+    if reference is not None:
+        visit.unmatched(np.arange(n), reference, np.arange(n, n + len(reference)), progress)
+    return visit.representative
+
+
+def crowded_first(join: Comparison, limit: Threshold, progress: Progress) -> Indices:
+    """The rows by their falling number of neighbours. Among equals the later comes first, as in RDKit."""
+    sink = Counts(len(join.x))
+    search([join], True, limit, sink, progress)
+    return np.argsort(sink.result(), kind="stable")[::-1].astype(np.int64)
 
 
 class _Visit:

@@ -94,9 +94,9 @@ cdef class Request:
         return other
 
     def row_by_row(self):
-        """The same with each row meeting all of its pairs itself, so that its own bound decides them. Where a
-        triangle's sink wants both orders, that is the square less its diagonal."""
-        if not (self.triangle and self.sink.by_rows):
+        """The same with each row meeting all of its pairs itself, so that its own bound decides them. Where the
+        rows of a triangle have bounds, that is the square less its diagonal."""
+        if not (self.triangle and self.bounds != NULL):
             return self
         cdef Request other = self.copy()
         other.triangle, other.skips_diagonal, other.mirror = False, True, None

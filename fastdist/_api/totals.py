@@ -1,0 +1,140 @@
+"""Calls that give a number or a few for each row: counts, sums and silhouette."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import Argument, BadValue
+from .._base.machine import require_memory
+from .._base.progress import Bar
+from .._base.types import Floats, Indices
+from .._native.sinks.counts import Counts
+from .._plan.arguments import compare
+from .._plan.search import search
+from .._plan.sums import GroupSums
+from .._plan.threshold import threshold
+from .._rows.float_mode import standard_floats
+from .._rows.foreign import as_items
+
+
+@standard_floats
+def counts(
+    X: Any,
+    Y: Any = None,
+    *,
+    metric: Any = None,
+    max_distance: float | None = None,
+    min_similarity: float | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Indices:
+    """For each row of X, how many rows of Y meet the threshold, or without Y how many other rows of X.
+
+    Arguments are as in `pairs`, but no pair is kept, so there may be any number of them.
+
+    >>> import fastdist as fd
+    >>> fd.counts([[0], [1], [2], [9]], max_distance=1)
+    array([1, 2, 1, 0])
+    """
+    comparison = compare(X, Y, metric, params, workers)
+    limit, sink = threshold(comparison, max_distance, min_similarity), Counts(len(comparison.x))
+    with Bar(progress, "counts") as report:
+        search([comparison], Y is None, limit, sink, report)
+    return sink.result()
+
+
+@standard_floats
+def sums(
+    X: Any,
+    Y: Any = None,
+    *,
+    metric: Any = None,
+    groups: Any = None,
+    gamma: float | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Floats:
+    """For each row of X, the sum of its distances to the rows of Y, or without Y to the other rows of X.
+
+    With `gamma`, the terms are exp(-gamma * distance). `groups` has a label for each row of Y, and the result then
+    has a column for each distinct label, in sorted order. Other arguments are as in `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.sums([[0], [1], [5]])
+    array([6., 5., 9.])
+    >>> fd.sums([[0]], [[1], [2], [4]], groups=["b", "a", "b"])
+    array([[2., 5.]])
+    """
+    comparison = compare(X, Y, metric, params, workers)
+    if gamma is not None and not (isinstance(gamma, Real) and 0 < float(gamma) < math.inf):
+        raise BadValue(Argument("gamma"), f" must be a positive number, not {gamma!r}")
+    n, m = len(comparison.x), len(comparison.y)
+    numbers, count = (np.zeros(m, np.int64), 1) if groups is None else _numbered(groups, m, Argument("groups"))
+    require_memory(8 * n * count, f"a result of {n:,} x {count:,} sums", "use fewer groups, or give X in batches")
+    result, summing = np.empty((n, count)), GroupSums(comparison, Y is None, numbers, count, gamma or 0)
+    with Bar(progress, "sums") as report:
+        for band in summing.bands():
+            result[band] = summing.of(band, report)
+    return result[:, 0] if groups is None else result
+
+
+@standard_floats
+def silhouette(
+    X: Any, labels: Any, *, metric: Any = None, workers: int | None = None, progress: bool = False, **params: Any
+) -> Floats:
+    """Each row's silhouette, as scikit-learn's `silhouette_samples` gives it. Their mean is the silhouette score.
+
+    That is (b - a) / max(a, b), where a is the row's mean distance to the others with its label, and b the least
+    of its mean distances to those with another. It is 0 for a row alone. Other arguments are as in `cdist`.
+
+    >>> import fastdist as fd
+    >>> fd.silhouette([[0], [1], [5]], ["a", "a", "b"])
+    array([0.8 , 0.75, 0.  ])
+    """
+    comparison = compare(X, None, metric, params, workers)
+    n, argument = len(comparison.x), Argument("labels")
+    if comparison.metric.least < 0:
+        raise BadValue("a silhouette needs distances that are not negative, unlike ", Argument("metric", metric))
+    numbers, count = _numbered(labels, n, argument)
+    if not 2 <= count < n:
+        raise BadValue(
+            "a silhouette needs 2 or more clusters, and fewer than rows; ", argument, f" has {count} for {n}"
+        )
+    result, summing = np.zeros(n), GroupSums(comparison, True, numbers, count, 0)
+    sizes = np.diff(summing.starts)
+    with Bar(progress, "silhouette") as report:
+        for band in summing.bands():
+            totals, own = summing.of(band, report), numbers[band]
+            _require_finite(totals, band.start)
+            rows = np.arange(len(own))
+            inside = totals[rows, own] / np.maximum(sizes[own] - 1, 1)
+            totals[rows, own] = np.inf
+            outside = (totals / sizes).min(axis=1)
+            larger = np.maximum(inside, outside)
+            np.divide(outside - inside, larger, out=result[band], where=(larger > 0) & (sizes[own] > 1))
+    return result
+
+
+def _require_finite(totals: Floats, first_row: int) -> None:
+    faults = np.count_nonzero(~np.isfinite(totals), axis=1)
+    if faults.any():
+        raise ValueError(
+            f"a silhouette needs finite distances, and row {first_row + faults.argmax()} has one that is not: "
+            "drop the rows that hold NaN or infinity, or that are all zero where the metric divides by their size"
+        )
+
+
+def _numbered(labels: Any, rows: int, argument: Argument) -> tuple[Indices, int]:
+    """Each label's place among the distinct ones, and how many those are."""
+    values = labels if type(labels) is np.ndarray else np.array(list(as_items(labels)), object)
+    if values.shape != (rows,):
+        raise BadValue(argument, f" must have one label for each of the {rows:,} rows, got shape {values.shape}")
+    missing = np.flatnonzero((values != values) | np.equal(values, None) if values.dtype.kind in "Of" else [])
+    if len(missing):
+        raise BadValue(argument, f" is missing in row {missing[0]}")
+    distinct, numbers = np.unique(values, return_inverse=True)
+    return numbers.astype(np.int64, copy=False), len(distinct)
