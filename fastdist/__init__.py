@@ -11,6 +11,7 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 
 from . import distance
+from ._accel import accelerate
 from ._api.dedup import Duplicates, dedup
 from ._api.index import Index
 from ._api.info import __version__, info
@@ -34,6 +35,7 @@ __all__ = [
     "Pairs",
     "Sets",
     "__version__",
+    "accelerate",
     "bhattacharyya_gaussian",
     "cdist",
     "counts",
