@@ -13,8 +13,10 @@ __path__ = extend_path(__path__, __name__)
 from . import distance
 from ._accel import accelerate
 from ._api.dedup import Duplicates, dedup
+from ._api.histogram import histogram
 from ._api.index import Index
 from ._api.info import __version__, info
+from ._api.join import join
 from ._api.matrices import cdist, paired, pdist, similarity
 from ._api.search import Pairs, iter_pairs, pairs, topk
 from ._api.totals import counts, silhouette, sums
@@ -43,9 +45,11 @@ __all__ = [
     "distance",
     "entropy",
     "gain_ratio",
+    "histogram",
     "info",
     "information_gain",
     "iter_pairs",
+    "join",
     "levenshtein",
     "paired",
     "pairs",

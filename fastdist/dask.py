@@ -146,7 +146,7 @@ def pairs(
     if lazy:
         return tuple(arrays)
     i, j, distance = _computed(arrays, progress, "pairs")
-    return Pairs(i, j, distance, (x.rows, (y or x).rows), mirrored)
+    return Pairs(i, j, distance, (x.rows, (y or x).rows), y is None, comparison)
 
 
 def dedup(

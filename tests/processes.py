@@ -8,7 +8,10 @@ from pathlib import Path
 import fastdist as fd
 
 PATIENCE = 300  # seconds, after which a process is taken to hang
-ENVIRONMENT = {**os.environ, "PYTHONPATH": os.pathsep.join(str(Path(each).parents[1]) for each in (__file__, fd.__file__))}
+ENVIRONMENT = {
+    **os.environ,
+    "PYTHONPATH": os.pathsep.join(str(Path(each).parents[1]) for each in (__file__, fd.__file__)),
+}
 
 
 def run_python(source, **environment):

@@ -35,6 +35,8 @@ def test_a_family_uses_only_the_shared_folders():
         if path.name == "float64.pyx":  # its small calls are whole calls, sink and all
             allowed |= {"sinks"}
         for _, target in imports_of(path):
+            if target == SRC:  # the package itself, which knows the usable instruction sets
+                continue
             if folder != "engine" or "_base" not in target.parts:  # for errors, and the machine's limits
                 assert target.is_relative_to(SRC), (path, target)
                 assert target.relative_to(SRC).parts[0] in allowed, (path, target)

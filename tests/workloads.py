@@ -81,7 +81,7 @@ def fingerprint(result):
     if isinstance(result, tuple):
         return [fingerprint(part) for part in result]
     if isinstance(result, fd.Pairs | fd.Duplicates):
-        return [fingerprint(getattr(result, name)) for name in result.__slots__]
+        return [fingerprint(getattr(result, name)) for name in result.__slots__ if not name.startswith("_")]
     return hashlib.sha1(np.ascontiguousarray(result)).hexdigest()
 
 

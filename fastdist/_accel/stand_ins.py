@@ -22,9 +22,10 @@ SMALLEST, LARGEST, HIGHEST_POWER = 1e-15, 1e15, 16
 CLOSE = 1e-9  # distances that differ by a smaller share may come in either order from the original
 
 SCIPY_METRICS = (
-    "braycurtis canberra chebyshev cityblock correlation cosine dice euclidean hamming jaccard jensenshannon "
-    "mahalanobis minkowski rogerstanimoto russellrao seuclidean sokalsneath sqeuclidean yule"
-).split()
+    "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice", "euclidean", "hamming",
+    "jaccard", "jensenshannon", "mahalanobis", "minkowski", "rogerstanimoto", "russellrao", "seuclidean", "sokalsneath",
+    "sqeuclidean", "yule",
+)  # fmt: skip
 SKLEARN_NORMS = ("euclidean", "l2", "cityblock", "manhattan", "l1")
 SEARCH_METRICS = (*SKLEARN_NORMS, "sqeuclidean", "chebyshev", "minkowski")
 
@@ -73,7 +74,9 @@ def _scipy_parameters(metric: Any, params: Params, *arrays: Array) -> Params:
 def _defined(distances: Array, metric: str) -> Array:
     """Rows that are all zero or constant get whatever the original makes of 0/0."""
     row = VECTORS[metric]
-    _require((isinstance(row.geometry, Norm) and not row.statistic) or np.isfinite(distances.sum()), "a distance is NaN")
+    _require(
+        (isinstance(row.geometry, Norm) and not row.statistic) or np.isfinite(distances.sum()), "a distance is NaN"
+    )
     return distances
 
 
@@ -119,7 +122,9 @@ def silhouette_samples(original: Original, X: Any, labels: Any, *, metric: Any =
 
 
 def _search_arguments(reduction: Any, X: Any, Y: Any, metric: Any, options: Params) -> Params:
-    usual = options.get("strategy") in (None, "auto", "parallel_on_X", "parallel_on_Y") and not options.get("chunk_size")
+    usual = options.get("strategy") in (None, "auto", "parallel_on_X", "parallel_on_Y") and not options.get(
+        "chunk_size"
+    )
     _require(usual and reduction.is_usable_for(X, Y, metric), "it has further arguments")
     _require(set(options) <= {"strategy", "chunk_size", "metric_kwargs"}, "it has further arguments")
     _rows(X, Y)

@@ -7,13 +7,14 @@ import numpy as np
 
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.progress import Bar, part
-from .._base.types import Floats, Indices, Mask
+from .._base.types import Array, Floats, Indices, Mask
 from .._plan import duplicates
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
 from .._plan.threshold import Threshold, threshold
 from .._rows.float_mode import standard_floats
 from .._rows.foreign import as_array
+from .frames import frame_of, id_array
 
 
 class Duplicates:
@@ -36,6 +37,29 @@ class Duplicates:
 
     def __repr__(self) -> str:
         return f"<Duplicates: {self.keep.sum():,} of {len(self.keep):,} rows kept>"
+
+    def to_frame(self, ids: Any = None, against_ids: Any = None, *, library: str = "pandas") -> Any:
+        """A frame of pandas, "polars" or "pyarrow", with `keep`, `representative` and `distance` for each row.
+
+        `ids` names the rows of X, and `against_ids` those of `against`. They add `id` and `representative_id`.
+
+        >>> import fastdist as fd
+        >>> fd.dedup([[0], [1]], max_distance=1).to_frame(["a", "b"])
+          id   keep  representative representative_id  distance
+        0  a   True               0                 a       0.0
+        1  b  False               0                 a       1.0
+        """
+        columns: dict[str, Array] = {"keep": self.keep, "representative": self.representative}
+        if ids is not None:
+            ids = known = id_array(ids, len(self.keep), "ids")
+            if against_ids is not None:
+                known = np.concatenate([ids.astype(object), id_array(against_ids, len(against_ids), "against_ids")])
+            if self.representative.max(initial=-1) >= len(known):
+                raise BadValue(
+                    "some representatives are rows of against: give all its ids as ", Argument("against_ids")
+                )
+            columns = {"id": ids, **columns, "representative_id": known[self.representative]}
+        return frame_of(columns | {"distance": self.distance}, library)
 
     def groups(self) -> list[Indices]:
         """The groups of two or more, by representative: that row first, then the rows dropped for it.

@@ -1,7 +1,7 @@
 """topk, pairs and iter_pairs."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import ALWAYS_FREE, free_memory, require_memory
 from .._base.progress import Bar
-from .._base.types import Floats, Indices
+from .._base.types import Array, Floats, Indices
+from .._native.engine.core import Sink
 from .._native.sinks import pairs as pair_sinks
 from .._native.sinks.topk import TopK
 from .._plan import stream
@@ -19,6 +20,7 @@ from .._plan.comparison import Comparison
 from .._plan.search import search
 from .._plan.threshold import NONE, Threshold, threshold
 from .._rows.float_mode import standard_floats
+from .frames import frame_of, id_array, scores
 
 BYTES_PER_PAIR = 64  # collected and then ordered, with some to spare
 
@@ -34,16 +36,47 @@ class Pairs:
     (1, array([0]), array([1]), array([0.]))
     """
 
-    __slots__ = ("distance", "i", "j", "mirrored", "shape")
+    __slots__ = ("_metric", "_within_x", "distance", "i", "j", "mirrored", "shape")
 
-    def __init__(self, i: Indices, j: Indices, distance: Floats, shape: tuple[int, int], mirrored: bool) -> None:
-        self.i, self.j, self.distance, self.shape, self.mirrored = i, j, distance, shape, mirrored
+    def __init__(
+        self, i: Indices, j: Indices, distance: Floats, shape: tuple[int, int], within_x: bool, comparison: Comparison
+    ) -> None:
+        self.i, self.j, self.distance, self.shape = i, j, distance, shape
+        self.mirrored, self._within_x, self._metric = within_x and comparison.symmetric, within_x, comparison.metric
 
     def __len__(self) -> int:
         return len(self.i)
 
     def __repr__(self) -> str:
         return f"<Pairs: {len(self):,} among {self.shape[0]:,} x {self.shape[1]:,} rows>"
+
+    @property
+    def similarity(self) -> Floats:
+        """Of each pair, where the metric has one.
+
+        >>> import fastdist as fd
+        >>> fd.pairs(fd.Sets.from_iterables([{1, 2, 3, 4}, {1, 2, 3, 4, 5}]), min_similarity=0.8).similarity
+        array([0.8])
+        """
+        return self._metric.similarity_of(self.distance)
+
+    def to_frame(self, ids: Any = None, y_ids: Any = None, *, library: str = "pandas") -> Any:
+        """A frame of pandas, "polars" or "pyarrow", with `i`, `j`, `distance` and, if the metric has one, `similarity`.
+
+        `ids` names the rows of X, and `y_ids` those of Y, if there was a Y. They add the columns `i_id` and `j_id`.
+
+        >>> import fastdist as fd
+        >>> fd.pairs([[5], [9], [5]], max_distance=1).to_frame(["a", "b", "c"])
+           i  j i_id j_id  distance
+        0  0  2    a    c       0.0
+        """
+        columns: dict[str, Array] = {"i": self.i, "j": self.j}
+        if ids is not None:
+            ids = id_array(ids, self.shape[0], "ids")
+            columns["i_id"] = ids[self.i]
+        if y_ids is not None or (ids is not None and self._within_x):
+            columns["j_id"] = (ids if y_ids is None else id_array(y_ids, self.shape[1], "y_ids"))[self.j]
+        return frame_of(columns | scores(self._metric, self.distance), library)
 
     def to_sparse(self) -> Any:
         """A SciPy CSR array of the distances, with zeros kept as stored entries.
@@ -141,7 +174,7 @@ def iter_pairs(
     def found() -> Iterator[Pairs]:
         with Bar(progress, "pairs") as report:
             for batch in stream.batches(comparison, Y is None, limit, report):
-                yield Pairs(*batch, _shape([comparison]), Y is None and comparison.symmetric)
+                yield Pairs(*batch, _shape([comparison]), Y is None, comparison)
 
     return found()
 
@@ -157,12 +190,16 @@ def find_topk(
     """`parts` compare the same X with consecutive stretches of Y."""
     limit = topk_limit(parts[0], k, max_distance, min_similarity)
     n, m = _shape(parts)
-    if (size := 16 * n * int(k)) > ALWAYS_FREE:  # wording the error would add a tenth to one query
-        require_memory(size, f"a result of {n:,} x {k:,} neighbours", "lower ", Argument("k"), ", or query in batches")
-    sink = TopK(n, k, m)
+    sink = new_topk(n, k, m)
     with Bar(progress, "topk") as report:
         search(parts, within_x, limit, sink, report)
         return sink.result(parts[0].workers)
+
+
+def new_topk(n: int, k: int, m: int) -> TopK:
+    if (size := 16 * n * int(k)) > ALWAYS_FREE:  # wording the error would add a tenth to one query
+        require_memory(size, f"a result of {n:,} x {k:,} neighbours", "lower ", Argument("k"), ", or query in batches")
+    return TopK(n, k, m)
 
 
 def topk_limit(comparison: Comparison, k: int, max_distance: float | None, min_similarity: float | None) -> Threshold:
@@ -183,20 +220,26 @@ def find_pairs(
 ) -> Pairs:
     limit = threshold(parts[0], max_distance, min_similarity)
     n, m = _shape(parts)
+    with Bar(progress, "pairs") as report:
+        found = collected_pairs(lambda sink: search(parts, within_x, limit, sink, report), n, m, parts[0].workers)
+    return Pairs(*found, (n, m), within_x, parts[0])
+
+
+def collected_pairs(feed: Callable[[Sink], None], n: int, m: int, workers: int) -> stream.Found:
+    """What `feed` gives a sink for n x m rows, in order."""
     # One query's pairs take no more than a few times the memory of the rows.
     small = n == 1 or n * m * BYTES_PER_PAIR < ALWAYS_FREE
     sink = pair_sinks.Pairs(n, n * m if small else free_memory() // BYTES_PER_PAIR, m)
-    with Bar(progress, "pairs") as report:
-        search(parts, within_x, limit, sink, report)
-        count = len(sink)
-        with suppress(MemoryError):
-            if not sink.full:
-                return Pairs(*sink.result(parts[0].workers), (n, m), within_x and parts[0].symmetric)
-        del sink  # the traceback would keep it alive
-        raise MemoryError(
-            f"stopped after {count:,} pairs, because more would not fit in memory: "
-            "tighten the threshold, or use dedup or topk, whose results stay small"
-        )
+    feed(sink)
+    count = len(sink)
+    with suppress(MemoryError):
+        if not sink.full:
+            return sink.result(workers)
+    del sink  # the traceback would keep it alive
+    raise MemoryError(
+        f"stopped after {count:,} pairs, because more would not fit in memory: "
+        "tighten the threshold, or use dedup or topk, whose results stay small, or iter_pairs"
+    )
 
 
 def _shape(parts: Sequence[Comparison]) -> tuple[int, int]:

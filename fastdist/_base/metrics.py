@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from . import geometry
 from .errors import Argument, BadValue
 from .geometry import Angle, Arc, Edits, Geometry, Mismatches, Norm, Overlap
-from .types import Params
+from .types import Floats, Params
 
 Kind = Literal["vectors", "sparse rows", "bits", "sets", "strings"]
 
@@ -35,6 +35,12 @@ class Metric(NamedTuple):
     @property
     def complement(self) -> bool:
         return self.similarity == "complement"
+
+    def similarity_of(self, distance: Floats) -> Floats:
+        """Rounded, so that the error of the subtraction does not turn 0.2 into 0.19999999999999996."""
+        if not self.complement:
+            raise ValueError(f"{self.name} is not one minus a similarity, so there is only its distance")
+        return (1 - distance).round(15) + 0.0
 
     def is_symmetric(self, params: Params) -> bool:
         return self.symmetric(params) if callable(self.symmetric) else self.symmetric

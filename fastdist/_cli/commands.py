@@ -105,7 +105,7 @@ def write_pairs(
     other_names = names if inputs.Y is None else output.cells(inputs.other_ids)
     columns = {"id": names[i], "neighbour": other_names[j], **more, "distance": distance}
     if inputs.metric.complement:
-        columns["similarity"] = similarity_of(distance)
+        columns["similarity"] = inputs.metric.similarity_of(distance)
     if inputs.kind == "sets":
         columns["shared"] = shared_items(inputs, i, j)
     output.table(columns)
@@ -118,11 +118,6 @@ def shared_items(inputs: Inputs, i: NDArray[Any], j: NDArray[Any]) -> NDArray[np
     for part in (slice(start, start + step) for start in range(0, len(i), step)):
         both[part] -= paired(inputs.X[i[part]], inputs.others[j[part]], "hamming")
     return np.asarray(both // 2)
-
-
-def similarity_of(distance: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Rounded, so that the error of the subtraction does not turn 0.2 into 0.19999999999999996."""
-    return np.round(1 - distance, 15) + 0.0
 
 
 def matrix(options: Namespace) -> str:

@@ -4,31 +4,19 @@ import math
 import os
 from argparse import Namespace
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._api.dedup import dedup
-from .._api.search import topk
+from .._api.histogram import Histogram
+from .._api.histogram import histogram as count_neighbours
 from .._base.extras import needs
-from .._base.progress import Bar
 from .._files.text import name_of
-from .commands import similarity_of
 from .inputs import Inputs
 from .output import as_text, open_output, replacing
 
 BAR_WIDTH = 36
-LONG_WORK_ROWS = 20_000
-
-
-class Histogram(NamedTuple):
-    """`rows[b]` have their nearest neighbour beyond `thresholds[b - 1]` and within `thresholds[b]`."""
-
-    thresholds: NDArray[np.float64]
-    rows: NDArray[np.int64]
-    dropped: NDArray[np.float64]  # NaN where dedup refuses the threshold
-    total: int
 
 
 def histogram(options: Namespace) -> str:
@@ -37,10 +25,12 @@ def histogram(options: Namespace) -> str:
     figure = new_figure(options.plot) if options.plot else None
     with open_output(options) as output, replacing(options.plot, options) if figure else nullcontext() as draft:
         inputs = Inputs(options)
-        counts = measure(inputs, options.bins, options.max_distance)
+        counts = count_neighbours(
+            inputs.X, against=inputs.Y, bins=options.bins, max_distance=options.max_distance, **inputs.arguments
+        )
         columns = {"max_distance": counts.thresholds}
         if inputs.metric.complement:
-            columns["min_similarity"] = similarity_of(counts.thresholds)
+            columns["min_similarity"] = inputs.metric.similarity_of(counts.thresholds)
         if options.output:
             output.table(columns | {"rows": counts.rows, "dropped": counts.dropped})
         else:
@@ -51,53 +41,6 @@ def histogram(options: Namespace) -> str:
     farther = counts.total - counts.rows.sum()
     note = f": {farther:,} without a neighbour within {counts.thresholds[-1]:g}"
     return inputs.summary + note if farther else inputs.summary
-
-
-def measure(inputs: Inputs, bins: int, max_distance: float | None) -> Histogram:
-    search: dict[str, Any] = inputs.arguments | {"k": 1, "max_distance": max_distance}
-    nearest = topk(inputs.X, inputs.Y, **search)[1][:, 0]
-    ordered = np.sort(nearest[np.isfinite(nearest)])
-    if not len(ordered):
-        raise ValueError("no row has a near enough neighbour, so there is nothing to draw")
-    thresholds = choose_thresholds(ordered, bins).clip(max=math.inf if max_distance is None else max_distance)
-    if inputs.Y is not None:
-        # dedup also drops rows for being near one another.
-        nearest = np.minimum(nearest, topk(inputs.X, **search)[1][:, 0])
-    dropped = []
-    with Bar(inputs.arguments["progress"], "thresholds") as report:
-        for limit in thresholds.tolist():
-            dropped.append(count_dropped(inputs, np.flatnonzero(nearest <= limit), limit))
-            if report and len(nearest) >= LONG_WORK_ROWS:
-                report(len(dropped) / len(thresholds))
-    rows = np.diff(np.searchsorted(ordered, thresholds, side="right"), prepend=0)
-    return Histogram(thresholds, rows, np.array(dropped, dtype=np.float64), len(nearest))
-
-
-def choose_thresholds(ordered: NDArray[np.float64], bins: int) -> NDArray[np.float64]:
-    """Round numbers from 0. The farthest hundredth is left out, so that outliers do not squash the rest."""
-    top = float(ordered[math.ceil(0.99 * len(ordered)) - 1]) or float(ordered[-1])
-    if top <= 0:
-        return np.zeros(1)
-    # No step is finer than the distances are. Between perceptual hashes they are all even.
-    grain = next((grain for grain in (2, 1) if not (ordered % grain).any()), 1e-300)
-    least = max(top / bins / 1.5, grain)
-    power = math.floor(math.log10(least))
-    step = next(digit for digit in (1, 2, 5, 10) if digit * 10.0**power >= least)
-    # Going through text gives 0.3, as the user will type it, and not 3 * 0.1.
-    thresholds = np.array([float(f"{count * step}e{power}") for count in range(2 * bins + 2)])
-    return thresholds[: np.searchsorted(thresholds, top) + 1]
-
-
-def count_dropped(inputs: Inputs, candidates: NDArray[np.intp], limit: float) -> float:
-    """Only rows with a neighbour within the limit can be dropped, or cause that."""
-    if not len(candidates):
-        return 0
-    try:
-        arguments: dict[str, Any] = inputs.arguments | {"progress": False}
-        keep = dedup(inputs.X._take(candidates), against=inputs.Y, max_distance=limit, **arguments).keep
-    except ValueError:
-        return math.nan  # The metric is asymmetric, or every pair meets this threshold.
-    return len(keep) - int(np.count_nonzero(keep))
 
 
 def draw(counts: Histogram, thresholds: dict[str, NDArray[np.float64]]) -> str:

@@ -4,9 +4,9 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from ..util.arrays cimport ceil_div, new_array, round_up
+from ..util.arrays cimport ceil_div, integers, new_array, round_up
 from .core cimport Measure, Request
-from .search cimport Search
+from .search cimport Pending, Search, enqueue
 from .threads cimport Work, run_tasks, threads_for
 
 cnp.import_array()
@@ -54,6 +54,32 @@ cpdef int scan(Measure measure, Request request, int workers, object progress) e
     work.stretch = round_up(ceil_div(m, ceil_div(tasks, bands)), measure.unit)
     work.stretches = ceil_div(m, work.stretch)
     return work.start(bands * work.stretches, progress)
+
+
+@cython.final
+@cython.no_gc
+cdef class RangeScan(Search):
+    cdef const int64_t* starts
+    cdef const int64_t* ends
+    cdef int64_t step
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        cdef Pending pending
+        cdef int64_t i, j
+        pending.count = 0
+        for i in range(task * self.step, min((task + 1) * self.step, self.measure.n)):
+            for j in range(self.starts[i], self.ends[i]):
+                enqueue(self, worker, &pending, i, j, True)
+        self.flush(worker, &pending)
+
+
+def scan_ranges(Measure measure, Request request, starts, ends, int workers, progress):
+    """Gives the request the pairs of each row i with the few rows of Y from starts[i] up to ends[i]."""
+    cdef RangeScan work = RangeScan.__new__(RangeScan)
+    cdef double cost = (2 + 4 * measure.pair_cost) * ((ends - starts).sum() + 1)
+    work.starts, work.ends, work.step = integers(starts), integers(ends), 1 + <int64_t>(50e3 * measure.n / cost)
+    work.prepare(measure, request, cost, workers, False)
+    work.start(ceil_div(measure.n, work.step), progress)
 
 
 @cython.final

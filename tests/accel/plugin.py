@@ -3,9 +3,11 @@
 import fastdist as fd
 from fastdist._accel import stand_ins
 
-stand_ins.LEAST_WORK = 0
-acceleration = fd.accelerate()
+
+def pytest_configure(config):
+    stand_ins.LEAST_WORK = 0
+    config.acceleration = fd.accelerate()
 
 
-def pytest_terminal_summary(terminalreporter):
-    terminalreporter.write_line(acceleration.report())
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.write_line(config.acceleration.report())

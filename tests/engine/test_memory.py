@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import fastdist as fd
+from tests.forcing import preferred
 from tests.processes import run_python
 from tests.workloads import WORKLOADS, fingerprint
 
@@ -103,7 +104,7 @@ def make_small_calls(count):
     used = []
     for rounds in 20, count // len(calls) + 1:
         for workload, call in calls:
-            with workload.forced():
+            with preferred(workload.method):
                 for _ in range(rounds):
                     call()
         used.append(bytes_in_use())
@@ -131,7 +132,8 @@ def test_calls_leave_nothing_for_the_cycle_collector(workload):
         calls = workload.small_calls(300).values()
         for call in calls:  # imports make garbage
             call()
-        gc.collect()
+        while gc.collect():
+            pass
         gc.disable()
         try:
             for call in calls:
