@@ -7,7 +7,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import reduce
 from importlib.machinery import ModuleSpec, PathFinder
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -62,7 +61,9 @@ class Patches:
     def _patch(self, module: ModuleType) -> None:
         for (home, name), stand_in in self._stand_ins.items():
             if home == module.__name__:
-                found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+                found: Any = module
+                for part in name.split("."):
+                    found = getattr(found, part, None)
                 if isinstance(function := getattr(found, "__func__", found), FunctionType):
                     self._redirect(function, f"{home.partition('._')[0]}.{name}", stand_in)
 

@@ -10,6 +10,7 @@ from .._api import matrices, search, totals
 from .._base.geometry import Norm
 from .._base.metrics import VECTORS
 from .._base.types import Array, Floats, Mask, Params
+from .._rows.sparse_formats import is_sparse
 from .._scipy import condensed
 from .patching import Declined, StandIns
 
@@ -35,6 +36,11 @@ def _require(holds: Any, otherwise: str) -> None:
         raise Declined(otherwise)
 
 
+def _require_tame(sizes: Floats) -> None:
+    tame = (sizes < LARGEST) & ((sizes > SMALLEST) | (sizes == 0))
+    _require(tame.all(), "the input has NaN, infinite or extreme values")
+
+
 def _array(value: Any) -> Array:
     plain = type(value) in (np.ndarray, np.memmap, list, tuple) or hasattr(value, "columns")
     _require(plain, "the input is not a dense NumPy array or a frame")
@@ -49,10 +55,15 @@ def _rows(X: Any, Y: Any = None) -> tuple[Array, Array]:
     _require(x.ndim == y.ndim == 2 and x.size * len(y) >= max(LEAST_WORK, 1), "the input is too small to gain")
     for rows in (x,) if y is x else (x, y):
         if rows.dtype != bool:
-            sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1).astype(float))
-            tame = (sizes < LARGEST) & ((sizes > SMALLEST) | (sizes == 0))
-            _require(tame.all(), "the input has NaN, infinite or extreme values")
+            _require_tame(np.maximum(rows.max(axis=1), -rows.min(axis=1).astype(float)))
     return x, y
+
+
+def _sparse_rows(X: Any) -> Any:
+    rows = X.tocsr()
+    _require(rows.nnz * rows.shape[0] >= LEAST_WORK, "the input is too small to gain")
+    _require_tame(abs(_array(rows.data).astype(float)))
+    return rows
 
 
 def _parameters(metric: Any, known: Any, params: Params) -> Params:
@@ -80,15 +91,21 @@ def _defined(distances: Array, metric: str) -> Array:
     return distances
 
 
-def cdist(original: Original, XA: Any, XB: Any, metric: Any = "euclidean", **params: Any) -> Array:
+def _apart(out: Any, *arrays: Array) -> Any:
+    _require(out is None or not any(np.may_share_memory(out, rows) for rows in arrays), "out overlaps the input")
+    return out
+
+
+def cdist(original: Original, XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, **params: Any) -> Array:
     x, y = _rows(XA, XB)
     _require(XB is not None, "XB is missing")
-    return _defined(matrices.cdist(x, y, metric, **_scipy_parameters(metric, params, x, y)), metric)
+    params = _scipy_parameters(metric, params, x, y)
+    return _defined(matrices.cdist(x, y, metric, out=_apart(out, x, y), **params), metric)
 
 
-def pdist(original: Original, X: Any, metric: Any = "euclidean", **params: Any) -> Array:
+def pdist(original: Original, X: Any, metric: Any = "euclidean", *, out: Any = None, **params: Any) -> Array:
     x, _ = _rows(X)
-    return _defined(matrices.pdist(x, metric, **_scipy_parameters(metric, params, x)), metric)
+    return _defined(matrices.pdist(x, metric, out=_apart(out, x), **_scipy_parameters(metric, params, x)), metric)
 
 
 def squareform(original: Original, X: Any, force: Any = "no", checks: bool = True) -> Any:
@@ -112,7 +129,7 @@ def pairwise_distances(
 
 
 def silhouette_samples(original: Original, X: Any, labels: Any, *, metric: Any = "euclidean", **params: Any) -> Array:
-    x, _ = _rows(X)
+    x = _sparse_rows(X) if is_sparse(X) and metric in (*SKLEARN_NORMS, "cosine") else _rows(X)[0]
     if metric not in SKLEARN_NORMS:
         params = _scipy_parameters(metric, params, x)
         _require(not VECTORS[metric].statistic and metric != "russellrao", "the metric has a meaning of their own")

@@ -16,7 +16,7 @@ from .._plan.search import search
 from .._plan.sums import GroupSums
 from .._plan.threshold import threshold
 from .._rows.float_mode import standard_floats
-from .._rows.foreign import as_items
+from .._rows.foreign import as_array, without_gaps
 
 
 @standard_floats
@@ -130,11 +130,9 @@ def _require_finite(totals: Floats, first_row: int) -> None:
 
 def _numbered(labels: Any, rows: int, argument: Argument) -> tuple[Indices, int]:
     """Each label's place among the distinct ones, and how many those are."""
-    values = labels if type(labels) is np.ndarray else np.array(list(as_items(labels)), object)
+    values = as_array(labels, argument.name)
     if values.shape != (rows,):
         raise BadValue(argument, f" must have one label for each of the {rows:,} rows, got shape {values.shape}")
-    missing = np.flatnonzero((values != values) | np.equal(values, None) if values.dtype.kind in "Of" else [])
-    if len(missing):
-        raise BadValue(argument, f" is missing in row {missing[0]}")
+    without_gaps(values, argument.name)
     distinct, numbers = np.unique(values, return_inverse=True)
     return numbers.astype(np.int64, copy=False), len(distinct)

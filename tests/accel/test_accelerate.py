@@ -34,6 +34,8 @@ def neighbours(rows, **options):
 TAKEN = {
     "cdist": lambda: cdist(X, X[:50].tolist(), "minkowski", p=3, w=np.arange(6)),
     "pdist": lambda: pdist(SINGLE, metric="correlation"),
+    "out": lambda: pdist(X, out=np.empty(19_900)),
+    "sparse silhouette": lambda: silhouette_samples(sparse.csr_array(X), LABELS, metric="cosine"),
     "booleans": lambda: pdist(X > 0, "jaccard"),
     "squareform": lambda: squareform(np.arange(300 * 299 // 2)),
     "pairwise": lambda: pairwise_distances(SINGLE),
@@ -55,7 +57,6 @@ LEFT = {
     "dice of numbers": lambda: pdist(X, "dice"),
     "masked": lambda: pdist(np.ma.masked_less(X, 0)),
     "function": lambda: cdist(X[:20], X, lambda u, v: u @ v),
-    "out": lambda: pdist(X, out=np.empty(19_900)),
     "sparse": lambda: pairwise_distances(sparse.csr_array(X)),
 }
 

@@ -98,7 +98,7 @@ def test_silhouette(metric, rng):
         ([[0], [1], [2]], [0, 0, 0], "2 or more clusters"),
         ([[0], [1], [2]], [0, 1, 2], "fewer than rows"),
         ([[0], [1], [2]], [0, 1], "one label for each of the 3 rows"),
-        ([[0], [1], [2]], [0, None, 1], "missing in row 1"),
+        ([[0], [1], [2]], [0, None, 1], "row 1 of labels has a missing value"),
         ([[0], [1], [np.nan], [3]], [0, 0, 1, 1], "finite distances, and row 2"),
     ],
 )
