@@ -138,9 +138,9 @@ def check_dedup(
     if method not in ("greedy", "components"):
         raise BadValue(Argument("method"), f" must be 'greedy' or 'components', not {method!r}")
     if within and not comparison.symmetric:
-        raise ValueError(
-            f"dedup needs a symmetric metric, and {comparison.metric.name} is not: try jensenshannon or hellinger"
-        )
+        others = "jensenshannon or hellinger" if comparison.metric.domain == "distributions" else "overlap or jaccard"
+        fault = f"dedup needs a symmetric metric, and {comparison.metric.name} is not: compare only with "
+        raise BadValue(fault, Argument("against"), " by ", Argument("within", False), f", or try {others}")
     return threshold(comparison, max_distance, min_similarity, must_separate=True)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from .errors import Argument, BadCall, BadValue
 from .types import Params
 
 
@@ -45,13 +46,47 @@ class Overlap:
 
 
 @dataclass(frozen=True)
+class Tversky:
+    """One minus t / (t + alpha (a - t) + beta (b - t)), for sets of sizes a and b that share t items."""
+
+    fixed: tuple[float, float] | None = None  # None stands for the parameters alpha and beta
+    either: bool = False  # the pair is taken in the order that makes it nearer
+
+    def weights(self, params: Params) -> tuple[float, float]:
+        if self.fixed:
+            return self.fixed
+        names = Argument("alpha"), " and ", Argument("beta")
+        for name in "alpha", "beta":
+            if (value := params.get(name)) is None:
+                raise BadCall("tversky needs ", *names, ", the weights of what only the first and the second row hold")
+            if isinstance(value, str) or not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+                raise BadCall(Argument(name), f" must be a number, not {value!r}")
+            if not 0 <= value <= 1:
+                raise BadValue(Argument(name, value), " is outside the range of a weight of tversky, 0 to 1")
+        if not (params["alpha"] or params["beta"]):
+            raise BadValue(*names, " are both 0, so no difference would count")
+        return float(params["alpha"]), float(params["beta"])
+
+    def slopes(self, d: float, params: Params) -> tuple[float, float]:
+        """Sets within a distance d differ in at most slopes[0] * a + slopes[1] * b items."""
+        alpha, beta = self.weights(params)
+        whole = d + (1 - d) * (alpha + beta)
+        return 1 - 2 * (1 - d) * alpha / whole, 1 - 2 * (1 - d) * beta / whole
+
+
+@dataclass(frozen=True)
 class Edits:
     """The least number of insertions, deletions and substitutions, perhaps over the length of the longer string."""
 
     normalized: bool = False
 
 
-Geometry = Norm | Angle | Arc | Mismatches | Overlap | Edits
+Geometry = Norm | Angle | Arc | Mismatches | Overlap | Tversky | Edits
+
+
+def tversky_weights(geometry: Geometry | None, params: Params) -> tuple[float, float]:
+    """As the kernels take them, which read them only for that geometry."""
+    return geometry.weights(params) if isinstance(geometry, Tversky) else (1, 1)
 
 
 def jaccard_slope(d: float, params: Params) -> float:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from . import geometry
 from .errors import Argument, BadValue
-from .geometry import Angle, Arc, Edits, Geometry, Mismatches, Norm, Overlap
+from .geometry import Angle, Arc, Edits, Geometry, Mismatches, Norm, Overlap, Tversky
 from .types import Floats, Params
 
 Kind = Literal["vectors", "sparse rows", "bits", "sets", "strings"]
@@ -48,6 +48,10 @@ class Metric(NamedTuple):
 
 def _alpha_is_zero(params: Params) -> bool:
     return not params.get("alpha")
+
+
+def _alpha_is_beta(params: Params) -> bool:
+    return params.get("alpha") == params.get("beta")
 
 
 DENSE: tuple[Kind, ...] = ("vectors",)
@@ -98,6 +102,12 @@ METRICS = (
     Metric("cosine", BINARY, "cos", largest=1, similarity="complement", geometry=Overlap(geometry.cosine_slope),
            reads="truths"),
     Metric("tanimoto", BINARY, largest=1, similarity="complement", geometry=JACCARD, reads="truths"),
+    Metric("overlap", BINARY, largest=1, similarity="complement", geometry=Tversky((1, 0), either=True),
+           reads="truths"),
+    Metric("containment", BINARY, largest=1, similarity="complement", symmetric=False, geometry=Tversky((1, 0)),
+           reads="truths"),
+    Metric("tversky", BINARY, "", ("alpha", "beta"), largest=1, similarity="complement", symmetric=_alpha_is_beta,
+           geometry=Tversky(), reads="truths"),
 
     Metric("levenshtein", ("strings",), geometry=Edits(), counts=True),
     Metric("normalized_levenshtein", ("strings",), largest=1, similarity="complement", geometry=Edits(normalized=True)),

@@ -109,7 +109,8 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
 
     add = command.add_argument_group("metric parameters").add_argument
     add("-p", type=float, help="the order of minkowski")
-    add("--alpha", type=float, help="the order of the alpha-divergence")
+    add("--alpha", type=float, help="the order of the alpha-divergence; tversky: the weight of a row's own items")
+    add("--beta", type=float, help="tversky: the weight of its neighbour's own items")
 
     group = command.add_argument_group("layout of the input", "Columns go by name, or by number from 1.")
     add = group.add_mutually_exclusive_group().add_argument

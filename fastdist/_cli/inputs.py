@@ -46,7 +46,9 @@ class Inputs:
         self.kind, self.ids, self.other_ids = first.kind, first.ids, (second or first).ids
         self.named_by_texts = first.named_by_texts
         reference = None if second is None else in_column_order(first, second)
-        comparison = compare(first.rows, reference, options.metric, given(options, "p", "alpha"), options.workers)
+        comparison = compare(
+            first.rows, reference, options.metric, given(options, "p", "alpha", "beta"), options.workers
+        )
         self.X: Any = comparison.x
         self.Y: Any = None if second is None else comparison.y
         self.metric, self.dtype = comparison.metric, comparison.dtype

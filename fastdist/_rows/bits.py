@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._base.errors import Argument, BadValue
+from .._base.geometry import tversky_weights
 from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
 from .._native.bits.measure import BitsMeasure
@@ -235,7 +236,8 @@ class Bits(Rows):
         return self._nbits if metric.counts else metric.largest
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
-        return BitsMeasure(self._packed, other._packed, self._nbits, metric.name, similarity)
+        weights = tversky_weights(metric.geometry, params)
+        return BitsMeasure(self._packed, other._packed, self._nbits, metric.name, similarity, weights=weights)
 
 
 def _check_width(nbits: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._base.geometry import tversky_weights
 from .._base.metrics import Metric
 from .._base.types import Indices, Params
 from .._native.engine.core import Measure
@@ -196,7 +197,7 @@ class Sets(Rows):
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         x, y = self._compressed.side(Term.COUNT), other._compressed.side(Term.COUNT)
-        return SparseMeasure(x, y, metric.name, similarity)
+        return SparseMeasure(x, y, metric.name, similarity, weights=tversky_weights(metric.geometry, params))
 
 
 def _collection(rows: Any, caller: str) -> Any:

@@ -2,12 +2,13 @@
 
 A code's size is its number of set bits. Folding cuts it into pieces and combines them by exclusive or. Two codes
 differ in at least as many bits as their sizes do, and in at least as many as their folds do. A threshold allows codes
-of sizes a and b to differ in at most slope * (a + b) + constant bits. So with the rows in order of size, each need
-only meet a stretch of the others, and only the pairs whose folds are close enough are measured.
+of sizes a and b to differ in at most x_slope * a + y_slope * b + constant bits. So with the rows in order of size,
+each need only meet a stretch of the others, and only the pairs whose folds are close enough are measured.
 """
 
 cimport cython
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint16_t, uint32_t
 
 from ..engine.core cimport Measure, Request
@@ -115,20 +116,26 @@ cdef int64_t first_from(Folds folds, double size) noexcept nogil:
     return low
 
 
+cdef inline double most(double slope, const Folds* folds, int64_t first, int64_t last) noexcept nogil:
+    return slope * folds.size[first if slope < 0 else last]
+
+
 @cython.final
 cdef class FoldSearch(Search):
     """Passes the pairs that sizes and folds leave possible. The constant is above 0, as a margin for rounding.
-    Rows of Y below `least_size` match nothing. In a triangle, x is y."""
+    With `either`, a pair may also take the slopes in the other order. Rows below `least_size` match nothing.
+    In a triangle, x is y."""
     cdef tuple arrays
     cdef Folds x, y
-    cdef double slope, constant
+    cdef double x_slope, y_slope, constant
     cdef Codes x_codes, y_codes
-    cdef bint triangle
+    cdef bint either, triangle
     cdef int64_t least_size, stretches, passed
 
-    def __cinit__(self, x, y, double slope, double constant, int64_t least_size):
+    def __cinit__(self, x, y, double x_slope, double y_slope, bint either, double constant, int64_t least_size):
         self.arrays, self.x, self.y = (x, y), folds_of(x), folds_of(y)
-        self.slope, self.constant, self.least_size = slope, constant, least_size
+        self.x_slope, self.y_slope, self.either = x_slope, y_slope, either
+        self.constant, self.least_size = constant, least_size
         self.stretches = ceil_div(self.y.count, STRETCH)
 
     def count(self):
@@ -143,16 +150,25 @@ cdef class FoldSearch(Search):
         self.prepare(measure, request, cost, workers, False)
         self.start(ceil_div(self.x.count, BAND) * self.stretches, progress)
 
-    cdef inline uint32_t limit(self, int64_t i, int64_t j) noexcept nogil:
-        """The least count of differing bits that rules out the rows in these places, or any before them."""
-        return <uint32_t>(self.slope * (self.x.size[i] + self.y.size[j]) + self.constant) + 1
+    cdef inline uint32_t limit(self, int64_t i, int64_t last_i, int64_t j, int64_t last_j) noexcept nogil:
+        """The least count of differing bits that rules out any pair of the rows in these places."""
+        cdef double bits = most(self.x_slope, &self.x, i, last_i) + most(self.y_slope, &self.y, j, last_j)
+        if self.either:
+            bits = max(bits, most(self.y_slope, &self.x, i, last_i) + most(self.x_slope, &self.y, j, last_j))
+        return <uint32_t>max(bits + self.constant + 1, 0.0)
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef int64_t i0 = task // self.stretches * BAND, i1 = min(i0 + BAND, self.x.count)
         cdef int64_t i, j, first, depth = self.x.depth, start = task % self.stretches * STRETCH
         cdef int64_t block = round_up(ceil_div(BLOCK_BYTES, 4 * depth), TILE_COLUMNS)
-        cdef double smallest = (self.x.size[i0] * (1 - self.slope) - self.constant) / (1 + self.slope)
-        cdef double too_large = (self.x.size[i1 - 1] * (1 + self.slope) + self.constant) / (1 - self.slope)
+        cdef double smallest = (self.x.size[i0] * (1 - self.x_slope) - self.constant) / (1 + self.y_slope)
+        cdef double too_large = INFINITY
+        if self.x.size[i1 - 1] < self.least_size:
+            return
+        if self.either:
+            smallest = 0
+        elif self.y_slope < 1:
+            too_large = (self.x.size[i1 - 1] * (1 + self.x_slope) + self.constant) / (1 - self.y_slope)
         cdef int64_t end = min(start + STRETCH, first_from(self.y, too_large))
         cdef Pending pairs
         start = max(start, i0 * self.triangle, first_from(self.y, max(smallest, self.least_size)))
@@ -175,11 +191,13 @@ cdef class FoldSearch(Search):
         cdef uint32_t stored[TILE_VECTORS * LANES32]
         cdef const uint32_t* x = packed_row(self.x.panels, depth, i)
         cdef const uint32_t* panels = self.y.panels
-        cdef int64_t j, k, last_i = min(i + TILE_ROWS, self.x.count) - 1
-        cdef vu32 limit
+        cdef int64_t j, k, last_j, size = -1, last_i = min(i + TILE_ROWS, self.x.count) - 1
+        cdef vu32 limit = splat32(0)
         for j from first <= j < end by TILE_COLUMNS:
+            last_j = min(j + TILE_COLUMNS, end) - 1
+            if self.y.size[last_j] != size:
+                size, limit = self.y.size[last_j], splat32(self.limit(i, last_i, j, last_j))
             count_tile(x, panels + j * depth, depth, 1, counts)
-            limit = splat32(self.limit(last_i, min(j + TILE_COLUMNS, end) - 1))
             if any_below(counts, limit):
                 for k in range(TILE_VECTORS):
                     store32(stored + k * LANES32, counts[k])
@@ -205,8 +223,8 @@ cdef class FoldSearch(Search):
                 if i >= self.x.count or j >= end or (self.triangle and i >= j):
                     continue
                 if self.request is None:
-                    self.passed += counts[at] < self.limit(i, j)
+                    self.passed += counts[at] < self.limit(i, i, j, j)
                 else:
                     prefetch(row_of(&self.x_codes, self.x.row[i]))
                     prefetch(row_of(&self.y_codes, self.y.row[j]))
-                    enqueue(self, worker, pairs, self.x.row[i], self.y.row[j], counts[at] < self.limit(i, j))
+                    enqueue(self, worker, pairs, self.x.row[i], self.y.row[j], counts[at] < self.limit(i, i, j, j))

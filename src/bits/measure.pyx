@@ -6,7 +6,8 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from ..engine.booleans cimport HAMMING, JACCARD, TANIMOTO, Formula, boolean_value, formula_named
+from ..engine.booleans cimport HAMMING, JACCARD, TANIMOTO, TVERSKY, Formula, Weights, boolean_value, formula_named
+from ..engine.booleans cimport in_parts, tversky
 from ..engine.core cimport Measure, Request, row_bound, settled
 from ..engine.deliver cimport deliver, matrix_position
 from ..engine.threads cimport scratch_of
@@ -204,20 +205,22 @@ cdef class BitsMeasure(Measure):
     cdef Codes x, y
     cdef int64_t depth, columns
     cdef Formula formula
+    cdef Weights weights
     cdef bint similarity, counts
     cdef bint by_union  # the formula is Jaccard's, or Tanimoto's, which differs only for two empty rows
 
     def __cinit__(
         self, cnp.ndarray X, cnp.ndarray Y, int64_t columns, str name, bint similarity, bint share=False,
-        bint integers=False, x_selection=None, y_selection=None,
+        bint integers=False, x_selection=None, y_selection=None, tuple weights=(1, 1),
     ):
-        """With `share`, hamming is divided by the number of columns."""
+        """With `share`, hamming is divided by the number of columns. The weights are Tversky's."""
         self.x_source, self.y_source = (X, x_selection), (Y, y_selection)
         self.x, self.y = codes_of(self.x_source), codes_of(self.y_source)
         self.n, self.m, self.size, self.columns = self.x.count, self.y.count, self.x.size, columns
         self.field, self.scale = 8 * cnp.PyArray_ITEMSIZE(X) if integers else 1, columns if share else 1
         self.depth = depth_of(self.size, self.field)
         self.formula, self.similarity = formula_named(name), similarity
+        self.weights = Weights(in_parts(weights[0]), in_parts(weights[1]))
         self.counts = self.formula == HAMMING and not share
         self.by_union = self.formula == JACCARD or self.formula == TANIMOTO
 
@@ -396,7 +399,10 @@ cdef class BitsMeasure(Measure):
         cdef vec differ = load_int32(counts), columns = splat(self.columns)
         if formula == HAMMING:
             return differ if self.counts else (columns - differ if self.similarity else differ) / columns
-        return boolean_value(formula, self.similarity, (in_x + in_y - differ) * splat(0.5), in_x, in_y, columns)
+        cdef vec both = (in_x + in_y - differ) * splat(0.5)
+        if formula == TVERSKY:
+            return tversky(self.weights, self.similarity, both, in_x, in_y)
+        return boolean_value(formula, self.similarity, both, in_x, in_y, columns)
 
     cdef inline vec union_value(self, const int32_t* counts, vec in_x, vec in_y) noexcept nogil:
         if self.formula == JACCARD:

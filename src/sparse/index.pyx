@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX, int64_t, uint16_t, uint32_t
+from libc.stdint cimport INT64_MAX, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..engine.threads cimport Scratch, Work, run_tasks, scratch_of, threads_for
@@ -19,6 +19,7 @@ cdef enum:
     DENSE_SHARE = 32  # a column that one row in this many holds is quicker to add as a vector
     STEP_ENTRIES = 1 << 14
     STEP_SLOTS = 256
+    MOST_MARKED = 1 << 21  # entries. A filter for more is no quicker to read than the table
 
 cdef enum Stage:
     COUNTING, RANKING, MEASURING, FILLING, SORTING, SPREADING
@@ -52,7 +53,7 @@ def inverted(Side y, int64_t floor, bint self_join, double scale, int workers):
         workers = min(workers, 1 + listed // longest)  # which keeps their spare room within the size of the lists
         builder.run_stage(SORTING, ceil_div(index.lists.slots, STEP_SLOTS), workers, longest * sizeof(Posting))
     ranked, dense = ranked if self_join else np.empty(0, np.int64), builder.spread(table, 0 if floor else longest)
-    return table, index.lists.slots, postings, ranked, index.short_list, longest, *dense
+    return table, index.lists.slots, postings, ranked, index.short_list, longest, builder.mark(), *dense
 
 
 @cython.final
@@ -69,6 +70,19 @@ cdef class Builder(Work):
     cdef int run_stage(self, Stage stage, int64_t tasks, int workers, size_t scratch_bytes) except -1:
         self.stage, self.scratch = stage, Scratch.__new__(Scratch, workers, scratch_bytes)
         return run_tasks(self, tasks, workers, None)
+
+    cdef object mark(self):
+        cdef int64_t at, entries = self.y.entries
+        if self.index.self_join or self.index.lists.keys == NULL or entries > MOST_MARKED:
+            return np.empty(0, np.int64)
+        marks = np.zeros(1 << int(entries // 4).bit_length(), np.int64)
+        cdef uint64_t* first = <uint64_t*>integers(marks)
+        cdef uint64_t* word
+        cdef uint64_t bits, words = len(marks)
+        for at in range(entries):
+            word = mark_of(first, words, self.y.columns[at], &bits)
+            word[0] |= bits
+        return marks
 
     cdef tuple spread(self, table, int64_t longest):
         """Makes the longest lists dense columns too, which may take as much memory as all the lists."""

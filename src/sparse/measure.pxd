@@ -7,7 +7,7 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 
-from ..engine.booleans cimport Formula
+from ..engine.booleans cimport Formula, Weights
 from ..engine.core cimport Measure
 from ..simd.vector cimport equal, lane_of, splat, vabs, vec, vmax, vmin, where
 from .rows cimport AGREEMENT, COUNT, MEMBERSHIP, OVERLAP, PRODUCT, Row, Side, Term
@@ -22,21 +22,25 @@ cpdef enum Shape:
     UNKNOWN     # so every pair is measured
     DIFFERENCE  # x + y - 2t
     ANGLE       # 1 - t / sqrt(xy)
-    TVERSKY     # 1 - t / (t + alpha (x - t) + beta (y - t))
+    RATIO       # 1 - t / (t + alpha (x - t) + beta (y - t))
+    LESSER      # 1 - t / min(x, y)
 
 cdef struct Recipe:
     Term term
     Formula formula
     Shape shape
     double alpha, beta, columns
+    Weights weights
     bint similarity
     bint rooted, share  # the formula's value is the square of the distance, or the distance times `columns`
     bint cancels        # the formula can lose digits
+    bint nests          # a set can be near to one of a very different size
 
 
 @cython.final
 cdef class SparseMeasure(Measure):
     cdef readonly Side x, y
+    cdef tuple arguments
     cdef Recipe recipe
     cdef int64_t capacity, dense_capacity  # the entries that can be inverted at once, and the values of dense columns
 
@@ -72,6 +76,8 @@ cdef inline vec least_total(const Recipe* recipe, Shape shape, vec bound, vec to
     if shape == DIFFERENCE:
         return ((x + y) * splat(1 - SLACK) - difference_at(recipe, bound)) * splat(0.5)
     cdef vec alpha = splat(recipe.alpha), beta = splat(recipe.beta), similarity = splat(1 - SLACK) - bound
+    if shape == LESSER:
+        return similarity * vmax(vmin(x, y), splat(1))
     return similarity * (x * y if shape == ANGLE else alpha * x + beta * y + (splat(1) - alpha - beta) * total)
 
 
@@ -82,10 +88,22 @@ cdef inline double least_score(const Recipe* recipe, double x, Side others, doub
         return 0
     if recipe.shape == DIFFERENCE:
         fixed, slope = (x * (1 - SLACK) - lane_of(difference_at(recipe, splat(bound)), 0) * (1 + SLACK)) / 2, 0.5
-    elif recipe.shape == TVERSKY and similarity > 0:
-        similarity /= 1 - similarity * (1 - recipe.alpha - recipe.beta)
-        fixed, slope = similarity * recipe.alpha * x, similarity * recipe.beta
+    elif recipe.shape == RATIO and similarity > 0:
+        slope = bound + similarity * (recipe.alpha + recipe.beta)
+        fixed, slope = similarity * recipe.alpha / slope * x, similarity * recipe.beta / slope
+    elif recipe.shape == LESSER:
+        return similarity * sqrt(min(x / others.greatest_size, others.least_size / x))
     else:
         return similarity if recipe.shape == ANGLE else 0
     y = others.greatest_size if fixed >= slope * others.greatest_size else max(fixed / slope, others.least_size)
     return (fixed + slope * y) / sqrt(x * y)
+
+
+cdef inline double least_share(const Recipe* recipe, double bound, double x_share) noexcept nogil:
+    """For sets that nest, and a bound below 1: if no more than this share of x is in y, the share of y that must be
+    in x. It is above 1 where none will do. Unlike a score, this does not weaken as the sizes part."""
+    cdef double odds = bound / (1 - bound) * (1 + 1e-6)
+    if recipe.shape == LESSER:
+        return 0 if 1 / x_share - 1 <= odds else 1 / (1 + odds)
+    odds -= recipe.alpha * (1 / x_share - 1)
+    return 2 if odds < 0 else recipe.beta / (recipe.beta + odds) if recipe.beta else 0

@@ -5,7 +5,8 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from ..engine.booleans cimport COSINE, DICE, HAMMING, JACCARD, TANIMOTO, Formula, boolean_value, formula_named
+from ..engine.booleans cimport COSINE, DICE, HAMMING, JACCARD, SIMPSON, TANIMOTO, TVERSKY, Formula, Weights
+from ..engine.booleans cimport boolean_value, formula_named, in_parts, tversky
 from ..engine.core cimport Measure, Request, row_bound
 from ..engine.deliver cimport deliver
 from ..engine.threads cimport scratch_of
@@ -20,9 +21,10 @@ from .rows cimport cosine_by_differences, minmax_by_differences, norm_by_differe
 cdef dict SHAPES = {
     HAMMING: (DIFFERENCE, 0, 0),
     COSINE: (ANGLE, 0, 0),
-    JACCARD: (TVERSKY, 1, 1),
-    TANIMOTO: (TVERSKY, 1, 1),
-    DICE: (TVERSKY, 0.5, 0.5),
+    JACCARD: (RATIO, 1, 1),
+    TANIMOTO: (RATIO, 1, 1),
+    DICE: (RATIO, 0.5, 0.5),
+    SIMPSON: (LESSER, 0, 0),
 }
 
 cdef enum:
@@ -47,6 +49,8 @@ cdef struct Workspace:
 
 
 cdef inline vec distances(const Recipe* recipe, Formula formula, vec total, vec x_size, vec y_size) noexcept nogil:
+    if formula == TVERSKY:
+        return tversky(recipe.weights, recipe.similarity, total, x_size, y_size)
     cdef vec columns = splat(recipe.columns)
     cdef vec value = boolean_value(formula, recipe.similarity, total, x_size, y_size, columns)
     if formula == HAMMING and recipe.rooted:
@@ -137,14 +141,22 @@ cdef void add_row(
 cdef class SparseMeasure(Measure):
     """Both sides have the same term. `name` is a boolean formula; `columns` is the width of the rows."""
 
-    def __cinit__(self, Side x, Side y, str name, bint similarity, double columns=0, rooted=False, share=False):
+    def __cinit__(
+        self, Side x, Side y, str name, bint similarity, double columns=0, rooted=False, share=False, weights=(1, 1)
+    ):
+        self.arguments = name, similarity, columns, rooted, share
         self.x, self.y, self.n, self.m = x, y, x.rows, y.rows
         cdef Formula formula = formula_named(name)
         cdef bint cancels = x.term in (OVERLAP, PRODUCT)
         if cancels and formula not in (HAMMING, COSINE, TANIMOTO):
             raise ValueError(f"the formula {name} has no accurate form for sparse values")
         shape, alpha, beta = SHAPES[formula] if formula in SHAPES and x.term != MEMBERSHIP else (UNKNOWN, 0, 0)
-        self.recipe = Recipe(x.term, formula, shape, alpha, beta, columns, similarity, rooted, share, cancels)
+        if formula == TVERSKY:
+            shape, (alpha, beta) = RATIO, weights
+        self.recipe = Recipe(
+            x.term, formula, shape, alpha, beta, columns, Weights(in_parts(alpha), in_parts(beta)), similarity, rooted,
+            share, cancels, formula == TVERSKY or formula == SIMPSON,
+        )
 
         cdef double x_length = x.entries / max(<double>self.n, 1), y_length = y.entries / max(<double>self.m, 1)
         cdef int64_t entries = <int64_t>min(BLOCK_ENTRIES >> (span_of(y) >= BLOCK_ENTRIES), 2 * RUN * (y_length + 1))
@@ -166,6 +178,14 @@ cdef class SparseMeasure(Measure):
     @property
     def shape(self):
         return self.recipe.shape
+
+    @property
+    def nests(self):
+        return self.recipe.nests
+
+    def exchanged(self):
+        """Of Y against X, giving each pair the distance that it has here."""
+        return SparseMeasure(self.y, self.x, *self.arguments, (self.recipe.beta, self.recipe.alpha))
 
     cdef void band(self, int worker, int64_t i0, int64_t i1) noexcept nogil:
         if self.n <= FEW_ROWS:
@@ -267,8 +287,10 @@ cdef void finish(
     """Turns totals `first` .. `count` - 1 of row i into distances, and delivers them."""
     cdef Formula formula = self.recipe.formula
     if request.matrix.data == NULL and self.recipe.shape != UNKNOWN and row_bound(request, i) < INFINITY:
-        if self.recipe.shape == TVERSKY:
-            offer_near(self, TVERSKY, worker, request, i, j0, first, count, totals)
+        if self.recipe.shape == RATIO:
+            offer_near(self, RATIO, worker, request, i, j0, first, count, totals)
+        elif self.recipe.shape == LESSER:
+            offer_near(self, LESSER, worker, request, i, j0, first, count, totals)
         elif self.recipe.shape == ANGLE:
             offer_near(self, ANGLE, worker, request, i, j0, first, count, totals)
         else:

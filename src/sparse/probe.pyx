@@ -4,12 +4,14 @@ A query walks its lists until what is left unseen could not bring a row within t
 met are measured if their scores and the unseen part together are enough. Walking on shrinks that part, so a query
 walks on for as long as that is cheaper than measuring. A top-k goes down in stages, as its bound comes from the rows
 met so far.
+
+Sets that nest can be near with a low score, so their first walk goes by each set's share that is left, as well.
 """
 
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, isnan, sqrt
-from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint16_t, uint32_t
+from libc.stdint cimport INT64_MAX, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..engine.core cimport Request, row_bound
@@ -22,7 +24,8 @@ from ..util.hashing cimport fibonacci_hash, sampled_row
 from .entries cimport Entry
 from .index cimport DENSE_UNIT, FULL_SCORE, GREATEST_REST, SHORT_LIST, UNIT, Index, Posting, rank
 from .lists cimport List, place_lists
-from .measure cimport ANGLE, DIFFERENCE, SLACK, Recipe, SparseMeasure, least_score, least_total, one_term, pair_distance
+from .measure cimport ANGLE, DIFFERENCE, SLACK, Recipe, SparseMeasure, least_score, least_share, least_total, one_term
+from .measure cimport pair_distance
 from .rows cimport COUNT, PRODUCT, Row, Side, Term, row_at
 from .sweep cimport COARSE, LINE, MOST_SWEPT_LISTS, TILE, add_column, add_list, collect, find_peaks
 
@@ -36,6 +39,7 @@ cdef uint32_t MEASURED = 0x80000000U  # in a score, which it makes negative
 
 cdef enum:
     BATCH = 16             # rows whose cache misses overlap
+    MARKS_GAIN = 5         # so many columns are ruled out by the marks in the time that one is ranked
     LONG_QUERY = 1 << 14   # postings, beside which a look at the clock is free
     # Threads are as many as fit in this much memory each, or in this much for each entry and row of Y.
     THREAD_BYTES = 4 << 20
@@ -94,24 +98,32 @@ def least_needed(SparseMeasure measure, double bound):
     return least
 
 
-cdef bint walk(Query* query, int64_t level, int64_t floor, int64_t budget) noexcept nogil:
-    """Adds the postings that could score `level`, and says whether `budget` of them were enough."""
+cdef inline int64_t least_rest(const Recipe* recipe, double bound, int64_t rest) noexcept nogil:
+    """That of a posting which, as the first shared item of two sets that nest, could bring them within the bound."""
+    return <int64_t>(sqrt(least_share(recipe, bound, <double>(rest * rest) / <double>FULL_SCORE)) * <double>UNIT)
+
+
+cdef bint walk(Query* query, int64_t level, int64_t floor, int64_t budget, const Recipe* nesting=NULL) noexcept nogil:
+    """Adds the postings that could score `level`, and says whether `budget` of them were enough. With `nesting`, it
+    adds only those that could be the first of a pair within the bound."""
     cdef uint32_t* scores = query.scores
     cdef uint32_t* met = query.met + query.met_count
     cdef uint32_t row, score, weight
-    cdef int64_t k, least, unseen = floor
+    cdef int64_t k, least, first = 0, unseen = floor
     cdef Cursor* cursor
     cdef const Posting* at
     cdef const Posting* end
     for k in range(query.lists):
         cursor = query.cursors + k
-        if cursor.rest * GREATEST_REST < level:
+        if nesting != NULL:
+            first = least_rest(nesting, query.bound, cursor.rest)
+        if cursor.rest * GREATEST_REST < level or first > GREATEST_REST:
             unseen = max(unseen, cursor.rest * GREATEST_REST)
             break
         at, end, weight, least = cursor.at, cursor.end, cursor.weight, 0
         if end - at > query.short_list:
             end = at + min(end - at, max(budget, 0))
-            least = <uint32_t>(level + cursor.rest - 1) // <uint32_t>cursor.rest
+            least = max(first, <int64_t>(<uint32_t>(level + cursor.rest - 1) // <uint32_t>cursor.rest))
         while at < end and at.rest >= least:
             row = at.number
             score = scores[row]
@@ -215,14 +227,15 @@ cdef class Probe(Search):
         place_lists(&self.index.lists, integers(built.table), len(built.table))
         self.index.postings, self.index.ranked = <Posting*>integers(built.postings), <Posting*>integers(built.ranked)
         self.index.floor, self.index.short_list = built.floor, built.short_list
-        self.index.self_join = len(built.ranked) > 0
+        self.index.self_join, self.index.mark_words = len(built.ranked) > 0, len(built.marks)
+        self.index.marks = <uint64_t*>integers(built.marks) if self.index.mark_words else NULL
         self.by_size, self.run_starts = integers(built.by_size), integers(built.run_starts)
         self.dense_slots, self.dense = integers(built.dense_slots), <uint16_t*>data_of(built.dense, 2)
         self.runs, self.dense_count = len(built.run_starts) - 1, len(built.dense_slots)
         self.dense_length, self.tiles = built.dense_length, ceil_div(measure.m, TILE)
         self.reach = round_up(min(measure.m, self.x.longest * built.longest), 16) + 16  # the rows that a query can meet
         self.bits = min(int(self.x.longest).bit_length() + 5, 20)
-        self.wanted = request.k + request.skips_diagonal if request.k else 0
+        self.wanted = request.k + request.skips_diagonal if request.k and not request.swapped else 0
 
     def trial(self, int64_t samples):
         """What this many queries do, by the fields of Tally. The sink needs a row for each."""
@@ -275,7 +288,7 @@ cdef class Probe(Search):
                 continue
             postings = self.open_lists(&query, i)
             self.answer(&query, postings)
-            if self.stopped(worker) if postings > LONG_QUERY else stopped_at(self, worker, k):
+            if self.stopped(worker) if postings + query.x.count > LONG_QUERY else stopped_at(self, worker, k):
                 break
         if self.samples:
             self.tally = query.tally
@@ -287,14 +300,14 @@ cdef class Probe(Search):
         cdef const List* lists = self.index.lists.lists
         cdef const int64_t* starts = self.x.starts
         cdef const Posting* postings = self.index.postings
-        cdef int64_t k, start, end, count = 0, length = 0
+        cdef int64_t k, start, end, count = 0, length = 0, held = query.x.count
         query.chains, query.hashed = <int32_t*>(ranked + query.x.count), False
         if self.index.self_join:
             ranked = self.index.ranked + starts[i]
             self.look_ahead(i)
         else:
-            rank(&self.index, self.x.term, &query.x, ranked, entries)
-        for k in range(query.x.count):
+            held = rank(&self.index, self.x.term, &query.x, ranked, entries)
+        for k in range(held):
             if ranked[k].weight:
                 start, end = lists[ranked[k].number].start, lists[ranked[k].number + 1].start
                 prefetch(postings + start)
@@ -303,7 +316,7 @@ cdef class Probe(Search):
                 )
                 count, length = count + (end > start), length + end - start
         query.lists, query.met_count, query.unseen = count, 0, GREATEST_REST * GREATEST_REST
-        query.tally.entries += query.x.count
+        query.tally.entries += held + (query.x.count - held) // (1 if self.index.marks == NULL else MARKS_GAIN)
         return length
 
     cdef void look_ahead(self, int64_t i) noexcept nogil:
@@ -325,7 +338,9 @@ cdef class Probe(Search):
             self.sweep(query)
         else:
             self.descend(query, postings)
-        self.offer_disjoint(query)
+        # With the sides swapped, rows that share nothing are as far as can be, and a top-k takes the earliest.
+        if not (self.request.swapped and 0 < self.request.k <= query.i):
+            self.offer_disjoint(query)
         for k in range(query.met_count):
             query.scores[query.met[k]] = 0
         for k in range(query.x.count if query.hashed else 0):
@@ -376,13 +391,17 @@ cdef class Probe(Search):
 
     cdef void descend(self, Query* query, int64_t postings) noexcept nogil:
         cdef int64_t count, floor = max(self.index.floor - 1, 0)
-        cdef double pair_cost = PAIR_COST + MERGE_COST * query.x.count
+        cdef bint by_shares = self.recipe.nests and query.bound < 1
+        cdef int64_t merged = query.x.count + (self.y.entries // self.y.rows if self.recipe.nests else 0)
+        cdef double pair_cost = PAIR_COST + MERGE_COST * merged
         cdef double list_cost = LIST_COST * query.short_list / <double>SHORT_LIST  # a sample walks as far as the whole
-        if not self.wanted:
+        if by_shares:
+            walk(query, query.needed, floor, INT64_MAX, &self.recipe)
+        elif not self.wanted:
             walk(query, query.needed, floor, INT64_MAX)
         elif POSTING_COST * postings < 3 * self.wanted * pair_cost:
             walk(query, query.needed if query.needed > FULL_SCORE // 2 else floor, floor, INT64_MAX)
-        while query.unseen >= query.needed and query.unseen > floor:
+        while not by_shares and query.unseen >= query.needed and query.unseen > floor:
             walk(query, max(query.needed, query.unseen * 3 // 4 - FULL_SCORE // 32), floor, INT64_MAX)
             if query.met_count >= self.wanted and query.unseen >= query.needed and query.unseen > floor:
                 self.settle(query, choose(query, query.needed), 0)
@@ -401,7 +420,7 @@ cdef class Probe(Search):
         self.settle(query, count, query.unseen)
 
     cdef inline void follow_bound(self, Query* query) noexcept nogil:
-        cdef double bound = row_bound(self.request, query.i)
+        cdef double bound = self.request.bound if self.request.swapped else row_bound(self.request, query.i)
         if bound != query.bound:
             query.bound, query.needed = bound, needed_score(&self.recipe, query.x.size, self.y, bound)
 

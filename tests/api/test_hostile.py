@@ -66,6 +66,11 @@ def assert_calls_agree(rng, X, Y, D, metric, **params):
             assert_searches()
 
 
+def weights_for(rng, metric):
+    weights = rng.permutation([pick(rng, [0, 0.5, 1, rng.random()]), pick(rng, [1e-12, 0.5, 1, rng.random()])])
+    return dict(zip(["alpha", "beta"], weights, strict=True)) if metric == "tversky" else {}
+
+
 def names(table):
     return sorted({metric.name for metric in table.values()})
 
@@ -103,9 +108,11 @@ def test_bits(rounds):
         base, share = rng.random(nbits) < 0.4, pick(rng, [0, 0.03, 0.5])
         A, B = (base ^ (rng.random((pick(rng, SIZES[:-2]), nbits)) < share) for _ in "AB")
         X, Y = (fd.Bits(laid_out(rng, np.packbits(each, 1, order)), nbits, order) for each in (A, B))
-        D = fd.cdist(X, Y, metric)
-        assert_allclose(D / (nbits if metric == "hamming" else 1), fd.cdist(A * 1.0, B * 1.0, metric), atol=1e-14)
-        assert_calls_agree(rng, X, Y, D, metric)
+        params = weights_for(rng, metric)
+        D = fd.cdist(X, Y, metric, **params)
+        if metric in METRICS:  # the others are compared with sets below
+            assert_allclose(D / (nbits if metric == "hamming" else 1), fd.cdist(A * 1.0, B * 1.0, metric), atol=1e-14)
+        assert_calls_agree(rng, X, Y, D, metric, **params)
 
 
 def test_sparse_rows_and_sets(rounds):
@@ -123,9 +130,10 @@ def test_sparse_rows_and_sets(rounds):
         assert_calls_agree(rng, X, Y, D, metric)
 
         X, Y, metric = fd.Sets.from_sparse(X), fd.Sets.from_sparse(Y), pick(rng, names(_metrics.TABLES["sets"]))
-        D = fd.cdist(X, Y, metric)
-        assert_allclose(D, fd.cdist(fd.Bits.from_bool(A), fd.Bits.from_bool(B), metric), atol=1e-14)
-        assert_calls_agree(rng, X, Y, D, metric)
+        params = weights_for(rng, metric)
+        D = fd.cdist(X, Y, metric, **params)
+        assert_allclose(D, fd.cdist(fd.Bits.from_bool(A), fd.Bits.from_bool(B), metric, **params), atol=1e-14)
+        assert_calls_agree(rng, X, Y, D, metric, **params)
 
 
 def test_strings(rounds):

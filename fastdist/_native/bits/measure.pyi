@@ -24,4 +24,5 @@ class BitsMeasure(Measure):
         integers: bool = False,
         x_selection: Indices | None = None,
         y_selection: Indices | None = None,
+        weights: tuple[float, float] = ...,
     ) -> Self: ...

@@ -8,13 +8,24 @@ class Shape(IntEnum):
     UNKNOWN = 0
     DIFFERENCE = 1
     ANGLE = 2
-    TVERSKY = 3
+    RATIO = 3
+    LESSER = 4
 
 @final
 class SparseMeasure(Measure):
     x: Side
     y: Side
     shape: Shape
+    nests: bool
     def __new__(
-        cls, x: Side, y: Side, name: str, similarity: bool, columns: float = 0, rooted: bool = ..., share: bool = ...
+        cls,
+        x: Side,
+        y: Side,
+        name: str,
+        similarity: bool,
+        columns: float = 0,
+        rooted: bool = ...,
+        share: bool = ...,
+        weights: tuple[float, float] = ...,
     ) -> Self: ...
+    def exchanged(self) -> SparseMeasure: ...

@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ..._base.geometry import Overlap
+from ..._base.geometry import Mismatches, Overlap, Tversky
 from ..._base.machine import ALWAYS_FREE, free_memory
 from ..._base.types import Array, Progress
 from ..._native.bits.folding import FEW_ROWS, LAYOUT, MOST_BYTES, FoldSearch, fold, pair_cost, row_bytes
@@ -17,13 +17,16 @@ from .. import costs
 from ..comparison import Comparison
 
 MARGIN = 1e-6  # bits, far more than any rounding
+SLOPE_MARGIN = 1e-9  # keeps a slope above -1, which would leave a division by zero
 SAMPLE_ROWS = 128
 
 
 class Allowance(NamedTuple):
-    """Codes of sizes a and b may differ in slope * (a + b) + constant bits."""
+    """Codes of sizes a and b may differ in x_slope * a + y_slope * b + constant bits."""
 
-    slope: float
+    x_slope: float
+    y_slope: float
+    either: bool  # or in as many as the slopes allow in the other order
     constant: float
     least_size: int  # 1 if empty codes match nothing
 
@@ -56,7 +59,7 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     (x, _), (y, _) = measure.x_source, measure.y_source  # only integer signatures come with a selection
     size, allowance = y.shape[1], _allowance(comparison, measure, request.bound)
     # Without a slope, only a fold that is shorter than the code gains anything.
-    if not (0 if isinstance(comparison.metric.geometry, Overlap) else 8) < size <= MOST_BYTES or allowance.slope >= 1:
+    if not (8 if isinstance(comparison.metric.geometry, Mismatches) else 0) < size <= MOST_BYTES:
         return None
     rows = measure.n + (0 if request.triangle or prepared else measure.m)
     pairs, folding = (
@@ -93,10 +96,14 @@ def run(comparison: Comparison, request: Request, estimate: Estimate, built: Fol
 
 
 def _allowance(comparison: Comparison, measure: BitsMeasure, bound: float) -> Allowance:
-    geometry = comparison.metric.geometry
+    geometry, least_size = comparison.metric.geometry, not measure.empty_distance <= bound
+    if isinstance(geometry, Tversky):
+        x_slope, y_slope = geometry.slopes(bound, comparison.params)
+        return Allowance(x_slope + SLOPE_MARGIN, y_slope + SLOPE_MARGIN, geometry.either, MARGIN, least_size)
     if isinstance(geometry, Overlap):
-        return Allowance(geometry.slope(bound, comparison.params), MARGIN, not measure.empty_distance <= bound)
-    return Allowance(0, bound * measure.scale + MARGIN, 0)
+        slope = geometry.slope(bound, comparison.params)
+        return Allowance(slope, slope, False, MARGIN, least_size)
+    return Allowance(0, 0, False, bound * measure.scale + MARGIN, 0)
 
 
 def _choose(x: Array, y: Array, allowance: Allowance, widths: list[int]) -> Choice:
@@ -111,7 +118,8 @@ def _choose(x: Array, y: Array, allowance: Allowance, widths: list[int]) -> Choi
         x_folds, y_folds = Folds(*fold(x, words, 1)), Folds(*fold(y, words, 1))
         if not best.words:
             a, b = x_folds.sizes[::4, None].astype(float), y_folds.sizes[::4]
-            compared = float(np.mean(abs(a - b) <= allowance.slope * (a + b) + allowance.constant))
+            allowed = allowance.x_slope * a + allowance.y_slope * b + allowance.constant
+            compared = 1 if allowance.either else float(np.mean(abs(a - b) <= allowed))
         passing = max(FoldSearch(x_folds, y_folds, *allowance).count() - int(itself), 0) / SAMPLE_ROWS**2
         cost = compared * pair_cost(words) + passing * (costs.FOLDING_HIT + x.shape[1] * costs.FOLDING_HIT_BYTE)
         if cost < best.pair_cost:

@@ -14,8 +14,6 @@ from ..._native.sparse.index import inverted
 from ..._native.sparse.measure import Shape, SparseMeasure
 from ..._native.sparse.probe import Probe, least_needed
 from ..._native.sparse.rows import Term
-from ..._rows.sets import Sets
-from ..._rows.sparse import Sparse
 from .. import costs
 from ..comparison import Comparison
 
@@ -31,6 +29,7 @@ class Design(NamedTuple):
     floor: int = 0  # postings that cannot score this are left out
     self_join: bool = False
     scale: float = 1  # a sample stands for this many times its rows
+    swapped: bool = False  # X is indexed, being much the smaller, and the rows of Y are the queries
 
 
 class Estimate(NamedTuple):
@@ -48,6 +47,7 @@ class InvertedIndex(NamedTuple):
     ranked: Indices  # Y's entries from rare to common, for a self-join
     short_list: int  # longer lists are sorted
     longest: int
+    marks: Indices  # a Bloom filter of the columns, or nothing
     dense_length: int  # lists from this length on stand again in `dense`, as a weight for every row
     dense_slots: Indices
     dense: Array
@@ -58,6 +58,9 @@ class InvertedIndex(NamedTuple):
 
 def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
     measure, prepared = cast(SparseMeasure, comparison.measure()), comparison.prepared
+    alone = prepared is None and not (request.triangle or request.skips_diagonal)
+    if swapped := alone and measure.nests and 2 * measure.x.entries < measure.y.entries:
+        measure = measure.exchanged()
     x, y, shape = measure.x, measure.y, measure.shape
     too_large = max(y.entries, y.rows) >= MOST_ENTRIES or max(x.longest, y.longest) > LONGEST_ROW
     if too_large or x.extreme or y.extreme or shape == Shape.UNKNOWN:
@@ -67,7 +70,8 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
         building = costs.INVERTED_PLANNING + costs.INVERTED_BUILD * (y.entries + y.rows)
         if 2 * building > budget:
             return None
-        design = Design(*design[:2], int(DEPTH * least_needed(measure, request.bound)), request.triangle)
+        floor = 0 if measure.nests else int(DEPTH * least_needed(measure, request.bound))
+        design = design._replace(floor=floor, self_join=request.triangle, swapped=swapped)
     if x.rows < 16:
         cost = min(budget / 2, costs.INVERTED_UNTRIED * x.rows)
         return Estimate(building + cost, design, measure, bool(request.k) and not design.floor)
@@ -75,14 +79,16 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
         cost, sweeps = _trial(built, measure, request, _pool(comparison))
         return Estimate(cost, design, measure, sweeps)
     size = min(math.ceil(y.rows / 16), 4 * math.isqrt(y.rows))
-    part = comparison.between(comparison.x, comparison.y._take(sample(y.rows, size, 1)))
-    part_measure = cast(SparseMeasure, part.measure())
-    built = build(part, Design(part_measure.y.term, design.sized, design.floor, False, y.rows / size))
+    picks, X, Y = sample(y.rows, size, 1), comparison.x, comparison.y
+    part = comparison.between(X._take(picks), Y) if swapped else comparison.between(X, Y._take(picks))
+    part_measure = _measure(part, swapped)
+    built = build(part, design._replace(self_join=False, scale=y.rows / size))
+    request = _as_probed(request, swapped)
     return Estimate(building + _trial(built, part_measure, request, [], y.rows / size)[0], design, measure, None)
 
 
 def build(comparison: Comparison, design: Design) -> InvertedIndex:
-    y = cast(Sets | Sparse, comparison.y)._compressed.side(design.term)
+    y = _measure(comparison, design.swapped).y
     lists = inverted(y, design.floor, design.self_join, design.scale, comparison.workers)
     rows = np.flatnonzero(y.size_array >= 0)  # one with NaN is near to none
     keys = y.size_array[rows] if design.sized else y.size_array[rows] > 0
@@ -93,9 +99,19 @@ def build(comparison: Comparison, design: Design) -> InvertedIndex:
 
 def run(comparison: Comparison, request: Request, estimate: Estimate, built: InvertedIndex, progress: Progress) -> None:
     cost, sweeps, pool = estimate.cost, estimate.sweeps, _pool(comparison)
+    request = _as_probed(request, estimate.design.swapped)
     if sweeps is None:
         cost, sweeps = _trial(built, estimate.measure, request, pool)
     Probe(built, estimate.measure, request.row_by_row(), sweeps, pool).search(cost, comparison.workers, progress)
+
+
+def _measure(comparison: Comparison, swapped: bool) -> SparseMeasure:
+    measure = cast(SparseMeasure, comparison.measure())
+    return measure.exchanged() if swapped else measure
+
+
+def _as_probed(request: Request, swapped: bool) -> Request:
+    return request.exchanged() if swapped else request
 
 
 def _pool(comparison: Comparison) -> list[Any]:
@@ -107,13 +123,14 @@ def _trial(
 ) -> tuple[float, bool]:
     """The cost of all the queries, against `scale` times as many rows as are indexed, and whether by sweeping."""
     queries, whole = min(measure.n // 16, TRIED_QUERIES), scale == 1
-    k = math.ceil(request.k / scale) + (request.triangle and whole) if request.k else 0
+    k = math.ceil(request.k / scale) + (request.triangle and whole) if request.k and not request.swapped else 0
+    bound = min(request.bound, math.nextafter(1, 0)) if request.k and request.swapped else request.bound
     halved = request.triangle and not k
     # Pairs grow with Y, but a k below the scale gives the whole a tighter bound than the sample. The root fits trials.
     growth = 1 if whole else math.sqrt(scale * request.k / k) if k else scale / (1 + halved)
 
     def cost(sweeps: bool) -> float:
-        trial = Request(TopK(queries, k, measure.m) if k else First(queries), request.bound, halved and whole)
+        trial = Request(TopK(queries, k, measure.m) if k else First(queries), bound, halved and whole)
         done = Probe(built, measure, trial, sweeps, pool).trial(queries)
         opening = costs.INVERTED_RANK * done["entries"] * (not request.triangle) + costs.INVERTED_LIST * done["lists"]
         scoring = (
