@@ -97,7 +97,7 @@ def one_query(draw: Draw) -> Contest:
 
 
 @case(reason=["16 columns", "large radius"], quick=True)
-def boxes_do_not_help(draw: Draw, reason: str) -> Contest:
+def trees_do_not_help(draw: Draw, reason: str) -> Contest:
     wide = reason == "16 columns"
     X = draw.rng.standard_normal((draw.size(20_000 if wide else 6000), 16 if wide else 2))
 
