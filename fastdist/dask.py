@@ -16,10 +16,11 @@ from ._api.dedup import Duplicates, check_dedup, visiting_order
 from ._api.matrices import check_out, result_type
 from ._api.search import Pairs, topk_limit
 from ._base.extras import needs
+from ._base.machine import worker_count
 from ._base.metrics import VECTORS, look_up
 from ._base.progress import Bar
 from ._base.types import Array, Indices, Params
-from ._plan.arguments import compare, worker_count
+from ._plan.arguments import compare
 from ._plan.comparison import Comparison
 from ._plan.threshold import NONE, threshold
 from ._rows.float_mode import standard_floats

@@ -7,8 +7,9 @@ from typing import Any, Never
 import numpy as np
 
 from .._base.errors import Argument, BadValue
+from .._base.machine import worker_count
 from .._base.types import Floats, Indices, Params
-from .._plan.arguments import admit, checked, runnable, worker_count
+from .._plan.arguments import admit, checked, runnable
 from .._plan.comparison import Comparison, Prepared
 from .._plan.keywords import unexpected
 from .._rows.float_mode import standard_floats

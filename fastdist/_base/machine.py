@@ -1,13 +1,14 @@
 """How much of the machine this process may use."""
 
 import math
+import operator
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from .errors import Argument, TooLarge
+from .errors import Argument, BadValue, TooLarge
 
 MOST_WORKERS = 1024
 ALWAYS_FREE = 2**27  # bytes that are not worth asking about
@@ -81,6 +82,15 @@ def threads_asked_for() -> int:
     """OMP_NUM_THREADS, for a build without OpenMP."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return (asked.isdecimal() and int(asked)) or MOST_WORKERS
+
+
+def worker_count(workers: int | None) -> int:
+    """0 stands for the default, which -1 also asks for, as in SciPy."""
+    if workers is None or operator.index(workers) == -1:
+        return 0
+    if workers < 1:
+        raise BadValue(Argument("workers"), f" must be at least 1, not {workers}; leave it out for all cores")
+    return min(workers, MOST_WORKERS)
 
 
 def _total(path: str, *names: str) -> int:

@@ -7,12 +7,13 @@ import numpy as np
 
 from .._api.dedup import dedup
 from .._api.search import find_pairs
+from .._base.machine import worker_count
 from .._base.types import Array, Floats, Indices, Params
 from .._native.sinks.components import Components
 from .._native.sinks.first import First
 from .._native.sinks.topk import TopK
 from .._plan import planner
-from .._plan.arguments import compare, worker_count
+from .._plan.arguments import compare
 from .._plan.comparison import Comparison
 from .._plan.search import search
 from .._plan.threshold import Threshold

@@ -1,12 +1,11 @@
 """Checks a bulk call's arguments. Every bulk call starts here, and so do the rows that an Index gets later."""
 
-import operator
 from typing import Any
 
 import numpy as np
 
 from .._base.errors import Argument, BadValue
-from .._base.machine import MOST_WORKERS
+from .._base.machine import worker_count
 from .._base.metrics import Metric
 from .._base.types import Params
 from .._rows.float_mode import standard_floats
@@ -84,12 +83,3 @@ def _parameter(value: Any, key: str, columns: Names) -> Any:
         return value
     check_names(row_names(value), columns)
     return without_gaps(as_array(value, key), key)
-
-
-def worker_count(workers: int | None) -> int:
-    """0 stands for the default, which -1 also asks for, as in SciPy."""
-    if workers is None or operator.index(workers) == -1:
-        return 0
-    if workers < 1:
-        raise BadValue(Argument("workers"), f" must be at least 1, not {workers}; leave it out for all cores")
-    return min(workers, MOST_WORKERS)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._base.types import Array, Floats, Indices
-from .._native.sparse.entries import grouped, sort_rows
+from .._native.sparse.entries import gathered, grouped, sort_rows
 from .._native.sparse.rows import Side, Term
 
 
@@ -68,12 +68,10 @@ class Compressed:
         return self.starts[1:] - self.starts[:-1]
 
     def take(self, rows: Indices) -> Self:
-        sources = self.starts[:-1][rows]
-        lengths = self.starts[1:][rows] - sources
-        starts = starts_of(lengths)
-        entries = np.repeat(sources - starts[:-1], lengths)
-        entries += np.arange(len(entries))
-        return type(self)(starts, self.columns[entries], None if self.values is None else self.values[entries])
+        sources = np.ascontiguousarray(self.starts[:-1][rows])
+        starts = starts_of(self.starts[1:][rows] - sources)
+        values = None if self.values is None else gathered(self.values, sources, starts)
+        return type(self)(starts, gathered(self.columns, sources, starts), values)
 
     def transposed(self, width: int) -> Self:
         """Of sets, whose columns are below `width`."""

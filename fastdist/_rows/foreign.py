@@ -70,7 +70,7 @@ def row_names(value: Any) -> Names:
 def without_gaps(array: Array, name: str) -> Array:
     """For what has no missing value."""
     if array.dtype.kind in "fO" and array.ndim:
-        gaps = array != array if array.dtype.kind == "f" else np.vectorize(_is_missing, [bool])(array)
+        gaps = array != array if array.dtype.kind == "f" else np.vectorize(is_missing, [bool])(array)
         if gaps.any():
             raise ValueError(f"row {np.argwhere(gaps)[0, 0]} of {name} has a missing value: drop it or fill it in")
     return array
@@ -100,8 +100,19 @@ def as_column(value: Any) -> list[Any] | None:
     return list(as_items(value))
 
 
+def arrow_stream(column: Any) -> Any:
+    """The column as a capsule of Arrow's C stream interface, or None if it is not stored in Arrow's way."""
+    if (pandas := sys.modules.get("pandas")) is not None and isinstance(column, pandas.Series):
+        if not isinstance(column.array, pandas.arrays.ArrowExtensionArray):
+            return None
+        column = column.array.__arrow_array__()
+    if _is_arrow(column, "Array"):
+        column = sys.modules["pyarrow"].chunked_array([column])
+    return column.__arrow_c_stream__() if hasattr(column, "__arrow_c_stream__") else None
+
+
 def first_present(rows: Iterable[Any]) -> Any:
-    return next((row for row in rows if not _is_missing(row)), None)
+    return next((row for row in rows if not is_missing(row)), None)
 
 
 def common_width(rows: Sequence[Any], kind: Any, unit: str, whose: str = "", size: Any = len) -> int:
@@ -123,7 +134,7 @@ def is_code(item: Any) -> bool:
     return hasattr(item, "GetOnBits") or isinstance(getattr(item, "hash", None), np.ndarray)
 
 
-def _is_missing(item: Any) -> bool:
+def is_missing(item: Any) -> bool:
     return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"
 
 

@@ -6,19 +6,22 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._base.errors import Argument, BadValue
 from .._base.geometry import tversky_weights
+from .._base.machine import worker_count
 from .._base.metrics import Metric
 from .._base.types import Indices, Params
 from .._native.engine.core import Measure
 from .._native.sparse.measure import SparseMeasure
 from .._native.sparse.rows import Term
-from .._native.sparse.vocabulary import Vocabulary, numbered_items, numbered_shingles
-from . import shingles
+from .._native.sparse.vocabulary import Vocabulary, numbered_items
 from .compressed import Compressed
 from .float_mode import standard_floats
 from .foreign import as_items
 from .rows import Rows
 from .sparse_formats import compressed, is_sparse
+
+KEEP_ITEMS = Argument("keep_items", True)
 
 
 class Sets(Rows):
@@ -37,17 +40,19 @@ class Sets(Rows):
     """
 
     # An item's column is its number in the vocabulary. Without one the items are integers, and their own columns:
-    # all those below `_width`, or if that is None, those that occur.
-    __slots__ = ("_compressed", "_items", "_transpose_of", "_vocabulary", "_width")
+    # all those below `_width`, or if that is None, those that occur. If `_hashed`, they stand for shingles.
+    __slots__ = ("_compressed", "_hashed", "_items", "_transpose_of", "_vocabulary", "_width")
 
     _kind = "sets"
     _default_metric = "jaccard"
     _default_similarity = "jaccard"
 
-    def __init__(self, rows: Compressed, vocabulary: Vocabulary | None = None, width: int | None = None) -> None:
+    def __init__(
+        self, rows: Compressed, vocabulary: Vocabulary | None = None, width: int | None = None, hashed: bool = False
+    ) -> None:
         if not isinstance(rows, Compressed):
             raise TypeError("make sets with Sets.from_iterables, Sets.from_sparse or Sets.from_texts")
-        self._compressed, self._vocabulary, self._width = rows, vocabulary, width
+        self._compressed, self._vocabulary, self._width, self._hashed = rows, vocabulary, width, hashed
         self._items: Sequence[Hashable] | None = None if width is None else range(width)
         self._transpose_of: Self | None = None
 
@@ -64,7 +69,8 @@ class Sets(Rows):
         """
         if is_sparse(rows):
             raise TypeError("from_iterables got a sparse matrix: use Sets.from_sparse")
-        starts, columns, vocabulary = numbered_items(_collection(rows, "from_iterables"))
+        _check_collection(rows, "from_iterables")
+        starts, columns, vocabulary = numbered_items(rows if isinstance(rows, np.ndarray) else as_items(rows))
         return cls(Compressed.tidied(starts, columns), vocabulary)
 
     @classmethod
@@ -83,24 +89,45 @@ class Sets(Rows):
         return cls(Compressed(rows.starts, rows.columns), None, matrix.shape[1])
 
     @classmethod
-    def from_texts(cls, texts: Iterable[str], shingle: int = 3, unit: Literal["word", "character"] = "word") -> Self:
-        """One set for each text: its runs of `shingle` words, or of characters.
+    def from_texts(
+        cls,
+        texts: Iterable[str | None],
+        shingle: int = 3,
+        unit: Literal["word", "character"] = "word",
+        *,
+        keep_items: bool = False,
+        workers: int | None = None,
+    ) -> Self:
+        """One set for each text: its runs of `shingle` words, or of characters, as `unit` says.
 
         Case, Unicode form (NFKC) and spacing are ignored, and between words punctuation is too. Each mathematical or
         currency sign is a word, as is each character of Chinese, Japanese, Thai and other scripts without spaces.
-        A text too short for one run has itself as its only item, so it matches only its exact copies.
+        A text too short for one run has itself as its only item, so it matches only its exact copies. An empty or
+        missing text is the empty set.
+
+        The runs are kept as 64-bit hashes, which `workers` threads make. With `keep_items` they are kept as strings,
+        which is far slower, but gives `items` and sets that can be compared with those of `from_iterables`.
 
         >>> import fastdist as fd
-        >>> fd.Sets.from_texts(["To be, or not", "No!"], shingle=3).items
+        >>> fd.Sets.from_texts(["To be, or not", "No!"], shingle=3, keep_items=True).items
         ('to be or', 'be or not', 'No!')
         """
+        from . import shingles  # its kernels would add to the time that `import fastdist` takes
+
         if unit not in ("word", "character"):
-            raise ValueError(f"unit must be 'word' or 'character', not {unit!r}")
+            raise BadValue(Argument("unit"), f" must be 'word' or 'character', not {unit!r}")
         if operator.index(shingle) < 1:
-            raise ValueError(f"shingle must be at least 1, not {shingle}")
-        rules = (shingles.folded, shingles.role_of) if unit == "word" else (shingles.evenly_spaced, None)
-        starts, columns, vocabulary = numbered_shingles(_collection(texts, "from_texts"), min(shingle, 2**62), *rules)
-        return cls(Compressed.tidied(starts, columns), vocabulary)
+            raise BadValue(Argument("shingle"), f" must be at least 1, not {shingle}")
+        _check_collection(texts, "from_texts")
+        length, characters, threads = min(shingle, 2**62), unit == "character", worker_count(workers)
+        if keep_items:
+            return cls.from_iterables(shingles.spelled(texts, length, characters))
+        return cls._of_hashes(*shingles.hashed(texts, length, characters, threads))
+
+    @classmethod
+    def _of_hashes(cls, starts: Indices, columns: Indices) -> Self:
+        """From the arrays of sets that `from_texts` made. They are neither copied nor checked."""
+        return cls(Compressed(starts, columns), hashed=True)
 
     @property
     def sizes(self) -> Indices:
@@ -120,6 +147,8 @@ class Sets(Rows):
         >>> fd.Sets.from_iterables([["b", "a"], ["a", "c"]]).items
         ('b', 'a', 'c')
         """
+        if self._hashed:
+            raise BadValue("these sets hold only hashes of their shingles: make them with ", KEEP_ITEMS)
         if self._items is None:
             vocabulary = self._vocabulary
             self._items = tuple(self._integers()[0].tolist() if vocabulary is None else vocabulary.items())
@@ -160,7 +189,11 @@ class Sets(Rows):
         return f"<Sets: {len(self):,} rows holding {len(self._compressed.columns):,} items>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._compressed, self._vocabulary, self._width)
+        rows, vocabulary = self._compressed, self._vocabulary
+        if vocabulary is not None and len(vocabulary) > len(rows.columns):  # a few rows of many
+            numbers, rows = self._integers()
+            vocabulary = Vocabulary(vocabulary.items(numbers))
+        return type(self), (rows, vocabulary, self._width, self._hashed)
 
     def _integers(self) -> tuple[Indices, Compressed]:
         """The integers that occur, and the sets by their places among those."""
@@ -177,20 +210,36 @@ class Sets(Rows):
         return Compressed.tidied(rows.starts, own.numbers_in(vocabulary, np.arange(len(own)), add)[rows.columns])
 
     def _take(self, indices: Indices) -> Self:
-        return type(self)(self._compressed.take(indices), self._vocabulary, self._width)
+        return type(self)(self._compressed.take(indices), self._vocabulary, self._width, self._hashed)
 
     def _joined(self, others: Sequence[Self]) -> Self:
-        parts = [self, *others]
-        if all(other._vocabulary is self._vocabulary for other in others):
-            return type(self)(Compressed.joined([part._compressed for part in parts]), self._vocabulary)
+        parts = [part for part in (self, *others) if len(part)] or [self]
+        first = parts[0]
+        for part in parts:
+            first._check_hashing(part)
+        if all(part._vocabulary is first._vocabulary for part in parts):
+            rows = Compressed.joined([part._compressed for part in parts])
+            return type(self)(rows, first._vocabulary, None, first._hashed)
         vocabulary = Vocabulary()
         return type(self)(Compressed.joined([part._numbered_by(vocabulary, True) for part in parts]), vocabulary)
 
     def _aligned_to(self, other: Self) -> Self:
         """Items that `other` lacks get negative columns, so the result is good only for measuring."""
+        self._check_hashing(other)
         if self._vocabulary is other._vocabulary or not len(other):
             return self
         return type(self)(self._numbered_by(other._vocabulary, False), other._vocabulary)
+
+    def _check_beside(self, other: Self, metric: Metric) -> None:
+        self._check_hashing(other)
+
+    def _check_hashing(self, other: Self) -> None:
+        if self._hashed != other._hashed and len(self) and len(other):
+            raise BadValue(
+                "one side holds hashes of shingles and the other holds items, and they cannot be compared: "
+                "make both by Sets.from_texts in the same way, or those from texts with ",
+                KEEP_ITEMS,
+            )
 
     def _largest_count(self, other: Self, metric: Metric) -> float:
         return int(self.sizes.max(initial=0) + other.sizes.max(initial=0))
@@ -200,10 +249,9 @@ class Sets(Rows):
         return SparseMeasure(x, y, metric.name, similarity, weights=tversky_weights(metric.geometry, params))
 
 
-def _collection(rows: Any, caller: str) -> Any:
+def _check_collection(rows: Any, caller: str) -> None:
     """Guards against what can be iterated over, but does not give its rows."""
     if isinstance(rows, str | bytes):
         raise TypeError(f"{caller} needs a collection of rows, not one string")
     if isinstance(rows, Mapping):
         raise TypeError(f"{caller} needs a collection of rows, not a mapping: pass its .values()")
-    return rows if isinstance(rows, np.ndarray) else as_items(rows)

@@ -127,3 +127,18 @@ def grouped(cnp.ndarray keys, int64_t count):
         if k & 0xFFFFF == 0:
             PyErr_CheckSignals()
     return start_array, order_array
+
+
+def gathered(cnp.ndarray items, cnp.ndarray sources, cnp.ndarray starts):
+    """Stretches of an array of 8-byte items, end to end: the k-th goes from `sources[k]` to `starts[k]`."""
+    cdef const int64_t* item = integers(items)
+    cdef const int64_t* source = integers(sources)
+    cdef const int64_t* start = integers(starts)
+    cdef cnp.ndarray result = new_array(start[len(sources)], cnp.PyArray_TYPE(items))
+    cdef int64_t* out = integers(result)
+    cdef int64_t k
+    for k in range(len(sources)):
+        memcpy(out + start[k], item + source[k], 8 * (start[k + 1] - start[k]))
+        if k & 0xFFF == 0:
+            PyErr_CheckSignals()
+    return result

@@ -1,4 +1,4 @@
-"""Turns the items of sets, and the shingles of texts, into column numbers."""
+"""Turns the items of sets into column numbers."""
 
 cimport cython
 cimport numpy as cnp
@@ -7,11 +7,11 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_EQ, PyObject_RichCompareBool
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy
 
-from ..util.arrays cimport integers, prefetch
+from ..util.arrays cimport integers
 from ..util.hashing cimport mixed
+from .buffer cimport Buffer
 
 from numbers import Number
 
@@ -20,46 +20,6 @@ import numpy as np
 cnp.import_array()
 
 cdef object TEXT = object(), NAN = float("nan")
-
-cdef enum:
-    AHEAD = 16  # look-ups whose cache misses overlap
-
-
-@cython.final
-@cython.internal
-cdef class Buffer:
-    """Bytes that grow at the end."""
-    cdef char* data
-    cdef int64_t size, capacity
-
-    def __dealloc__(self):
-        free(self.data)
-
-    cdef inline char* extend(self, int64_t size) except NULL:
-        """Returns where the new bytes begin."""
-        cdef char* moved
-        if self.size + size >= self.capacity:
-            PyErr_CheckSignals()
-            moved = <char*>realloc(self.data, (self.size + size) * 3 // 2 + 256)
-            if moved == NULL:
-                raise MemoryError("the items do not fit in memory")
-            self.data, self.capacity = moved, (self.size + size) * 3 // 2 + 256
-        self.size += size
-        return self.data + self.size - size
-
-    cdef inline int append(self, int64_t value) except -1:
-        (<int64_t*>self.extend(8))[0] = value
-        return 0
-
-    cdef inline int64_t* numbers(self) noexcept:
-        return <int64_t*>self.data
-
-    cdef cnp.ndarray as_array(self):
-        cdef cnp.npy_intp length = self.size // 8
-        self.extend(0)
-        cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(1, &length, cnp.NPY_INT64, self.data)
-        cnp.set_array_base(array, self)
-        return array
 
 
 cdef inline uint32_t text_hash(const char* text, int64_t size) noexcept:
@@ -88,7 +48,7 @@ cdef struct Slot:
 cdef class Vocabulary:
     """Distinct items, numbered in order of arrival. Items are equal as in a Python set, after `by_value`.
 
-    Strings are kept as UTF-8, end to end, so that a shingle costs some 40 bytes and never becomes an object.
+    Strings are kept as UTF-8, end to end, so that a short one costs some 40 bytes and never becomes an object.
     """
     cdef Buffer text, bounds
     cdef list others  # by number, and only as far as the last item that is no string
@@ -111,13 +71,14 @@ cdef class Vocabulary:
     def __reduce__(self):
         return Vocabulary, (self.items(),)
 
-    def items(self):
-        return [self.item(number) for number in range(self.count)]
+    def items(self, numbers=None):
+        """All of them, or those that have these numbers."""
+        return [self.item(number) for number in (range(self.count) if numbers is None else numbers)]
 
     cdef object item(self, int64_t number):
         cdef int64_t* bounds = self.bounds.numbers() + number
         if self.is_text(number):
-            return PyUnicode_DecodeUTF8(self.text.data + bounds[0], bounds[1] - bounds[0], "surrogatepass")
+            return PyUnicode_DecodeUTF8(self.text.characters() + bounds[0], bounds[1] - bounds[0], "surrogatepass")
         return self.others[number]
 
     cdef inline bint is_text(self, int64_t number) noexcept:
@@ -153,7 +114,7 @@ cdef class Vocabulary:
         while self.slots[at].taken:
             if self.slots[at].hash == hash:
                 bounds = self.bounds.numbers() + self.slots[at].taken - 1
-                if bounds[1] - bounds[0] == size and memcmp(self.text.data + bounds[0], text, size) == 0:
+                if bounds[1] - bounds[0] == size and memcmp(self.text.characters() + bounds[0], text, size) == 0:
                     return self.slots[at].taken - 1
             at = (at + 1) & self.mask
         if not add:
@@ -201,8 +162,8 @@ cdef class Vocabulary:
             if target is None:
                 found = -1 if self.is_text(own[k]) else equal_column(self.others[own[k]])
             elif self.is_text(own[k]):
-                text = self.text.data + self.bounds.numbers()[own[k]]
-                size = self.text.data + self.bounds.numbers()[own[k] + 1] - text
+                text = self.text.characters() + self.bounds.numbers()[own[k]]
+                size = self.text.characters() + self.bounds.numbers()[own[k] + 1] - text
                 found = target.text_number(text, size, text_hash(text, size), add)
             else:
                 found = target.other_number(self.others[own[k]], add)
@@ -301,79 +262,4 @@ def numbered_items(rows):
             raise TypeError(f"row {starts.size // 8 - 1} must be a collection of hashable items: {error}") from error
         starts.append(columns.size // 8)
         PyErr_CheckSignals()
-    return starts.as_array(), columns.as_array(), vocabulary
-
-
-cpdef enum Role:
-    UNKNOWN, GAP, LETTER, WORD, MARK
-
-
-cdef uint8_t roles[0x110000]
-
-
-cdef int64_t split(bytes text, object role_of, Buffer tokens, Buffer starts) except -1:
-    """Writes the text's words, each followed by a space, or without `role_of` its characters. Returns how many."""
-    cdef const uint8_t* source = <const uint8_t*><const char*>text
-    cdef int64_t at = 0, size = len(text), written = 0, count = 0
-    cdef int k, length
-    cdef uint32_t point
-    cdef uint8_t role, current = GAP
-    tokens.size = starts.size = 0
-    cdef char* out = tokens.extend(2 * size + 1)
-    cdef int64_t* start = <int64_t*>starts.extend(8 * (size + 1))
-    while at < size:
-        point, length = source[at], 1
-        if point >= 0x80:
-            length = 2 + (point >= 0xE0) + (point >= 0xF0)
-            point &= 0x7F >> length
-            for k in range(1, length):
-                point = point << 6 | source[at + k] & 0x3F
-        if role_of is None:
-            start[count], count = written, count + 1
-            role = LETTER
-        else:
-            if roles[point] == UNKNOWN:
-                roles[point] = role_of(chr(point))
-            role = roles[point]
-            if role == MARK:
-                role = current
-            elif role != current or role == WORD:
-                out[written] = c" "
-                written += current != GAP
-                start[count] = written
-                count += role != GAP
-            current = role
-        out[written] = source[at]
-        for k in range(1, length):
-            out[written + k] = source[at + k]
-        written, at = written + (length if role != GAP else 0), at + length
-    start[count] = written + (current != GAP)
-    return count
-
-
-def numbered_shingles(texts, int64_t length, normalised, role_of):
-    """As `numbered_items`, for the runs of `length` words in each text, or of characters if `role_of` is None."""
-    cdef Buffer starts = Buffer(), columns = Buffer(), tokens = Buffer(), token_starts = Buffer()
-    cdef Vocabulary vocabulary = Vocabulary()
-    cdef int64_t k, count, gap = role_of is not None
-    cdef int64_t* at
-    cdef int64_t* out
-    starts.append(0)
-    for text in texts:
-        if not isinstance(text, str):
-            raise TypeError(f"row {starts.size // 8 - 1} is {text!r:.80}, where a text must be a str")
-        count = split(normalised(text).encode("utf-8", "surrogatepass"), role_of, tokens, token_starts) - length + 1
-        if count < 1:
-            columns.append(vocabulary.number(text))
-        else:
-            at, out = token_starts.numbers(), <int64_t*>columns.extend(8 * count)
-            for k in range(count + AHEAD):
-                if k < count:
-                    out[k] = text_hash(tokens.data + at[k], at[k + length] - gap - at[k])
-                    prefetch(vocabulary.slots + (out[k] >> vocabulary.shift))
-                if k >= AHEAD:
-                    out[k - AHEAD] = vocabulary.text_number(
-                        tokens.data + at[k - AHEAD], at[k - AHEAD + length] - gap - at[k - AHEAD], out[k - AHEAD], True
-                    )
-        starts.append(columns.size // 8)
     return starts.as_array(), columns.as_array(), vocabulary

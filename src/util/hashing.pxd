@@ -14,6 +14,13 @@ cdef inline uint64_t mixed(uint64_t word) noexcept nogil:
     return fibonacci_hash(word ^ word >> 32)
 
 
+cdef inline uint64_t scrambled(uint64_t word) noexcept nogil:
+    """For a hash that stands in for its key: each bit of the word changes each bit of this half the time."""
+    word = fibonacci_hash(word ^ word >> 32)
+    word = (word ^ word >> 29) * 0xBF58476D1CE4E5B9ULL
+    return word ^ word >> 32
+
+
 cdef inline uint64_t bucket_of(uint64_t key, uint64_t buckets) noexcept nogil:
     """By the key's high bits, among at most 2**32 buckets."""
     return (key >> 32) * buckets >> 32

@@ -229,42 +229,11 @@ def test_indexing():
         (fd.Sets.from_iterables, [[1], None], "row 1"),
         (fd.Sets.from_iterables, {"ann": [1]}, "values"),
         (fd.Sets.from_sparse, np.eye(2), "sparse matrix"),
-        (fd.Sets.from_texts, "one text", "one string"),
-        (fd.Sets.from_texts, ["text", math.nan], "row 1 is nan"),
     ],
 )
 def test_refusals(make, value, message):
     with pytest.raises(TypeError, match=message):
         make(value)
-
-
-@pytest.mark.parametrize(
-    ("text", "options", "shingles"),
-    [
-        ("  The CAT,\nthe cat. ", {}, {"the cat", "cat the"}),
-        ("Stra\u00dfe cafe\u0301 \uff21\uff11", {}, {"strasse caf\u00e9", "caf\u00e9 a1"}),
-        ("我爱Python3编程。", {}, {"我 爱", "爱 python3", "python3 编", "编 程"}),
-        ("हिन्दी भाषा है", {}, {"हिन्दी भाषा", "भाषा है"}),
-        ("good 👍👎", {}, {"good 👍", "👍 👎"}),
-        ("a<b, +5 €", {}, {"a <", "< b", "b +", "+ 5", "5 €"}),
-        ("A \t b!é", {"unit": "character"}, {"a ", " b", "b!", "!é"}),
-    ],
-)
-def test_shingles(text, options, shingles):
-    assert contents(fd.Sets.from_texts([text], shingle=2, **options)) == [shingles]
-
-
-@given(st.lists(st.text("abé ,", max_size=90), max_size=5), st.integers(1, 5))
-def test_word_shingles(texts, length):
-    words = [text.replace(",", " ").split() for text in texts]
-    runs = [{" ".join(each[k : k + length]) for k in range(len(each) - length + 1)} for each in words]
-    assert contents(fd.Sets.from_texts(texts, length)) == [run or {text} for run, text in zip(runs, texts, strict=True)]
-
-
-@pytest.mark.parametrize("unit", ["word", "character"])
-def test_short_texts_match_only_their_copies(unit):
-    texts = fd.Sets.from_texts(["yes", "no", "", "?", "C++", "C#", "你好", "no", ""], shingle=5, unit=unit)
-    assert fd.dedup(texts, min_similarity=0.1).representative.tolist() == [0, 1, 2, 3, 4, 5, 6, 1, 2]
 
 
 @pytest.fixture(scope="module")
