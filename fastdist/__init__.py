@@ -21,6 +21,7 @@ from ._api.matrices import cdist, paired, pdist, similarity
 from ._api.search import Pairs, iter_pairs, pairs, topk
 from ._api.totals import counts, silhouette, sums
 from ._files import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
+from ._files.dataset import Dataset
 from ._native.strings.levenshtein import levenshtein
 from ._rows.bits import Bits
 from ._rows.sets import Sets
@@ -30,6 +31,7 @@ from ._stats.mahalanobis import Mahalanobis, MahalanobisClassifier
 
 __all__ = [
     "Bits",
+    "Dataset",
     "Duplicates",
     "Index",
     "Mahalanobis",

@@ -9,10 +9,11 @@ import numpy as np
 from .._api.matrices import paired
 from .._base.metrics import VECTORS
 from .._files import read_array, read_fps, read_hashes, read_lines, read_sets
-from .._files.tables import Layout, load_table
+from .._files.arrays import from_array
+from .._files.columns import Layout
+from .._files.tables import load_table
 from .._files.text import Ids, name_of, suffix_of
 from .._plan.arguments import compare
-from .._rows.bits import Bits
 from .._rows.sets import Sets
 
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -81,7 +82,9 @@ def load(path: str, kind: str | None, options: Namespace) -> Collection:
             raise ValueError(f"--columns and --id-column apply to tables, and {path} is an array")
         ids, array = read_array(path, key=options.key)
         kind = kind or kind_of_array(path, array)
-        loaded = Collection(kind, ids, from_array(path, array, kind, options))
+        shingled = kind == "sets" and options.shingle
+        rows = from_array(path, array, "texts" if shingled else kind, options.nbits)
+        loaded = Collection(kind, ids, Sets.from_texts(rows, options.shingle) if shingled else rows)
     else:
         kind = kind or ("bits" if suffix == ".fps" else "vectors" if suffix in TABLE_SUFFIXES else None)
         if kind is None:
@@ -108,7 +111,8 @@ def load_text(path: str, kind: str, options: Namespace) -> Collection:
     if kind == "vectors":
         metric = VECTORS.get((options.metric or "").lower())
         layout["missing"] = options.missing or (metric is not None and metric.takes_missing)
-        return Collection(kind, *load_table(path, Layout(**layout, **given(options, "columns", "decimal"))))
+        table = load_table(path, Layout(**layout, **given(options, "columns", "decimal")))
+        return Collection(kind, table.ids, table.rows, table.names)
     if options.columns:
         if len(options.columns) > 1:
             raise ValueError(f"--columns takes one column for {kind}")
@@ -132,28 +136,6 @@ def kind_of_array(path: str, array: Any) -> str:
     if array.dtype.kind == "u" or (array.dtype.kind == "i" and array.ndim == 1):
         raise ValueError(f"{path} holds {array.dtype}; say what it is with --kind bits or --kind vectors")
     return "vectors"
-
-
-def from_array(path: str, array: Any, kind: str, options: Namespace) -> Any:
-    dense, code, shingle = isinstance(array, np.ndarray), array.dtype.kind, options.shingle
-    if code == "U" and array.ndim == 1 and (kind in ("bits", "strings") or shingle):
-        texts = array.tolist()
-        if kind == "sets" and shingle:
-            return Sets.from_texts(texts, shingle)
-        return Bits.from_hex(texts, options.nbits) if kind == "bits" else texts
-    if kind == "sets" and not (dense or shingle):
-        return Sets.from_sparse(array)
-    if kind == "vectors" and code in "biuf" and array.ndim == 2:
-        return array
-    if kind == "bits" and dense:
-        if code == "b" and array.ndim == 2:
-            return Bits.from_bool(array)
-        if code in "iu" and array.ndim == 1:
-            return Bits.from_ints(array, options.nbits)
-        if code in "iu" and array.ndim == 2 and (code == "u" or array.itemsize == 1):
-            # Little-endian words give the same code on any machine, and no copy on most.
-            return Bits(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8), options.nbits)
-    raise ValueError(f"{path} holds {array.dtype} of shape {array.shape}, which cannot be taken as {kind}")
 
 
 def in_column_order(first: Collection, second: Collection) -> Any:

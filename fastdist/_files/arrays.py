@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import Argument, BadValue
-from .text import Ids
+from .._rows.bits import Bits
+from .._rows.sets import Sets
+from .text import Ids, NoRows
 
 SPARSE_KEYS = {"format", "shape", "data"}
 
@@ -39,7 +41,7 @@ def read_array(path: str | os.PathLike[str], *, key: str | None = None) -> tuple
         problem = "it holds Python objects, which are unsafe to load; save numbers or strings" if pickled else error
         raise ValueError(f"{path} cannot be read: {problem}") from None
     if rows.ndim == 0 or rows.shape[0] == 0:
-        raise ValueError(f"{path} has no rows")
+        raise NoRows(f"{path} has no rows")
     if ids is None:
         return range(rows.shape[0]), rows
     if len(ids) != rows.shape[0]:
@@ -72,3 +74,23 @@ def load_sparse(path: str | os.PathLike[str]) -> Any:
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
     return matrix.tocsr()
+
+
+def from_array(path: str, array: Any, kind: str, nbits: int | None) -> Any:
+    """The rows of this kind that an array stands for. Texts and strings come as a list."""
+    dense, code = isinstance(array, np.ndarray), array.dtype.kind
+    if code == "U" and array.ndim == 1 and kind in ("bits", "strings", "texts"):
+        return Bits.from_hex(array.tolist(), nbits) if kind == "bits" else array.tolist()
+    if kind == "sets" and not dense:
+        return Sets.from_sparse(array)
+    if kind == "vectors" and code in "biuf" and array.ndim == 2:
+        return array
+    if kind == "bits" and dense:
+        if code == "b" and array.ndim == 2:
+            return Bits.from_bool(array)
+        if code in "iu" and array.ndim == 1:
+            return Bits.from_ints(array, nbits)
+        if code in "iu" and array.ndim == 2 and (code == "u" or array.itemsize == 1):
+            # Little-endian words give the same code on any machine, and no copy on most.
+            return Bits(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8), nbits)
+    raise ValueError(f"{path} holds {array.dtype} of shape {array.shape}, which cannot be taken as {kind}")

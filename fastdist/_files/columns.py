@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from .._base.errors import Argument
+import numpy as np
+
+from .._base.errors import Argument, BadValue
 from .text import File, Ids, quoted
 
 Column: TypeAlias = str | int
@@ -20,6 +22,54 @@ CHECKED_IDS = 1000  # Classes repeat long before this.
 
 WHICH_IDS = ("; give the column of ids with ", Argument("id_column"), ", or say that there is none with ")
 NO_IDS = Argument("id_column", False)
+
+
+class Layout(NamedTuple):
+    """The arguments of the readers."""
+
+    header: bool | None = None
+    id_column: Column | None = None
+    columns: Sequence[Column] = ()
+    delimiter: str | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    missing: bool = False
+    nbits: int | None = None
+    base: int = 16
+    separator: str | None = None
+
+    @property
+    def column(self) -> Column | None:
+        """For the kinds of rows that take one."""
+        return self.columns[0] if self.columns else None
+
+    def checked(self) -> "Layout":
+        if self.decimal not in (None, ".", ","):
+            raise BadValue(Argument("decimal", self.decimal), " must be '.' or ','")
+        if self.base not in (10, 16):
+            raise BadValue(Argument("base", self.base), " must be 10 or 16")
+        if self.separator == "":
+            raise ValueError("the separator of items cannot be empty")
+        return self
+
+
+class Parsed(NamedTuple):
+    """What a reader found. `table` has the file's other columns too, and `chosen` says which gave the rows."""
+
+    ids: Ids
+    rows: Any
+    table: "Columns | None" = None
+    chosen: Sequence[int] = ()
+
+    @property
+    def names(self) -> list[str] | None:
+        return [self.table.names[column] for column in self.chosen] if self.table and self.table.names else None
+
+
+def listed(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:
+    if columns is None:
+        return ()
+    return (columns,) if isinstance(columns, str | int | np.integer) else tuple(columns)
 
 
 class Columns:

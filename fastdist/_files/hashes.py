@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument
 from .._rows.bits import BitOrder, Bits
-from .columns import CHECKED_IDS, Column, names_ids
-from .records import INTEGER, LIST, STRING, Records, open_file
+from .columns import CHECKED_IDS, Column, Layout, Parsed, listed, names_ids
+from .formats import open_file
+from .records import INTEGER, LIST, STRING, Records
 from .sheet import SAMPLE_ROWS, Sheet, mostly
-from .text import File, Ids, Source, Text, quoted
+from .text import File, Ids, Source, Text, quoted, suffix_of
 
 DECIMAL = r"-?[0-9]{1,4000}"
 HASH = rf"(?:0[xX])?[0-9a-fA-F]+|{DECIMAL}"
@@ -45,26 +46,34 @@ def read_hashes(
     >>> ids, codes.nbits, fd.pdist(codes).tolist()
     (['a.png', 'b.png'], 64, [1])
     """
-    if base not in (10, 16):
-        raise BadValue(Argument("base", base), " must be 10 or 16")
+    layout = Layout(header, id_column, listed(column), delimiter, nbits=nbits, base=base).checked()
     file = open_file(source, encoding)
-    if isinstance(file, Records):
-        types = rf"{STRING}|{INTEGER}|\w*binary.*|{LIST.format(f'{INTEGER}|bool')}"
-        position = file.choose(column, id_column, types, HASH_NAME, "hashes")
-        return file.ids(file.find_ids(id_column, position), file.count), stored_bits(file, position, nbits, base)
-    if file.lines and file.lines[0].rstrip() == "#FPS1":
-        return parse_fps(file, nbits)
+    if isinstance(file, Text):
+        return parse_hashes(file, layout)[:2]
+    [position] = choose_hashes(file, layout)
+    return file.ids(file.find_ids(id_column, position), file.count), stored_bits(file, position, nbits, base)
+
+
+def choose_hashes(records: Records, layout: Layout) -> list[int]:
+    types = rf"{STRING}|{INTEGER}|\w*binary.*|{LIST.format(f'{INTEGER}|bool')}"
+    return [records.choose(layout.column, layout.id_column, types, HASH_NAME, "hashes")]
+
+
+def parse_hashes(file: Text, layout: Layout) -> Parsed:
+    id_column, column, delimiter, base = layout.id_column, layout.column, layout.delimiter, layout.base
+    if suffix_of(file.name) == ".fps" or (file.lines and file.lines[0].rstrip() == "#FPS1"):
+        return Parsed(*parse_fps(file, layout.nbits))
     if delimiter is None:
         separate_by_tabs(file)
     sheet = Sheet(file, delimiter, "\t;,|", column, id_column)
-    sheet.find_header(header, is_header)
+    sheet.find_header(layout.header, is_header)
     position = find_hashes(sheet, sheet.id_position(id_column), base) if column is None else sheet.position(column)
-    codes = to_bits(file, sheet.texts(position), nbits, base)
+    codes = to_bits(file, sheet.texts(position), layout.nbits, base)
     id_position = sheet.id_position(id_column, sheet.likely_ids(position))
     ids = sheet.ids(id_position, len(codes))
     if id_column is None:
         sheet.check_guess(id_position, ids, list(map(bytes, codes.packed[:CHECKED_IDS])))
-    return ids, codes
+    return Parsed(ids, codes, sheet, [position])
 
 
 def read_fps(source: Source, *, nbits: int | None = None, encoding: str = "utf-8") -> tuple[Ids, Bits]:
@@ -78,7 +87,7 @@ def read_fps(source: Source, *, nbits: int | None = None, encoding: str = "utf-8
     >>> ids, codes.nbits, codes.bitorder
     (['benzene', 'water'], 12, 'little')
     """
-    return parse_fps(Text(source, encoding), nbits)
+    return parse_fps(Text.read(source, encoding), nbits)
 
 
 def parse_fps(text: Text, nbits: int | None) -> tuple[Ids, Bits]:
@@ -100,7 +109,7 @@ def parse_fps(text: Text, nbits: int | None) -> tuple[Ids, Bits]:
         else:
             raise text.error_in_line(index, f"{quoted(line)} is not a fingerprint, a tab and an id")
     if not hashes:
-        raise text.error("has no rows")
+        raise text.no_rows()
     length = usual_length(hashes)
     if length % 2 or (nbits is not None and length != (nbits + 7) // 8 * 2):
         wanted = "whole bytes" if nbits is None else f"the {nbits} bits that are stated"

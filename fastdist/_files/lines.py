@@ -1,10 +1,13 @@
 """Strings: the lines of a file, or one column of a table."""
 
+from itertools import islice
+
 from .._base.errors import Argument, BadValue
-from .columns import Column, names_ids
-from .records import STRING, Records, open_file
+from .columns import Column, Columns, Layout, Parsed, listed, names_ids
+from .formats import open_file
+from .records import STRING, Records
 from .sheet import Sheet
-from .text import Ids, Source
+from .text import Ids, Source, Text
 
 
 def read_lines(
@@ -28,24 +31,37 @@ def read_lines(
     >>> fd.read_lines(io.StringIO("no,city\\n7,Bern\\n"), column="city", id_column="no")
     (['7'], ['Bern'])
     """
-    file = open_file(source, encoding)
-    table: Records | Sheet
-    if isinstance(file, Records):
-        table, position = file, file.choose(column, id_column, STRING, "(?i)text|content", "text")
-        id_position = file.find_ids(id_column, position)
-    elif column is not None:
-        table = Sheet(file, delimiter, "\t;,|", column, id_column)
+    layout, file = Layout(header, id_column, listed(column), delimiter), open_file(source, encoding)
+    if isinstance(file, Text):
+        return parse_lines(file, layout)[:2]
+    [position] = choose_text(file, layout)
+    return named(file.texts(position), file, file.find_ids(id_column, position), layout)
+
+
+def choose_text(records: Records, layout: Layout) -> list[int]:
+    return [records.choose(layout.column, layout.id_column, STRING, "(?i)text|content", "text")]
+
+
+def parse_lines(text: Text, layout: Layout) -> Parsed:
+    if layout.column is not None:
+        sheet = Sheet(text, layout.delimiter, "\t;,|", layout.column, layout.id_column)
         # Words above words: only a heading such as "id" shows that the first row is a header.
-        table.find_header(header, lambda cells, body: any(map(names_ids, filter(None, cells))) or None)
-        if table.width == 1:
-            table.keep_empty_rows()
-        position, id_position = table.position(column), table.id_position(id_column)
-    else:
-        if delimiter is not None or (id_column is not None and id_column is not False):
-            raise BadValue("say which column holds the strings with ", Argument("column"))
-        strings = list(filter(None, map(str.strip, file.lines)))[bool(header) :]
-        if not strings:
-            raise file.error("has no rows")
-        return range(len(strings)) if id_column is False else strings.copy(), strings
-    strings = table.texts(position)
-    return strings.copy() if id_column is id_position is None else table.ids(id_position, len(strings)), strings
+        sheet.find_header(layout.header, lambda cells, body: any(map(names_ids, filter(None, cells))) or None)
+        if sheet.width == 1:
+            sheet.keep_empty_rows()
+        position = sheet.position(layout.column)
+        return Parsed(
+            *named(sheet.texts(position), sheet, sheet.id_position(layout.id_column), layout), sheet, [position]
+        )
+    if layout.delimiter is not None or (layout.id_column is not None and layout.id_column is not False):
+        raise BadValue("say which column holds the strings with ", Argument("column"))
+    text.lines = list(map(str.strip, text.lines))
+    for index in islice(text.indices(), bool(layout.header)):
+        text.lines[index] = ""
+    if not (strings := list(filter(None, text.lines))):
+        raise text.no_rows()
+    return Parsed(range(len(strings)) if layout.id_column is False else strings.copy(), strings)
+
+
+def named(strings: list[str], table: Columns, id_position: int | None, layout: Layout) -> tuple[Ids, list[str]]:
+    return strings.copy() if layout.id_column is id_position is None else table.ids(id_position, len(strings)), strings

@@ -6,16 +6,18 @@ from collections.abc import Callable
 from itertools import chain
 from typing import TypeVar
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument
 from .._rows.sets import Sets
-from .columns import NO_IDS, Column, names_ids
-from .records import INTEGER, LIST, STRING, Records, open_file
+from .columns import NO_IDS, Column, Layout, Parsed, listed, names_ids
+from .formats import open_file
+from .records import INTEGER, LIST, STRING, Records
 from .sheet import SAMPLE_ROWS, UNIT_SEPARATOR, Sheet, mostly
-from .text import Ids, Source, Text, name_of
+from .text import File, Ids, Source, Text
 
 Row = TypeVar("Row")
 
 ITEMS_NAME = r"(?i)(.*[ _-])?(items|films|movies|titles|tags|products|songs|members|deps|dependencies|sets?)"
+ITEM_LISTS = LIST.format(f"{STRING}|{INTEGER}|null")
 
 
 def read_sets(
@@ -40,33 +42,40 @@ def read_sets(
     >>> ids, seen.items, fd.pdist(seen).tolist()
     (['ann', 'bob'], ('Alien', 'Brazil'), [0.5])
     """
-    if separator == "":
-        raise ValueError("the separator of items cannot be empty")
-    file, mark = open_file(source, encoding), separator or ";"
-    if isinstance(file, Records):
-        lists = LIST.format(f"{STRING}|{INTEGER}|null")
-        types = lists if column is None and file.of_type(lists) else f"{lists}|{STRING}|{INTEGER}"
-        position = file.choose(column, id_column, types, ITEMS_NAME, "items")
-        ids = file.ids(file.find_ids(id_column, position), file.count)
-        if position in file.of_type(lists):
-            rows = [[str(item) for item in row or () if item is not None] for row in file.arrays[position].to_pylist()]
-            ids, rows = merged(ids, rows, lambda parts: list(chain(*parts)))
-            return ids, Sets.from_iterables(rows)
-        cells = file.texts(position)
-    else:
-        ids, cells = read_cells(file, header, id_column, column, delimiter, mark)
+    layout = Layout(header, id_column, listed(column), delimiter, separator=separator).checked()
+    file = open_file(source, encoding)
+    if isinstance(file, Text):
+        return parse_sets(file, layout)[:2]
+    return stored_sets(file, choose_items(file, layout)[0], layout)
+
+
+def choose_items(records: Records, layout: Layout) -> list[int]:
+    only_lists = layout.column is None and records.of_type(ITEM_LISTS)
+    types = ITEM_LISTS if only_lists else f"{ITEM_LISTS}|{STRING}|{INTEGER}"
+    return [records.choose(layout.column, layout.id_column, types, ITEMS_NAME, "items")]
+
+
+def stored_sets(records: Records, column: int, layout: Layout) -> tuple[Ids, Sets]:
+    ids = records.ids(records.find_ids(layout.id_column, column), records.count)
+    if column not in records.of_type(ITEM_LISTS):
+        return split_cells(records.file, ids, records.texts(column), layout.separator)
+    rows = [[str(item) for item in row or () if item is not None] for row in records.values(column).to_pylist()]
+    ids, rows = merged(ids, rows, lambda parts: list(chain(*parts)))
+    return ids, Sets.from_iterables(rows)
+
+
+def split_cells(file: File, ids: Ids, cells: list[str], separator: str | None) -> tuple[Ids, Sets]:
+    mark = separator or ";"
     ids, cells = merged(ids, cells, mark.join)
     if separator is None and not any(mark in cell for cell in cells):
         for other in ",|":
             if mostly(other in cell for cell in cells[:SAMPLE_ROWS]):
-                problem = f"{name_of(source)} has {other!r} and no ';' among its items; choose with "
-                raise BadValue(problem, Argument("separator"))
+                raise file.error(f"has {other!r} and no ';' among its items; choose with ", Argument("separator"))
     return ids, Sets.from_iterables(filter(None, map(str.strip, cell.split(mark))) for cell in cells)
 
 
-def read_cells(
-    text: Text, header: bool | None, id_column: Column | None, column: Column | None, delimiter: str | None, mark: str
-) -> tuple[Ids, list[str]]:
+def parse_sets(text: Text, layout: Layout) -> Parsed:
+    id_column, column, delimiter, mark = layout.id_column, layout.column, layout.delimiter, layout.separator or ";"
     whole_lines = id_column is False and column is None
     sheet = Sheet(text, delimiter, "\t" if whole_lines else "\t,|;", column, id_column)
     if sheet.delimiter == mark and column is None:
@@ -78,14 +87,15 @@ def read_cells(
             row = [mark.join(cells)] if whole_lines else [cells[0], mark.join(cells[1:])]
             text.lines[index] = UNIT_SEPARATOR.join(row)
         sheet = Sheet(text, UNIT_SEPARATOR, "", id_column)
-    sheet.find_header(header, lambda cells, body: is_header(cells, body, mark))
+    sheet.find_header(layout.header, lambda cells, body: is_header(cells, body, mark))
     if sheet.width == 1 and not whole_lines:
         raise without_ids(text)
     position = find_items(sheet, id_column, mark) if column is None else sheet.position(column)
     cells = sheet.texts(position)
     # Ids repeat in a log, so the first other column serves.
     others = [other for other in range(sheet.width) if other != position]
-    return sheet.ids(sheet.id_position(id_column, others), len(cells)), cells
+    ids = sheet.ids(sheet.id_position(id_column, others), len(cells))
+    return Parsed(*split_cells(text, ids, cells, layout.separator), sheet, [position])
 
 
 def without_ids(text: Text) -> ValueError:

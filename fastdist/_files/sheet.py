@@ -10,7 +10,7 @@ from itertools import islice, repeat
 
 from .._base.errors import Argument, BadValue
 from .columns import Column, Columns
-from .text import Text, quoted
+from .text import MAX_LINE_LENGTH, Text, quoted
 
 # The layout is judged from the first rows, and then enforced on all of them.
 SAMPLE_ROWS = 100
@@ -87,15 +87,20 @@ class Sheet(Columns):
 
     def _join_continued_lines(self) -> None:
         lines = self.file.lines
+        least = max(lines[0].count("\t"), 1)  # delimiters in a whole row
         for index, line in enumerate(lines):
             if '"' in line and line.count('"') % 2 and split_quoted(line, self.delimiter) is None:
                 last = self._closing_line(index)
+                if last == index and self.file.continues and sum(map(len, lines[index:])) < MAX_LINE_LENGTH:
+                    del lines[index:]
+                    return
                 row = self.file.joined(index, last)
                 if self.quotes_are_rare:
                     widths = {each.rstrip(" ").count(self.delimiter) for each in lines[index : last + 1] if each}
-                    if (len(widths) == 1 and widths != {0}) or split_quoted(row, self.delimiter) is None:
+                    if (len(widths) == 1 and min(widths) >= least) or split_quoted(row, self.delimiter) is None:
                         continue
                 lines[index : last + 1] = [row, *repeat("", last - index)]
+                self.file.last_lines[index] = last
 
     def cells(self, index: int) -> list[str]:
         line = self.file.lines[index]
@@ -143,7 +148,7 @@ class Sheet(Columns):
             del self.sample[index]
             self.empty_rows = {later: line for later, line in self.empty_rows.items() if later > index}
         if not self.sample:
-            raise self.file.error("has no rows")
+            raise self.file.no_rows()
 
     def keep_empty_rows(self) -> None:
         """Bring back those below the header that have every field: an empty text, or a row of missing values."""

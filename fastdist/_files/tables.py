@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.errors import Argument, BadValue
-from .columns import CHECKED_IDS, COUNTER_NAME, ID_NAME, NO_IDS, WHICH_IDS, Column, names_ids
-from .records import LIST, NUMBER, Records, open_file
+from .._base.errors import Argument
+from .columns import CHECKED_IDS, COUNTER_NAME, ID_NAME, NO_IDS, WHICH_IDS, Column, Layout, Parsed, listed, names_ids
+from .formats import open_file
+from .records import LIST, NUMBER, Records
 from .sheet import Sheet, mostly
 from .text import Ids, Source, Text, is_regular_file, name_of, quoted
 
@@ -25,24 +26,6 @@ TRUTH = {"true": "1", "false": "0"}
 INTEGER = r"[0-9]{1,20}"
 TOTAL = r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|итого|合计|合計):?"
 NO_NUMBERS = ("has no column of numbers; for hashes, sets or strings, choose that ", Argument("kind"), " of reader")
-
-
-class Layout(NamedTuple):
-    """The arguments of `read_table`."""
-
-    header: bool | None = None
-    id_column: Column | None = None
-    columns: Sequence[Column] = ()
-    delimiter: str | None = None
-    decimal: str | None = None
-    missing: bool = False
-    encoding: str = "utf-8"
-
-
-class Table(NamedTuple):
-    ids: Ids
-    values: NDArray[np.float64]
-    names: list[str] | None
 
 
 def read_table(
@@ -68,27 +51,28 @@ def read_table(
     >>> ids, X.tolist()
     (['ann', 'bob'], [[180.0, 50.5], [190.0, 72.0]])
     """
-    if decimal not in (None, ".", ","):
-        raise BadValue(Argument("decimal", decimal), " must be '.' or ','")
-    columns = [columns] if isinstance(columns, str) else columns
-    return load_table(source, Layout(header, id_column, columns or (), delimiter, decimal, missing, encoding))[:2]
+    layout = Layout(header, id_column, listed(columns), delimiter, encoding, decimal, missing).checked()
+    return load_table(source, layout)[:2]
 
 
-def load_table(source: Source, layout: Layout) -> Table:
+def load_table(source: Source, layout: Layout) -> Parsed:
     # NumPy is fastest when it reads the file itself. If that goes wrong, the second try finds out why.
     # It would unpack a line of any length, so compressed files are not for it.
     is_plain_file = is_regular_file(source) and not name_of(source).lower().endswith((".gz", ".zst"))
     file = open_file(source, layout.encoding, head_only=is_plain_file and layout.encoding == "utf-8")
     if isinstance(file, Records):
-        return table_of_records(file, layout)
+        chosen = choose_numbers(file, layout)
+        values = stored_numbers(file, chosen, layout.missing).astype(float)
+        ids = file.ids(file.find_ids(layout.id_column, *chosen), file.count)
+        return Parsed(ids, values, file if set(chosen) <= set(file.of_type(NUMBER)) else None, chosen)
     if file.partial:
         with suppress(ValueError):
             return parse_table(file, layout)
-        file = Text(source, layout.encoding)
+        file = Text.read(source, layout.encoding)
     return parse_table(file, layout)
 
 
-def table_of_records(records: Records, layout: Layout) -> Table:
+def choose_numbers(records: Records, layout: Layout) -> list[int]:
     """The values are the one column of lists, or if there is none, the columns of numbers."""
     chosen = list(map(records.position, layout.columns))
     id_position = records.find_ids(layout.id_column, *chosen)
@@ -99,13 +83,19 @@ def table_of_records(records: Records, layout: Layout) -> Table:
     chosen = chosen or [column for column in numbers if column not in ids]
     if not chosen:
         raise records.file.error(*NO_NUMBERS)
-    values = np.hstack([records.numbers(column, layout.missing) for column in chosen], dtype=float, casting="unsafe")
-    names = records.names and [records.names[column] for column in chosen]
-    return Table(records.ids(id_position, len(values)), values, names if set(chosen) <= set(numbers) else None)
+    return chosen
 
 
-def parse_table(text: Text, layout: Layout) -> Table:
-    header, id_column, columns, delimiter, decimal, missing, _ = layout
+def stored_numbers(records: Records, chosen: list[int], missing: bool) -> NDArray[Any]:
+    """One column keeps its type of float."""
+    parts = [records.numbers(column, missing) for column in chosen]
+    return (
+        parts[0] if len(parts) == 1 and parts[0].dtype.kind == "f" else np.hstack(parts, dtype=float, casting="unsafe")
+    )
+
+
+def parse_table(text: Text, layout: Layout) -> Parsed:
+    header, id_column, columns, delimiter, _, decimal, missing = layout[:7]
     sheet = Sheet(text, delimiter, "\t;| " if decimal == "," else "\t;,| ", id_column, *columns)
     first, cells = next(iter(sheet.sample.items()))
     # word2vec begins with the numbers of words and of values.
@@ -134,7 +124,7 @@ def parse_table(text: Text, layout: Layout) -> Table:
             problem = f"{ids[-1]!r} looks like a row of totals; remove it, or name the ids with "
             raise text.error_in_row(len(ids) - 1, problem, Argument("id_column"))
         sheet.check_guess(id_position, ids, range(CHECKED_IDS))
-    return Table(ids, values, sheet.names and [sheet.names[column] for column in chosen])
+    return Parsed(ids, values, sheet, chosen)
 
 
 def assign_columns(

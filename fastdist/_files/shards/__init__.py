@@ -1,0 +1,1 @@
+"""The files of a data set: finding them, reading each format in pieces, and writing them again."""
