@@ -18,7 +18,7 @@ def rows_for(metric, rng, count, columns):
     if metric == "jensenshannon" or VECTORS[metric].domain in ("distributions", "amounts"):
         return rng.random((count, columns)) ** 3
     rows = rng.standard_normal((count, columns))
-    if metric == "nan_euclidean":
+    if VECTORS[metric].takes_missing:
         rows[rng.random(rows.shape) < 0.2] = np.nan
     return rows
 

@@ -9,7 +9,8 @@ import numpy as np
 FORMULAS = {}
 BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 DISTRIBUTIONS = ("alpha", "bhattacharyya", "hellinger", "jensenshannon", "kl")
-UNWEIGHTED = ("haversine", "haversine_km", "jensenshannon", "mahalanobis", "nan_euclidean", "seuclidean")
+SKIP_MISSING = ("nan_correlation", "nan_euclidean")
+UNWEIGHTED = ("haversine", "haversine_km", "jensenshannon", "mahalanobis", "seuclidean", *SKIP_MISSING)
 
 
 def cdist(XA, XB, metric, w=None, **params):
@@ -204,6 +205,22 @@ def correlation(u, v, w):
         return x - (total(w * x) / total(w))[..., None]
 
     return cosine(centred(u), centred(v), w)
+
+
+@formula
+def nan_correlation(u, v, w, min_overlap=2):
+    shared = np.isfinite(u) & np.isfinite(v)
+
+    def centred(x):
+        x = np.where(shared, x - np.where(shared, x, -np.inf).max(axis=-1, initial=-np.inf, keepdims=True), 0)
+        return np.where(shared, x - (total(x) / total(shared))[..., None], 0)
+
+    return np.where(total(shared) >= min_overlap, cosine(centred(u), centred(v), w), np.nan)
+
+
+@formula
+def inner_product(u, v, w):
+    return -total(w * u * v)
 
 
 @formula

@@ -25,7 +25,7 @@ def frame_of(columns: dict[str, Array], library: str) -> Any:
 
 
 def scores(metric: Metric, distance: Floats) -> dict[str, Array]:
-    return {"distance": distance} | ({"similarity": metric.similarity_of(distance)} if metric.complement else {})
+    return {"distance": distance} | ({"similarity": metric.similarity_of(distance)} if metric.convertible else {})
 
 
 def id_array(ids: Any, rows: int, name: str) -> Array:

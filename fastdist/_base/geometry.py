@@ -26,6 +26,11 @@ class Angle:
 
 
 @dataclass(frozen=True)
+class Product:
+    """Minus the inner product of two rows. It may have either sign, and a row need not be nearest to itself."""
+
+
+@dataclass(frozen=True)
 class Arc:
     """The way along a sphere between two rows of latitude and longitude."""
 
@@ -81,7 +86,7 @@ class Edits:
     normalized: bool = False
 
 
-Geometry = Norm | Angle | Arc | Mismatches | Overlap | Tversky | Edits
+Geometry = Norm | Angle | Product | Arc | Mismatches | Overlap | Tversky | Edits
 
 
 def tversky_weights(geometry: Geometry | None, params: Params) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from . import geometry
 from .errors import Argument, BadValue
-from .geometry import Angle, Arc, Edits, Geometry, Mismatches, Norm, Overlap, Tversky
+from .geometry import Angle, Arc, Edits, Geometry, Mismatches, Norm, Overlap, Product, Tversky
 from .types import Floats, Params
 
 Kind = Literal["vectors", "sparse rows", "bits", "sets", "strings"]
@@ -21,8 +21,8 @@ class Metric(NamedTuple):
     parameters: tuple[str, ...] = ()  # `w` is for vectors alone
     least: float = 0
     largest: float = math.inf
-    # A "complement" is one minus the distance, and can be a threshold. A "coefficient" is only for `similarity`.
-    similarity: Literal["complement", "coefficient"] | None = None
+    # A "complement" is one minus the distance, and a "negative" minus it. A "coefficient" is only for `similarity`.
+    similarity: Literal["complement", "negative", "coefficient"] | None = None
     symmetric: bool | Callable[[Params], bool] = True
     geometry: Geometry | None = None
     counts: bool = False  # its values are whole numbers
@@ -36,11 +36,16 @@ class Metric(NamedTuple):
     def complement(self) -> bool:
         return self.similarity == "complement"
 
+    @property
+    def convertible(self) -> bool:
+        """Whether its similarity can be a threshold, and is reported beside the distance."""
+        return self.similarity in ("complement", "negative")
+
     def similarity_of(self, distance: Floats) -> Floats:
-        """Rounded, so that the error of the subtraction does not turn 0.2 into 0.19999999999999996."""
-        if not self.complement:
+        """A complement is rounded, so that the error of the subtraction does not turn 0.2 into 0.19999999999999996."""
+        if not self.convertible:
             raise ValueError(f"{self.name} is not one minus a similarity, so there is only its distance")
-        return (1 - distance).round(15) + 0.0
+        return (1 - distance).round(15) + 0.0 if self.complement else 0.0 - distance
 
     def is_symmetric(self, params: Params) -> bool:
         return self.symmetric(params) if callable(self.symmetric) else self.symmetric
@@ -72,6 +77,7 @@ METRICS = (
     Metric("mahalanobis", DENSE, "mahal mah", ("VI",), statistic="VI"),
     Metric("cosine", NUMBERS, "cos", W, largest=2, similarity="complement", geometry=Angle()),
     Metric("correlation", DENSE, "co pearson", W, largest=2, similarity="complement", geometry=Angle(centred=True)),
+    Metric("inner_product", DENSE, "", W, least=-math.inf, similarity="negative", geometry=Product()),
     Metric("braycurtis", DENSE, "", W),
     Metric("canberra", DENSE, "", W),
     Metric("hamming", NUMBERS, HAMMING_ALIASES, W, largest=1, similarity="complement", geometry=Mismatches(),
@@ -87,6 +93,7 @@ METRICS = (
     Metric("haversine_km", DENSE, largest=math.pi * EARTH_RADIUS, geometry=Arc(EARTH_RADIUS, degrees=True),
            domain="places"),
     Metric("nan_euclidean", DENSE, takes_missing=True),
+    Metric("nan_correlation", DENSE, "", ("min_overlap",), largest=2, similarity="complement", takes_missing=True),
 
     Metric("jaccard", NUMBERS + BINARY, "jacc ja j", W, largest=1, similarity="complement", geometry=JACCARD,
            reads="truths"),

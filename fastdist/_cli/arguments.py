@@ -111,6 +111,7 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add("-p", type=float, help="the order of minkowski")
     add("--alpha", type=float, help="the order of the alpha-divergence; tversky: the weight of a row's own items")
     add("--beta", type=float, help="tversky: the weight of its neighbour's own items")
+    add("--min-overlap", type=positive, metavar="N", help="the fewest shared columns that nan_correlation needs")
 
     group = command.add_argument_group("layout of the input", "Columns go by name, or by number from 1.")
     add = group.add_mutually_exclusive_group().add_argument
@@ -124,7 +125,7 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add("--key", metavar="NAME", help="the array to take from a .npz file")
     add("--transpose", action="store_true", help="compare the columns of a table, or the items of sets")
     add("--decimal", choices=[".", ","], metavar="CHAR", help="vectors: the decimal mark, . or ,")
-    add("--missing", action="store_true", help="vectors: an empty cell is NaN, as it always is for nan_euclidean")
+    add("--missing", action="store_true", help="vectors: an empty cell is NaN, as it always is for the nan_ metrics")
     add("--nbits", type=positive, metavar="N", help="bits: the width of a hash, if its digits do not tell")
     add("--base", type=int, choices=[10, 16], default=16, help="bits: 10 for hashes in decimal, signed or not")
     add("--separator", metavar="TEXT", help="sets: what separates the items (default: ;)")

@@ -104,7 +104,7 @@ def write_pairs(
     names = output.cells(inputs.ids)
     other_names = names if inputs.Y is None else output.cells(inputs.other_ids)
     columns = {"id": names[i], "neighbour": other_names[j], **more, "distance": distance}
-    if inputs.metric.complement:
+    if inputs.metric.convertible:
         columns["similarity"] = inputs.metric.similarity_of(distance)
     if inputs.kind == "sets":
         columns["shared"] = shared_items(inputs, i, j)

@@ -29,7 +29,7 @@ def histogram(options: Namespace) -> str:
             inputs.X, against=inputs.Y, bins=options.bins, max_distance=options.max_distance, **inputs.arguments
         )
         columns = {"max_distance": counts.thresholds}
-        if inputs.metric.complement:
+        if inputs.metric.convertible:
             columns["min_similarity"] = inputs.metric.similarity_of(counts.thresholds)
         if options.output:
             output.table(columns | {"rows": counts.rows, "dropped": counts.dropped})

@@ -148,7 +148,7 @@ def function_rows(value: Any, name: str, dtype: Any = None) -> Vectors:
     if is_sparse(value):
         raise TypeError("a function as the metric needs dense rows: for sparse rows, name a metric")
     rows = Vectors.of(value, name)
-    return rows if dtype is None else Vectors(rows.array.astype(dtype), None, rows._names)
+    return Vectors(rows.gathered() if dtype is None else rows.gathered().astype(dtype), None, rows._names)
 
 
 def compare_by_function(

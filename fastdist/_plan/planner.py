@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
-from .._base.geometry import Angle, Arc, Edits, Mismatches, Norm, Overlap, Tversky
+from .._base.geometry import Angle, Arc, Edits, Mismatches, Norm, Overlap, Product, Tversky
 from .._base.metrics import Kind
 from .._base.types import Progress
 from .._native.engine.core import Request
@@ -30,7 +30,7 @@ class Reach(NamedTuple):
 METHODS = {
     "multi_index": Reach(("bits", "strings", "vectors"), (Mismatches,)),
     "folding": Reach(("bits", "vectors"), (Mismatches, Overlap, Tversky)),
-    "screen": Reach(("vectors",), (Norm, Angle), mirrors=True),
+    "screen": Reach(("vectors",), (Norm, Angle, Product), mirrors=True),
     "kd_tree": Reach(("vectors",), (Norm, Arc)),
     "inverted_index": Reach(("sets", "sparse rows"), None),
     "pass_join": Reach(("strings",), (Edits,)),

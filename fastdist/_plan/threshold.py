@@ -16,9 +16,8 @@ class Threshold(NamedTuple):
     def request(self, sink: Sink, comparison: Comparison, within_x: bool = False, offset: int = 0) -> Request:
         """For the pairs that meet this threshold. With `within_x`, X is Y. Y's rows are numbered from `offset`."""
         triangle = within_x and comparison.symmetric
-        judge = (
-            comparison.measure(similarity=True) if self.min_similarity is not None and comparison.has_kernel else None
-        )
+        rounded = self.min_similarity is not None and comparison.metric.complement and comparison.has_kernel
+        judge = comparison.measure(similarity=True) if rounded else None
         return Request(
             sink, self.max_distance, triangle, within_x and not triangle, offset, judge, self.min_similarity or 0
         )
@@ -41,13 +40,18 @@ def threshold(
     if min_similarity is not None:
         value = _number(SIMILARITY, min_similarity)
         _check_similarity(comparison, value, must_separate)
-        return Threshold(1 - value, value)
+        return Threshold(_turned(comparison, value), value)
     if max_distance is None:
-        choice = (" or ", SIMILARITY) if comparison.metric.complement else ()
+        choice = (" or ", SIMILARITY) if comparison.metric.convertible else ()
         raise BadCall("there is no default threshold: give ", DISTANCE, *choice)
     value = _number(DISTANCE, max_distance)
     _check_distance(comparison, value, must_separate)
     return Threshold(value)
+
+
+def _turned(comparison: Comparison, value: float) -> float:
+    """The similarity at a distance, and equally the distance at a similarity."""
+    return comparison.metric.complement - value
 
 
 def _number(argument: Argument, value: float) -> float:
@@ -79,8 +83,13 @@ def _check_distance(comparison: Comparison, value: float, must_separate: bool) -
         raise BadValue(given, f" spans {value * EARTH_RADIUS:,.0f} km on Earth", *_other_unit(comparison, value))
     if must_separate and value == largest:
         exact = Argument("max_distance", 0), *(" or ", Argument("min_similarity", 1)) * metric.complement
-        outcome = f" by {metric.name}, so one row would be kept; for exact duplicates use "
-        raise BadValue("every pair is within ", given, outcome, *exact)
+        raise BadValue("every pair is within ", given, *_keeps_one_row(comparison, *exact))
+
+
+def _keeps_one_row(comparison: Comparison, *exact: str | Argument) -> tuple[str | Argument, ...]:
+    """`exact` is the threshold that only equal rows meet, if the metric has a least value."""
+    outcome = f" by {comparison.metric.name}, so one row would be kept"
+    return (outcome,) if comparison.metric.least < 0 else (outcome, "; for exact duplicates use ", *exact)
 
 
 def _other_unit(comparison: Comparison, value: float) -> tuple[str | Argument, ...]:
@@ -102,8 +111,8 @@ def _percentage(value: float) -> str:
 
 def _check_similarity(comparison: Comparison, value: float, must_separate: bool) -> None:
     metric, given = comparison.metric, Argument("min_similarity", value)
-    least, most = 1 - comparison.largest, 1 - metric.least
-    if not metric.complement:
+    least, most = _turned(comparison, comparison.largest), _turned(comparison, metric.least)
+    if not metric.convertible:
         raise BadValue(
             SIMILARITY,
             f" needs a metric that is one minus a similarity, and {metric.name} on {comparison.x._kind} is not: give ",
@@ -114,5 +123,4 @@ def _check_similarity(comparison: Comparison, value: float, must_separate: bool)
         outside = f" is outside the range of {metric.name} similarity, {least:g} to {most:g}"
         raise BadValue(given, outside, _percentage(value))
     if must_separate and value <= least:
-        outcome = f" by {metric.name}, so one row would be kept; for exact duplicates use "
-        raise BadValue("every pair meets ", given, outcome, Argument("min_similarity", 1))
+        raise BadValue("every pair meets ", given, *_keeps_one_row(comparison, Argument("min_similarity", 1)))

@@ -11,6 +11,9 @@ from .._base.types import Array
 
 Names = tuple[Hashable, ...] | None  # of the columns of a frame
 
+# NumPy has no such type. The field is opaque, so that code which takes it for a number fails rather than errs.
+BFLOAT16 = np.dtype([("bfloat16", "V2")])
+
 
 def as_array(value: Any, name: str) -> Array:
     """As `np.asarray`, but numbers stay numbers and are read in place, and what is null or masked is NaN."""
@@ -33,6 +36,23 @@ def as_table(value: Any, name: str) -> tuple[Array, Names]:
             common_width(rows, list | tuple | np.ndarray | type(first), "values", f" of {name}")
             array = _plain(rows)
     return array, names
+
+
+def as_bfloat16(value: Any) -> Array | None:
+    """A view of a tensor of torch's bfloat16, or of an array of ml_dtypes'. None for all else."""
+    dtype = getattr(value, "dtype", None)
+    if isinstance(dtype, np.dtype):
+        held = dtype.kind == "V" and (dtype == BFLOAT16 or dtype.type.__name__ == "bfloat16")
+        return np.asarray(value).view(BFLOAT16) if held and not hasattr(value, "filled") else None
+    if hasattr(value, "detach") and str(dtype) == "torch.bfloat16":
+        return np.asarray(value.detach().resolve_neg().view(sys.modules["torch"].int16)).view(BFLOAT16)
+    return None
+
+
+def widened(array: Array) -> Array:
+    """For NumPy to compute with: bfloat16 as float32, whose upper half it is, and any other array as it is."""
+    halves = as_bfloat16(array)
+    return array if halves is None else np.left_shift(halves.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
 
 
 def unrounded(value: Any, array: Array) -> Array:
@@ -150,7 +170,7 @@ def _plain(value: Any) -> Array:
     elif hasattr(value, "filled") and np.ma.is_masked(value):
         exact = value.dtype.kind in "bf" or (value.dtype.kind in "iu" and not (abs(value) > 2**53).any())
         return np.asarray(value.astype(np.result_type(value, np.float16) if exact else object).filled(np.nan))
-    return np.asarray(value)
+    return widened(np.asarray(value))
 
 
 def _is_arrow(value: Any, *classes: str) -> bool:

@@ -13,6 +13,7 @@ from .._native.engine.core import Measure
 from .._native.vectors import float32, float64
 from .bits import Bits
 from .blocks import row_blocks
+from .foreign import BFLOAT16, widened
 
 
 class Dense(Protocol):
@@ -81,15 +82,15 @@ def _worth_packing(x: Dense, y: Dense, metric: Metric) -> bool:
 
 def _blocks(rows: Dense) -> Iterator[Array]:
     for some in row_blocks(rows.array, len(rows)):
-        yield rows.array[some if rows.selection is None else rows.selection[some]]
+        yield widened(rows.array[some if rows.selection is None else rows.selection[some]])
 
 
 def _packed(rows: Dense) -> Array:
-    if rows.selection is None:
+    if rows.selection is None and rows.array.dtype != BFLOAT16:
         return Bits.from_bool(rows.array).packed
     return np.concatenate([Bits.from_bool(block).packed for block in _blocks(rows)])
 
 
 def _is_crisp(rows: Dense) -> bool:
     """Whether every value is a membership of 0 or 1."""
-    return rows.array.dtype.kind != "f" or all(((block == 0) | (block == 1)).all() for block in _blocks(rows))
+    return rows.array.dtype.kind not in "fV" or all(((block == 0) | (block == 1)).all() for block in _blocks(rows))

@@ -1,6 +1,6 @@
 """Rows of numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +11,8 @@ from .._base.metrics import VECTORS, Metric
 from .._base.types import Array, Indices, Params
 from .._native.engine.core import Measure
 from .._native.vectors import float64 as vectors64
-from .blocks import common_type, in_blocks, mean_and_scatter
-from .foreign import Names, as_table, check_names, first_present, unrounded
+from .blocks import common_type, in_blocks, mean_and_scatter, row_blocks
+from .foreign import BFLOAT16, Names, as_bfloat16, as_table, check_names, first_present, unrounded, widened
 from .rows import Rows
 from .vector_measures import is_long, vector_measure
 
@@ -21,7 +21,8 @@ READABLE = "?bBhHiIlLqQefd"  # NumPy's codes for the types that the kernels read
 
 
 class Vectors(Rows):
-    """The rows of a 2-D array, or those that `selection` lists. The array is read where it lies."""
+    """The rows of a 2-D array, or those that `selection` lists. The array is read where it lies, and may be of
+    BFLOAT16, which only the kernels compute with."""
 
     __slots__ = ("_names", "array", "columns", "selection")
 
@@ -36,6 +37,8 @@ class Vectors(Rows):
     @classmethod
     def of(cls, value: Any, name: str, labels: bool = False) -> Self:
         """With `labels`, integers of any size stay exact, since they are only to be told apart."""
+        if (halves := as_bfloat16(value)) is not None:
+            value = halves
         array, names = (value, None) if type(value) is np.ndarray and value.ndim == 2 else as_table(value, name)
         if array.ndim != 2:
             hint = "; a single row goes in a list, as [row]" if array.ndim == 1 else ""
@@ -54,7 +57,10 @@ class Vectors(Rows):
         return len(self.array if self.selection is None else self.selection)
 
     def gathered(self) -> Array:
-        """The rows as one array, which is a copy if there is a selection."""
+        """The rows as one array, which is a copy if there is a selection or they are of bfloat16."""
+        return widened(self._stored())
+
+    def _stored(self) -> Array:
         return self.array if self.selection is None else self.array[self.selection]
 
     def _metric(self, spelling: str) -> Metric:
@@ -68,7 +74,7 @@ class Vectors(Rows):
         return type(self)(self.array, np.ascontiguousarray(selection, np.int64), self._names)
 
     def _joined(self, others: Sequence[Self]) -> Self:
-        parts = [rows.gathered() for rows in (self, *others)]
+        parts = _comparable([rows._stored() for rows in (self, *others)])
         joined = np.empty((sum(map(len, parts)), self.columns), common_type(parts))
         start = 0
         for block in in_blocks(*parts):  # one long copy would not stop for Ctrl-C
@@ -80,7 +86,7 @@ class Vectors(Rows):
         arrays = [rows.array for rows in (self, *others) if len(rows)] or [self.array]
         if not metric.kinds:  # a function, whose arithmetic depends on the type
             return len({array.dtype for array in arrays}) == 1
-        return common_type(arrays) is not None
+        return common_type(_comparable(arrays)) is not None
 
     def _overlaps(self, out: Array) -> bool:
         return np.may_share_memory(self.array, out)
@@ -95,7 +101,7 @@ class Vectors(Rows):
         return self
 
     def _admitted(self, metric: Metric, name: str) -> Self:
-        kind = self.array.dtype.kind
+        kind = "f" if self.array.dtype == BFLOAT16 else self.array.dtype.kind
         if kind not in "biuf" and (metric.reads != "labels" or kind == "c"):
             return type(self)(as_floats(self.array, name), self.selection, self._names)._admitted(metric, name)
         if metric.domain is not None:
@@ -104,21 +110,21 @@ class Vectors(Rows):
 
     def _check(self, metric: Metric, name: str) -> None:
         if isinstance(metric.geometry, Arc):
-            _check_places(self.array, metric.geometry, metric.name, name)
-        elif self.array.size and np.fmin.reduce(self.array, axis=None) < 0:
-            row = np.argmax(np.fmin.reduce(self.array, axis=1) < 0)
-            raise ValueError(f"row {row} of {name} has a negative entry, and {metric.name} is for {metric.domain}")
+            _check_places(widened(self.array), metric.geometry, metric.name, name)
+            return
+        for some in row_blocks(self.array) if self.columns else ():
+            if np.fmin.reduce(block := widened(self.array[some]), axis=None) < 0:
+                row = some.start + np.argmax(np.fmin.reduce(block, axis=1) < 0)
+                raise ValueError(f"row {row} of {name} has a negative entry, and {metric.name} is for {metric.domain}")
 
     def _completed(self, other: Self | None, metric: Metric, params: Params) -> Params:
         if not lacks_statistics(metric, params):
             return params
         arrays = [rows.array for rows in (self, other) if rows is not None]
-        arrays = [array if array.dtype.char in READABLE else as_floats(array, "the input") for array in arrays]
-        return statistics(metric, in_blocks(*arrays), sum(map(len, arrays)), self.columns)
+        return statistics(metric, _Readable(in_blocks(*arrays)), sum(map(len, arrays)), self.columns)
 
     def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
-        codes = self.array.dtype.char + other.array.dtype.char
-        if codes.strip(READABLE) or ("w" in params and is_long(params["w"])):
+        if not (_is_read(self.array) and _is_read(other.array)) or ("w" in params and is_long(params["w"])):
             return True
         # No type holds both uint64 and a signed integer.
         mixed = metric.reads == "labels" and self.array.dtype.kind + other.array.dtype.kind in ("iu", "ui")
@@ -126,6 +132,25 @@ class Vectors(Rows):
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         return vector_measure(self, other, metric, params, similarity, single)
+
+
+class _Readable:
+    """Blocks of rows, each converted as it comes if its type needs that."""
+
+    def __init__(self, blocks: list[Array]) -> None:
+        self.blocks = blocks
+
+    def __iter__(self) -> Iterator[Array]:
+        return (block if block.dtype.char in READABLE else as_floats(block, "the input") for block in self.blocks)
+
+
+def _is_read(array: Array) -> bool:
+    return array.dtype.char in READABLE or array.dtype == BFLOAT16
+
+
+def _comparable(arrays: list[Array]) -> list[Array]:
+    """bfloat16 stays so only among its own kind."""
+    return arrays if len({array.dtype for array in arrays if len(array)}) <= 1 else list(map(widened, arrays))
 
 
 def reads_labels(spelling: Any) -> bool:
@@ -150,6 +175,7 @@ def statistics(metric: Metric, blocks: Iterable[Array], rows: int, columns: int)
 
 
 def as_floats(array: Array, name: str) -> Array:
+    array = widened(array)
     if array.dtype.kind == "c":
         raise ValueError(f"{name} is complex, and bulk calls take real numbers")
     try:

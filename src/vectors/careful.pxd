@@ -1,16 +1,16 @@
 """The careful path: one pair, by a formula that neither cancels nor leaves the range of floats."""
 
-from libc.math cimport INFINITY, NAN, atan2, fabs, frexp, hypot, isnan, ldexp, log1p, pow, sqrt
+from libc.math cimport INFINITY, NAN, atan2, fabs, hypot, isfinite, isnan, ldexp, log1p, pow, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ..engine.booleans cimport yule
 from ..simd.vector cimport *
-from .finishes cimport tanimoto
+from .finishes cimport coefficient, tanimoto
 from .recipes cimport (
-    ALPHA, AS_IS, BHATTACHARYYA, BOOLEAN, CHECKED_TOTAL, DIVERGENCE, FORM_ROOT, HELLINGER, JENSENSHANNON, LARGEST_GAP,
-    LOG_SHARES, MIXTURE_DIVERGENCE, POWER_ROOT, PRODUCT, RELATIVE_GAPS, RESCALED_ROOT, ROOT, SHARES, SQUARE, TANIMOTO,
-    TOTAL, Finish, PairTotal, Recipe, Transform,
+    ALPHA, AS_IS, BHATTACHARYYA, BOOLEAN, CHECKED_TOTAL, DIVERGENCE, FORM_ROOT, HELLINGER, INNER, JENSENSHANNON,
+    LARGEST_GAP, LOG_SHARES, MIXTURE_DIVERGENCE, PEARSON, POWER_ROOT, PRODUCT, RELATIVE_GAPS, RESCALED_ROOT, ROOT,
+    SHARES, SQUARE, TANIMOTO, TOTAL, Finish, PairTotal, Recipe, Transform,
 )
 from .source cimport rescale
 from .transforms cimport append_image, copy_weighed
@@ -33,6 +33,9 @@ cdef inline real careful_distance(
         if total != total or recipe.floor <= total <= recipe.ceiling:
             return sqrt(total)
         return 0 if total == 0 and pair_total(recipe, LARGEST_GAP, x, y) == 0 else scaled_norm(recipe, x, y)
+    elif finish == INNER:
+        total = careful_product(recipe, x, y, x_room, y_room, pair_total)
+        return total if recipe.similarity else 0 - total
     elif finish == TANIMOTO:
         return careful_tanimoto(recipe, x, y, x_room, y_room, pair_total)
     elif finish == CHECKED_TOTAL:
@@ -43,6 +46,9 @@ cdef inline real careful_distance(
         return NAN
     elif finish == POWER_ROOT or finish == RESCALED_ROOT:
         return scaled_norm(recipe, x, y)
+    elif finish == PEARSON:
+        total = careful_pearson(recipe, x, y, x_room, y_room, pair_total)
+        return total if recipe.similarity else 1 - total
     elif finish == BOOLEAN:
         return careful_yule(recipe, x, y)
     elif finish == FORM_ROOT:
@@ -124,6 +130,45 @@ cdef inline real careful_tanimoto(
     return lane_of(tanimoto(recipe, splat(total), splat(norms + (norms - norms))), 0)  # NaN for an infinite row
 
 
+cdef inline double careful_product(
+    const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room, PairTotal pair_total
+) noexcept nogil:
+    """Terms that overflow may have a sum that does not, and it has one sign even if it does."""
+    cdef int exponent = rescale(x_room, recipe.depth, copy_weighed(recipe, recipe.weights, x, x_room))
+    exponent += rescale(y_room, recipe.depth, copy_weighed(recipe, recipe.weights, y, y_room))
+    return ldexp(pair_total(recipe, PRODUCT, x_room, y_room), exponent)
+
+
+cdef inline real careful_pearson(
+    const Recipe* recipe, const real* x, const real* y, real* x_room, real* y_room, PairTotal pair_total
+) noexcept nogil:
+    cdef int64_t k, shared = 0
+    cdef real u, v
+    for k in range(recipe.columns):
+        u, v = x[k], y[k]
+        x_room[shared], y_room[shared] = u, v
+        shared += isfinite(u) and isfinite(v)
+    centre_first(recipe, x_room, shared)
+    centre_first(recipe, y_room, shared)
+    cdef vec covariance = splat(pair_total(recipe, PRODUCT, x_room, y_room))
+    u, v = pair_total(recipe, PRODUCT, x_room, x_room), pair_total(recipe, PRODUCT, y_room, y_room)
+    return lane_of(coefficient(covariance, splat(u), splat(v), splat(shared)), 0)
+
+
+cdef inline void centre_first(const Recipe* recipe, real* row, int64_t count) noexcept nogil:
+    """Brings the first `count` values near 1, takes their mean off them, and clears the others."""
+    cdef int64_t k
+    cdef double total = 0
+    memset(row + count, 0, (recipe.columns - count) * sizeof(real))
+    rescale(row, count, copy_weighed(recipe, NULL, row, row))
+    cdef real origin = row[0]
+    for k in range(count):
+        row[k] -= origin
+        total += row[k]
+    for k in range(count):
+        row[k] -= total / count
+
+
 cdef inline real careful_yule(const Recipe* recipe, const real* x, const real* y) noexcept nogil:
     cdef double weight[2][2]
     cdef int64_t k
@@ -145,7 +190,6 @@ cdef inline real careful_form(
         room[k] = x[k] - y[k]
     cdef double largest = copy_weighed(recipe, NULL, room, room)
     if 0 < largest < 1e-50 or 1e50 < largest < INFINITY:
-        frexp(largest, &exponent)
-        rescale(room, recipe.depth, largest)
+        exponent = rescale(room, recipe.depth, largest)
     append_image(recipe, room, room)
     return ldexp(sqrt(pair_total(recipe, PRODUCT, room, room + recipe.stride)), exponent)

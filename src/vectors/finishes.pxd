@@ -1,15 +1,15 @@
 """Turns totals into distances. A finish also names the lanes where it cannot vouch for the result, and those pairs
 take the careful path."""
 
-from libc.math cimport INFINITY, M_LN2, M_PI
+from libc.math cimport INFINITY, M_LN2, M_PI, NAN
 from libc.stdint cimport int64_t
 
 from ..engine.booleans cimport YULE, boolean_value, ratio_or
 from ..simd.elementary cimport asin_of_root, over_root, root_of_normal, sin_of_degrees, vexp, vlog, whole_power
 from ..simd.vector cimport *
 from .recipes cimport (
-    ALPHA, ANGLE, ARC, BHATTACHARYYA, BOOLEAN, CHECKED_TOTAL, FORM_ROOT, HAVERSINE, HELLINGER, JENSENSHANNON, LESSER,
-    POWER_ROOT, RATIO, RESCALED_ROOT, ROOT, SHARE, TANIMOTO, TOTAL, WHOLE_POWER, Finish, Recipe,
+    ALPHA, ANGLE, ARC, BHATTACHARYYA, BOOLEAN, CHECKED_TOTAL, FORM_ROOT, HAVERSINE, HELLINGER, INNER, JENSENSHANNON,
+    LESSER, PEARSON, POWER_ROOT, RATIO, RESCALED_ROOT, ROOT, SHARE, TANIMOTO, TOTAL, WHOLE_POWER, Finish, Recipe,
 )
 from .source cimport not_in
 
@@ -18,6 +18,7 @@ cdef struct Run:
     # Totals of some pairs, and the numbers that `prepare` found for their rows.
     real* totals
     const real* second_totals
+    int64_t term_step  # from those to the totals of the next term
     const real* x_first
     const real* x_second
     const real* y_first
@@ -57,6 +58,8 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         value = over_root(total, own, x_values(run, run.x_second, k) * load(run.y_second + k))
         doubtful = true_lanes(less(splat(recipe.guard), vabs(value)))
         value = value if recipe.similarity else one - value
+    elif finish == INNER:
+        value, doubtful = total if recipe.similarity else zero - total, true_lanes(unequal(total - total, zero))
     elif finish == RATIO:
         value = total / load(run.second_totals + k)
     elif finish == TANIMOTO:
@@ -88,6 +91,9 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
         other = load(run.second_totals + k)
         value = vsqrt(total * splat(recipe.columns) / other)
         doubtful = out_of_range(recipe, run, total) | true_lanes(unequal(other, other))
+    elif finish == PEARSON:
+        value = pearson(recipe, run, k, &doubtful)
+        value = value if recipe.similarity else one - value
     elif finish == JENSENSHANNON:
         value = fmadd(firsts_added(run, k), splat(0.25), total * splat(-0.5))
         other = x_values(run, run.x_second, k) + load(run.y_second + k)
@@ -118,6 +124,29 @@ cdef inline vec tanimoto(const Recipe* recipe, vec total, vec own) noexcept nogi
     if not SINGLE and recipe.term == LESSER:  # as in RDKit, rows of zeros are like no other
         return ratio_or(total, maxima, 0) if recipe.similarity else ratio_or(maxima - total, maxima, 1)
     return ratio_or(own - total, own + total, 1) if recipe.similarity else ratio_or(total + total, own + total, 0)
+
+
+cdef inline vec pearson(const Recipe* recipe, const Run* run, int64_t k, unsigned* doubtful) noexcept nogil:
+    """From sums over the shared columns. A row's first number is 0 if its sums are exact."""
+    cdef const real* sums = run.second_totals + k
+    cdef int64_t step = run.term_step
+    cdef vec count = load(sums), x_sum = load(sums + step), y_sum = load(sums + 2 * step)
+    cdef vec x_squares = count * load(sums + 3 * step), y_squares = count * load(sums + 4 * step)
+    cdef vec x_spread = x_squares - x_sum * x_sum, y_spread = y_squares - y_sum * y_sum
+    cdef vec guard = splat(recipe.guard), floor = splat(1e-140), ceiling = splat(1e140)
+    cdef condition enough = at_most(splat(recipe.least_overlap), count)
+    doubtful[0] = true_lanes(enough) & true_lanes(unequal(firsts_added(run, k), splat(0))) & (
+        not_in(x_spread, fmadd(x_squares, guard, floor), ceiling)
+        | not_in(y_spread, fmadd(y_squares, guard, floor), ceiling)
+    )
+    cdef vec value = coefficient(count * load(run.totals + k) - x_sum * y_sum, x_spread, y_spread, count)
+    return where(enough, value, splat(NAN))
+
+
+cdef inline vec coefficient(vec covariance, vec x_spread, vec y_spread, vec count) noexcept nogil:
+    """Pearson's. Any two points lie on a line, so theirs is exactly 1 or -1."""
+    cdef vec value = covariance / where(equal(count, splat(2)), vabs(covariance), vsqrt(x_spread * y_spread))
+    return vmax(splat(-1), vmin(splat(1), value))
 
 
 cdef inline vec haversine(vec north, vec east, vec cosines) noexcept nogil:
@@ -159,6 +188,8 @@ cdef inline int64_t finish_totals(const Recipe* recipe, const Run* run, int* dou
         return finish_all(recipe, ROOT, run, doubts)
     elif recipe.finish == ANGLE:
         return finish_all(recipe, ANGLE, run, doubts)
+    elif recipe.finish == INNER:
+        return finish_all(recipe, INNER, run, doubts)
     return finish_all(recipe, recipe.finish, run, doubts)
 
 

@@ -14,6 +14,7 @@ from ..simd.cpu cimport float_mode
 from ..sinks.matrix cimport fill
 from ..util.arrays cimport new_array
 from .recipes cimport FORM_ROOT, UNEQUAL
+from .source cimport is_readable
 
 import numpy as np
 

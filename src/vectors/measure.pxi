@@ -15,10 +15,10 @@ from .careful cimport careful_distance, careful_transform
 from .finishes cimport Run, expand_products, finish_totals, none_trusted
 from .panels cimport none_below, pack
 from .recipes cimport (
-    ANGLE, AS_IS, CAPPED, CENTRED, INTEGERS, NO_TERM, PRODUCT, SQUARE, TRUTH, WITH_IMAGE, Recipe, Term, Transform,
-    follow_recipe, recipe_table, row_size,
+    ANGLE, AS_IS, CAPPED, CENTRED, INTEGERS, MORE_TERMS, NO_TERM, PRODUCT, SQUARE, TRUTH, WITH_IMAGE, Recipe, Term,
+    Transform, follow_recipe, recipe_table, row_size,
 )
-from .source cimport Source, is_readable, load_part, read_values, real_type, rescale, row_address, source_of
+from .source cimport Source, is_source, load_part, read_values, real_type, rescale, row_address, source_of
 from .totals cimport BATCH, RUN, TILE_COLUMNS, TILE_ROWS, Job, run_job, sum_narrow_rows, sum_strip, sum_wide_rows
 from .transforms cimport centre, copy_weighed, to_memberships, transformed
 
@@ -48,14 +48,14 @@ cdef struct Lists:
     Batch x, y
     Batch careful[2]
     real totals[BATCH + LANES]
-    real second_totals[BATCH]
+    real second_totals[MORE_TERMS * BATCH]
     int doubts[RUN + BATCH]
 
 
 cdef struct Tiles:
     Batch batch
     real totals[TILE_ROWS * RUN + LANES]
-    real second_totals[TILE_ROWS * RUN]
+    real second_totals[MORE_TERMS * TILE_ROWS * RUN]
     real x_first[BAND + BATCH]
     real x_second[BAND + BATCH]
     real y_first[BLOCK + BATCH]
@@ -247,7 +247,7 @@ cdef class VectorMeasure(Measure):
         self, cnp.ndarray X, cnp.ndarray x_selection, cnp.ndarray Y, cnp.ndarray y_selection, str name, dict params,
         bint similarity,
     ):
-        if not (is_readable(X) and is_readable(Y)):
+        if not (is_source(X) and is_source(Y)):
             raise TypeError(f"no kernel reads {X.dtype} and {Y.dtype}")
         if cnp.PyArray_NDIM(X) != 2 or cnp.PyArray_NDIM(Y) != 2 or cnp.PyArray_DIM(X, 1) != cnp.PyArray_DIM(Y, 1):
             raise ValueError("a kernel needs two 2-D arrays of one width")
@@ -408,7 +408,7 @@ cdef class VectorMeasure(Measure):
                     if job.destinations != NULL:
                         destinations[r] = request.matrix.data + matrix_position(request, i + r, j0 + j) * sizeof(real)
                     runs[r] = Run(
-                        &tiles.totals[r * RUN], &tiles.second_totals[r * RUN], &tiles.x_first[row + r],
+                        &tiles.totals[r * RUN], &tiles.second_totals[r * RUN], TILE_ROWS * RUN, &tiles.x_first[row + r],
                         &tiles.x_second[row + r], &tiles.y_first[j], &tiles.y_second[j], True, exact, job.count,
                     )
                 self.strip(tiles, runs, job)
@@ -424,8 +424,8 @@ cdef class VectorMeasure(Measure):
         cdef bint squared = tiles.tight
         if not recipe.expanded:
             totals_of_strip(recipe, recipe.term, job, tiles.totals)
-            if recipe.second_term != NO_TERM:
-                totals_of_strip(recipe, recipe.second_term, job, tiles.second_totals)
+            for k in range(recipe.more_terms):
+                totals_of_strip(recipe, <Term>(recipe.second_term + k), job, tiles.second_totals + k * TILE_ROWS * RUN)
             return
         # Far from the origin or within a tight cluster, the products would be made only to be thrown away.
         if squared:
@@ -477,13 +477,17 @@ cdef class VectorMeasure(Measure):
         """The rows of x from `row` on, or that one alone, against the batch `lists.y`. Returns the doubts."""
         cdef const Recipe* recipe = &self.recipe
         cdef const real** rows = <const real**>x.rows + row
+        cdef int k
         cdef Run run = Run(
-            &lists.totals[0], &lists.second_totals[0], &x.first[row], &x.second[row], &lists.y.first[0],
+            &lists.totals[0], &lists.second_totals[0], BATCH, &x.first[row], &x.second[row], &lists.y.first[0],
             &lists.y.second[0], one_x, False, count,
         )
         totals_of_rows(recipe, recipe.term, rows, not one_x, lists.y.rows, count, lists.totals)
-        if recipe.second_term != NO_TERM:
-            totals_of_rows(recipe, recipe.second_term, rows, not one_x, lists.y.rows, count, lists.second_totals)
+        for k in range(recipe.more_terms):
+            totals_of_rows(
+                recipe, <Term>(recipe.second_term + k), rows, not one_x, lists.y.rows, count,
+                lists.second_totals + k * BATCH,
+            )
         if recipe.expanded:
             expand_products(recipe, &run)
         return finish_run(recipe, &run, lists.doubts)

@@ -47,6 +47,15 @@ cpdef double checked_power(double p) except -1:
     return p
 
 
+cpdef int64_t checked_overlap(min_overlap) except -1:
+    """The fewest shared columns that give a correlation, which is never less than two."""
+    if min_overlap is None:
+        return 2
+    if not hasattr(min_overlap, "__index__") or min_overlap < 0:
+        raise bad_value("min_overlap", f" must be a whole number of columns, not {min_overlap!r}")
+    return min(max(min_overlap, 2), 2**62)
+
+
 cdef double checked_alpha(alpha) except? -1:
     if alpha is None:
         raise TypeError("the alpha-divergence needs a value of alpha, such as 1 for KL(p, q) or -1 for KL(q, p)")

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 from ..engine.booleans cimport Formula, formula_named
 from ..simd.vector cimport *
 from ..util.arrays cimport ceil_div, new_array, round_up
-from .parameters cimport checked_alpha, checked_matrix, checked_power, checked_weights, column_values
+from .parameters cimport checked_alpha, checked_matrix, checked_overlap, checked_power, checked_weights, column_values
 from .source cimport greatest_lane, rescale
 
 cdef enum Transform:
@@ -25,6 +25,7 @@ cdef enum Transform:
     # These make two planes.
     WITH_IMAGE     # followed by its product with a matrix
     WITH_PRESENCE  # followed by 1 for each number, 0 for each NaN, and NaN for each infinity
+    DEVIATIONS     # from a typical value, with 0 where there is none; followed by 1 for each finite number
     HALVED         # its first half and its second
 
 cdef enum Term:
@@ -32,21 +33,25 @@ cdef enum Term:
     SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE
     # Double precision only.
     LESSER, RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, SHARED
+    X_SUM, Y_SUM, X_SQUARES, Y_SQUARES  # over the shared columns. They follow SHARED, as a recipe's `more_terms` do
     # For the careful path only.
     DIVERGENCE, MIXTURE_DIVERGENCE
 
 cdef enum Finish:
-    TOTAL, CHECKED_TOTAL, ROOT, ANGLE, RATIO, TANIMOTO
+    TOTAL, CHECKED_TOTAL, ROOT, ANGLE, INNER, RATIO, TANIMOTO
     # Double precision only.
     SHARE, BOOLEAN, POWER_ROOT, FORM_ROOT, RESCALED_ROOT, JENSENSHANNON, HELLINGER, BHATTACHARYYA, ALPHA, ARC, HAVERSINE
+    PEARSON
 
 cdef enum:
     SERIES_TERMS = 18
+    MORE_TERMS = 5 - 4 * SINGLE  # the most that a recipe has beside its first
     STRETCH = 4096 // (1 + 15 * SINGLE) * LANES  # columns that are summed apart from the rest, see totals.pxd
 
 cdef struct Recipe:
     Transform transform, y_transform
     Term term, second_term, own_term
+    int more_terms  # how many, from `second_term` on
     Finish finish
     Formula formula
     bint similarity
@@ -67,6 +72,7 @@ cdef struct Recipe:
     int64_t heaviest          # the column of the greatest weight
     double power              # p, or the exponent of q in an alpha-divergence
     real factor
+    real least_overlap
     # SQUARE is found as |x|^2 + |y|^2 - 2 x.y, and trusted if it is at least this share of the first two.
     bint expanded
     real least_share
@@ -91,6 +97,7 @@ cdef inline dict recipe_table():
         "mahalanobis": (WITH_IMAGE, FORM, NO_TERM, NO_TERM, FORM_ROOT, 0.3),
         "cosine": (AS_IS, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
         "correlation": (CENTRED, PRODUCT, NO_TERM, PRODUCT, ANGLE, 0.15),
+        "inner_product": (AS_IS, PRODUCT, NO_TERM, NO_TERM, INNER, 0.15),
         "braycurtis": (AS_IS, GAP, SIZE, NO_TERM, RATIO, 0.5),
         "canberra": (HALVED, RELATIVE_GAPS, NO_TERM, NO_TERM, CHECKED_TOTAL, 1.5),
         "hamming": (AS_IS, UNEQUAL, NO_TERM, NO_TERM, SHARE, 0.25),
@@ -104,6 +111,7 @@ cdef inline dict recipe_table():
         "haversine": (ON_SPHERE, SQUARE, NO_TERM, NO_TERM, ARC, 2.0),
         "haversine_km": (PLACE, PRODUCT, NO_TERM, NO_TERM, HAVERSINE, 10.0),
         "nan_euclidean": (WITH_PRESENCE, SHARED_SQUARE, SHARED, NO_TERM, RESCALED_ROOT, 0.6),
+        "nan_correlation": (DEVIATIONS, PRODUCT, SHARED, NO_TERM, PEARSON, 1.1),
         "dice": (CAPPED, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
         "jaccard": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
         "rogerstanimoto": (TRUTH, PRODUCT, NO_TERM, SIZE, BOOLEAN, 0.15),
@@ -133,6 +141,7 @@ cdef inline object follow_recipe(
         name = "cityblock" if p == 1 else "euclidean" if p == 2 else "chebyshev" if p == INFINITY else name
     cdef tuple row = table[name]
     recipe.transform, recipe.term, recipe.second_term, recipe.own_term, recipe.finish, recipe.cost = row
+    recipe.more_terms = MORE_TERMS if recipe.finish == PEARSON else recipe.second_term != NO_TERM
     recipe.columns, recipe.depth = columns, ceil_div(columns, 2) if recipe.transform == HALVED else columns
     if recipe.transform in (ON_SPHERE, PLACE):
         if columns != 2:
@@ -153,6 +162,8 @@ cdef inline object follow_recipe(
         recipe.formula = formula_named(name)
     elif recipe.finish == HAVERSINE:
         recipe.factor = params["radius"]
+    elif recipe.finish == PEARSON:
+        recipe.least_overlap = checked_overlap(params.get("min_overlap"))
     recipe.y_transform = recipe.transform
     if recipe.finish == ALPHA:
         set_alpha(recipe, 1 if name == "kl" else checked_alpha(params.get("alpha")))
@@ -254,6 +265,8 @@ cdef inline void set_guards(Recipe* recipe) noexcept:
         recipe.least_value = pow(recipe.floor, 1 / recipe.power) / unit
     elif recipe.finish == ANGLE:
         recipe.guard = 1 if recipe.transform == CENTRED and recipe.columns == 2 else 1 - (3e-5 if SINGLE else 1e-9)
+    elif recipe.finish == PEARSON:  # the share of a sum of squares that must be left once the mean is taken off
+        recipe.guard = 3 * recipe.least_share
     elif recipe.finish == JENSENSHANNON:
         # The root of a divergence d magnifies its error by 1 / (2 sqrt(d)).
         recipe.guard = min(steps * steps * 2e-8, 0.01)

@@ -38,8 +38,13 @@ cdef inline bint is_readable(cnp.ndarray array) noexcept:
     return (type <= cnp.NPY_DOUBLE or type == cnp.NPY_FLOAT16) and cnp.PyArray_ISNOTSWAPPED(array)
 
 
+cdef inline bint is_source(cnp.ndarray array) noexcept:
+    """Whether it is readable or holds bfloat16, which NumPy lacks, and which comes as records of two bytes."""
+    return is_readable(array) or (cnp.PyArray_TYPE(array) == cnp.NPY_VOID and cnp.PyArray_ITEMSIZE(array) == 2)
+
+
 cdef inline Source source_of(cnp.ndarray array, cnp.ndarray selection) except *:
-    """For a readable array of one row or many."""
+    """For an array of one row or many that `is_source`."""
     cdef Source source
     cdef int last = cnp.PyArray_NDIM(array) - 1
     source.data, source.type = cnp.PyArray_BYTES(array), cnp.PyArray_TYPE(array)
@@ -92,6 +97,19 @@ cdef inline void widen_halves(const char* row, int64_t step, int64_t count, real
         store(out + k, load_half(halves))
 
 
+cdef inline void widen_bfloats(const char* row, int64_t step, int64_t count, real* out) noexcept nogil:
+    """A bfloat16 is the upper half of a float32."""
+    cdef uint16_t half
+    cdef uint32_t bits
+    cdef float value
+    cdef int64_t k
+    for k in range(count):
+        memcpy(&half, row + k * step, 2)
+        bits = <uint32_t>half << 16
+        memcpy(&value, &bits, 4)
+        out[k] = value
+
+
 cdef inline const real* read_values(
     const Source* source, const char* row, int64_t count, bint as_int64, real* out
 ) noexcept nogil:
@@ -104,6 +122,10 @@ cdef inline const real* read_values(
         widen(<const float*>row, step, count, as_int64, out)
     elif source.type == cnp.NPY_FLOAT16:
         widen_halves(row, step, count, out)
+    elif source.type == cnp.NPY_VOID and step == 2:  # a constant step lets the loop be vectorised
+        widen_bfloats(row, 2, count, out)
+    elif source.type == cnp.NPY_VOID:
+        widen_bfloats(row, step, count, out)
     elif source.type == cnp.NPY_UINT8 or source.type == cnp.NPY_BOOL:
         widen(<const uint8_t*>row, step, count, as_int64, out)
         if source.type == cnp.NPY_BOOL and not as_int64:  # a view can hold any byte
@@ -164,11 +186,12 @@ cdef inline unsigned not_in(vec v, vec low, vec high) noexcept nogil:
     return ALL_LANES & ~(true_lanes(at_most(low, v)) & true_lanes(at_most(v, high)))
 
 
-cdef inline void rescale(real* row, int64_t count, double largest) noexcept nogil:
-    """Brings `largest` near 1 by a power of two, which is exact."""
-    cdef int exponent
+cdef inline int rescale(real* row, int64_t count, double largest) noexcept nogil:
+    """Brings `largest` near 1 by dividing by a power of two, which is exact. Returns the exponent."""
+    cdef int exponent = 0
     cdef int64_t k
     if 0 < largest < INFINITY:
         frexp(largest, &exponent)
         for k in range(count):
             row[k] = ldexp(row[k], -exponent)
+    return exponent

@@ -6,7 +6,8 @@ from ..simd.elementary cimport box_cox, log_of_normal, polynomial, quotient, vex
 from ..simd.vector cimport *
 from .recipes cimport (
     DIVERGENCE, FORM, GAP, HALF_POWER, LARGEST_GAP, LESSER, MIXTURE, POWER, PRODUCT, RELATIVE_GAPS, SERIES_TERMS,
-    SHARED, SHARED_SQUARE, SIZE, SQUARE, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, Recipe, Term,
+    SHARED, SHARED_SQUARE, SIZE, SQUARE, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, X_SQUARES, X_SUM, Y_SQUARES, Y_SUM, Recipe,
+    Term,
 )
 
 
@@ -15,7 +16,7 @@ cdef struct Column:
 
 
 cdef inline bint has_two_planes(Term term) noexcept nogil:
-    return term == FORM or term == RELATIVE_GAPS or term == SHARED
+    return term == FORM or term == RELATIVE_GAPS or SHARED <= term <= Y_SQUARES
 
 
 cdef inline vec add_term(
@@ -44,6 +45,14 @@ cdef inline vec add_term(
         return where(equal(gap, gap), fmadd(gap, gap, total), total)
     elif term == SHARED:
         return fmadd(second.x, second.y, total)
+    elif term == X_SUM:
+        return fmadd(x, second.y, total)
+    elif term == Y_SUM:
+        return fmadd(y, second.x, total)
+    elif term == X_SQUARES:  # rounded as PRODUCT is, so that equal rows correlate exactly
+        return fmadd(x * second.y, x, total)
+    elif term == Y_SQUARES:
+        return fmadd(y * second.x, y, total)
     elif term == GAP:
         value = vabs(gap)
     elif term == SIZE:

@@ -17,7 +17,8 @@ from ..util.arrays cimport ceil_div, prefetch, round_up
 from .panels cimport pack
 from .recipes cimport (
     DIVERGENCE, FORM, GAP, HALF_POWER, LARGEST_GAP, LESSER, MIXTURE, MIXTURE_DIVERGENCE, POWER, PRODUCT, RELATIVE_GAPS,
-    SHARED, SHARED_SQUARE, SIZE, SQUARE, STRETCH, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, Recipe, Term,
+    SHARED, SHARED_SQUARE, SIZE, SQUARE, STRETCH, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, X_SQUARES, X_SUM, Y_SQUARES,
+    Y_SUM, Recipe, Term,
 )
 from .source cimport load_part
 from .terms cimport Column, add_term, combine, has_two_planes
@@ -200,6 +201,14 @@ cdef inline void run_job(const Recipe* recipe, Term term, bint strip, const Job*
         specialised(recipe, SHARED_SQUARE, strip, 4, panels, job)
     elif term == SHARED:
         specialised(recipe, SHARED, strip, TILE_ROWS, 3, job)
+    elif term == X_SUM:
+        specialised(recipe, X_SUM, strip, 4, 2, job)
+    elif term == Y_SUM:
+        specialised(recipe, Y_SUM, strip, 4, 2, job)
+    elif term == X_SQUARES:
+        specialised(recipe, X_SQUARES, strip, 4, 2, job)
+    elif term == Y_SQUARES:
+        specialised(recipe, Y_SQUARES, strip, 4, 2, job)
     elif term == DIVERGENCE:
         specialised(recipe, DIVERGENCE, strip, 0, 0, job)
     elif term == MIXTURE_DIVERGENCE:

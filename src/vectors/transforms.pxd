@@ -1,14 +1,14 @@
 """What a metric does to each row before any pair is measured."""
 
-from libc.math cimport INFINITY, NAN, fabs, isfinite, log, remainder
+from libc.math cimport INFINITY, NAN, fabs, isfinite, log, remainder, rint
 from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
 from ..simd.elementary cimport box_cox, sin_of_degrees, vexp, vlog
 from ..simd.vector cimport *
 from .recipes cimport (
-    AS_IS, CAPPED, CENTRED, HALVED, INTEGERS, LOG_SHARES, ON_SPHERE, PLACE, ROOT_SHARES, SHARES, SHIFTED, TRUTH,
-    WITH_IMAGE, WITH_PRESENCE, Recipe, Transform,
+    AS_IS, CAPPED, CENTRED, DEVIATIONS, HALVED, INTEGERS, LOG_SHARES, ON_SPHERE, PLACE, ROOT_SHARES, SHARES, SHIFTED,
+    TRUTH, WITH_IMAGE, WITH_PRESENCE, Recipe, Transform,
 )
 from .source cimport greatest_lane, lane_sum, load_part, not_in, rescale, sphere_point
 
@@ -50,6 +50,8 @@ cdef inline const real* transformed(
             v = load_part(row, k, count)
             store(out + k, v)
             store(out + recipe.stride + k, where(equal(v, v), one + (v - v), zero))
+    elif transform == DEVIATIONS:
+        first[0] = not to_deviations(recipe, row, out)
     elif transform == HALVED:
         first[0] = not halve(recipe, row, out)
     elif transform == WITH_IMAGE:
@@ -88,6 +90,29 @@ cdef inline void centre(const Recipe* recipe, const real* row, real* out) noexce
         store(out + k, fmadd(load(out + k), splat(recipe.total_weight), total))
     if count == 2:  # only the signs matter, and with them every cosine is exact
         store(out, where(equal(load(out), splat(0)), splat(0), load(out) / vabs(load(out))))
+
+
+cdef inline bint to_deviations(const Recipe* recipe, const real* row, real* out) noexcept nogil:
+    """Measures from the mean, or from the whole number nearest to it if the row holds only halves, as ratings do.
+    Returns whether it does, and they are so small that Pearson's sums and their products are exact."""
+    cdef real* present = out + recipe.stride
+    cdef vec v, flags, zero = splat(0), total = zero, count = zero, largest = zero, shift = splat(1.5 * 2.0 ** 51)
+    cdef unsigned fractions = 0
+    cdef int64_t k
+    for k from 0 <= k < recipe.columns by LANES:
+        v = load_part(row, k, recipe.columns)
+        flags = where(equal(v - v, zero), splat(1), zero)
+        flags = where(less(lane_numbers(), splat(recipe.columns - k)), flags, zero)
+        v = where(equal(flags, zero), zero, v)
+        total, count, largest = total + v, count + flags, vmax(vabs(v), largest)
+        fractions |= true_lanes(unequal((v + shift) - shift, v))
+        store(out + k, v)
+        store(present + k, flags)
+    cdef real mean = lane_sum(total) / max(lane_sum(count), 1)
+    cdef vec origin = splat(mean if fractions else rint(mean))
+    for k from 0 <= k < recipe.columns by LANES:
+        store(out + k, (load(out + k) - origin) * load(present + k))
+    return not fractions and (greatest_lane(largest) + 1) * lane_sum(count) < 2.0 ** 24
 
 
 cdef inline real mass(const Recipe* recipe, const real* row, vec* least) noexcept nogil:

@@ -9,11 +9,13 @@ from scipy.spatial import distance as scipy_distance
 import fastdist as fd
 from fastdist import distance
 from tests import oracle
+from tests.examples import METRICS
 
 TOLERANCE = {np.float64: 1e-12, np.float32: 1e-5}
 RELATIVE = ["chebyshev", "cityblock", "euclidean", "minkowski", "nan_euclidean", "seuclidean", "sqeuclidean"]
+APART = ["alpha", "haversine", "haversine_km", "inner_product", "minkowski"]
 VARIANTS = [
-    *[(name, {}) for name in oracle.FORMULAS if name not in ("alpha", "haversine", "haversine_km", "minkowski")],
+    *[(name, {}) for name in METRICS if name not in APART],
     *[("minkowski", {"p": p}) for p in (0.5, 2.5, 3, 40)],
     *[("alpha", {"alpha": alpha}) for alpha in (-1 + 1e-9, 0, 0.1, 1, 3)],
 ]
@@ -64,7 +66,7 @@ def prepare(rng, X, metric, params, weighted, dtype):
     """Rows that suit the metric, and its full parameters."""
     columns = X.shape[1]
     X = abs(X) if metric in (*oracle.DISTRIBUTIONS, "minmax") else X
-    if metric == "nan_euclidean":
+    if metric in oracle.SKIP_MISSING:
         X = np.where(rng.random(X.shape) < 0.1, np.nan, X)
     if metric == "seuclidean":
         params = {"V": rng.uniform(0.1, 3, columns)}
@@ -154,6 +156,20 @@ def test_near_equal_distributions_keep_their_digits(rng, metric, params):
     X = rng.uniform(0.5, 1, 40) * (1 + 1e-7 * rng.normal(size=(70, 40)))
     # Scaling a row to sum 1 rounds it by 1e-16, which is 1e-9 of these differences.
     assert_allclose(fd.cdist(X, X, metric, **params)[:1, :5], oracle.cdist(X[:1], X[:5], metric, **params), rtol=1e-7)
+
+
+@both_precisions
+@pytest.mark.parametrize("kind", KINDS)
+def test_inner_products_are_accurate_beside_the_lengths(rng, kind, dtype):
+    for shape in (17, 2), (34, 21), (20, 130), (3, 20_000):
+        X = kind(rng, shape, dtype).astype(dtype)
+        wide = X.astype(np.longdouble)
+        expected, lengths, limits = wide @ wide.T, (wide * wide).sum(1) ** 0.5, np.finfo(dtype)
+        S = fd.similarity(X, metric="inner_product", dtype=dtype)
+        assert_array_equal(fd.cdist(X, X, "inner_product", dtype=dtype), -S.T)
+        fits = abs(expected) <= limits.max
+        assert_array_equal(S[~fits], np.sign(expected[~fits]) * np.inf)
+        assert (abs(S - expected) <= TOLERANCE[dtype] * np.outer(lengths, lengths) + limits.tiny)[fits].all()
 
 
 @both_precisions

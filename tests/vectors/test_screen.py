@@ -15,7 +15,7 @@ from tests import oracle
 from tests.checks import assert_pairs, assert_topk
 from tests.forcing import chosen, forced
 
-METRICS = ["euclidean", "sqeuclidean", "cosine", "correlation"]
+METRICS = ["euclidean", "sqeuclidean", "cosine", "correlation", "inner_product"]
 
 
 @pytest.fixture(autouse=True)
@@ -119,6 +119,7 @@ def test_weights(rng):
         ("sqeuclidean", {"w": w * 1e20}),
         ("seuclidean", {"V": w}),
         ("minkowski", {"p": 2}),
+        ("inner_product", {"w": w}),
     ]:
         assert_searches_match(X, metric, **params)
     for metric, params in ("euclidean", {"w": w * (w > 1)}), ("minkowski", {"p": 1}), ("cosine", {"w": w}):
@@ -153,7 +154,7 @@ def test_parts_and_falling_back_on_the_scan(patience, part_bytes, rng, monkeypat
     assert_searches_match(X, "euclidean", queries=600)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", METRICS[:-1])
 @pytest.mark.parametrize("kind", ["normal", "skewed", "clustered", "spoiled", "on the grid"])
 def test_screening_by_some_of_the_columns(kind, metric, rng, monkeypatch):
     columns = tuple(np.sort(rng.permutation(70)[:21]))

@@ -79,8 +79,9 @@ def test_single_precision(metric, columns, offset, rng):
     D = fd.cdist(X[:37], X, metric, dtype=np.float32)
     assert D.dtype == np.float32
     bounded = metric in ("cosine", "correlation", "tanimoto")
-    assert_allclose(D, oracle.cdist(X[:37], X, metric), rtol=1e-5, atol=1e-6 * bounded)
-    assert_array_equal(D.diagonal(), 0)
+    scale = np.square(X).sum(1).max() if metric == "inner_product" else bounded
+    assert_allclose(D, oracle.cdist(X[:37], X, metric), rtol=1e-5, atol=1e-6 * scale)
+    assert metric == "inner_product" or not D.diagonal().any()
     assert_array_equal(fd.cdist(X[:1], X, metric, dtype=np.float32), D[:1])
 
 

@@ -1,4 +1,4 @@
-"""Euclidean and angular searches: products of rows quantised to bytes rule out most pairs, with a bounded error."""
+"""Searches by length, angle or inner product: rows quantised to bytes rule out most pairs, with a bounded error."""
 
 import math
 from itertools import pairwise
@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ..._base.geometry import Angle, Norm
+from ..._base.geometry import Angle, Norm, Product
 from ..._base.metrics import VECTORS
 from ..._base.progress import part
 from ..._base.types import Array, Floats, Indices, Progress
@@ -69,7 +69,11 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
 
     k, pairs, exact = min(request.k, m), n * m / (1 + request.triangle), _exact_cost(columns)
     chosen, passing = None, 0.0
-    if not (k or kept) and columns >= 32 and pairs * _screen_cost(columns) > WORTH_A_TRIAL:
+    if (
+        not (k or kept or isinstance(comparison.metric.geometry, Product))
+        and columns >= 32
+        and pairs * _screen_cost(columns) > WORTH_A_TRIAL
+    ):
         chosen, passing = _trial(comparison, scales, request.bound, pairs)
     width = columns if chosen is None else len(chosen)
     screening, opening = _screen_cost(width), 0.0
@@ -98,7 +102,7 @@ def build(comparison: Comparison, design: Design) -> Quantised:
     with np.errstate(all="ignore"):
         points = _sample(comparison, comparison.y, FRAME_ROWS, 0)[:, chosen]
         middle = np.sort(points, axis=0)[FRAME_ROWS // 4 : -FRAME_ROWS // 4]
-        centre = (middle / len(middle)).sum(0)
+        centre = (middle / len(middle)).sum(0) * (not isinstance(comparison.metric.geometry, Product))
         spread = float(np.sort(np.abs((points - centre) * scales[chosen]).max(1))[FRAME_ROWS * 3 // 4])
     plain = spread == 0 or isinstance(comparison.metric.geometry, Angle)
     scale = 1 if plain else 1 / min(max(spread, 1 / SPREAD_RANGE), SPREAD_RANGE)
@@ -153,9 +157,9 @@ def _quantising_cost(columns: int) -> float:
 
 
 def _column_scales(comparison: Comparison) -> Floats | None:
-    """What makes the metric a plain Euclidean or angular one, or None if nothing does."""
+    """What makes the metric a plain, unweighted one, or None if nothing does."""
     geometry, params = comparison.metric.geometry, comparison.params
-    if not isinstance(geometry, Angle) and cast(Norm, geometry).power(params) != 2:
+    if isinstance(geometry, Norm) and geometry.power(params) != 2:
         return None
     weights = params.get("V", params.get("w"))
     if weights is None:
@@ -169,8 +173,10 @@ def _column_scales(comparison: Comparison) -> Floats | None:
 def _frame(comparison: Comparison, chosen: Indices, centre: Floats, scales: Floats, scale: float) -> Frame:
     geometry, columns = comparison.metric.geometry, cast(Vectors, comparison.y).columns
     if isinstance(geometry, Angle):
-        return Frame(chosen, centre, scales, scale, columns, True, geometry.centred, True)
-    return Frame(chosen, centre, scales, scale, columns, False, False, cast(Norm, geometry).squared)
+        return Frame(chosen, centre, scales, scale, columns, angular=True, centred=geometry.centred)
+    if isinstance(geometry, Norm):
+        return Frame(chosen, centre, scales, scale, columns, squared=geometry.squared)
+    return Frame(chosen, centre, scales, scale, columns, inner=True)
 
 
 def _quantise(comparison: Comparison, frame: Frame, start: int, end: int) -> tuple[Array, Array]:

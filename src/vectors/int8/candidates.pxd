@@ -4,7 +4,7 @@ No neighbour is farther than the k-th least upper end, so most candidates can be
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy
 
 from ...simd.int8 cimport float_bits, floats_at_most, load_floats, splat_float, store_chosen, vf32
@@ -31,28 +31,37 @@ cdef inline void add_candidates(Candidates* found, vu32 lower, vu32 upper, vu32 
     found.count = now.count + popcount(lanes)
 
 
-cdef inline float upper_end(Candidates* found, int64_t wanted) noexcept nogil:
-    """A value that `wanted` of the upper ends, or a few more, do not exceed. Positive floats are ordered as their
-    bits are, so it is found by bisecting those."""
-    cdef int32_t* bits = <int32_t*>found.uppers
-    cdef int32_t middle, low = INT32_MAX, high = 0
-    cdef int64_t k, below, count = found.count
+cdef inline int32_t in_order(int32_t bits) noexcept nogil:
+    """Maps the bits of floats to integers in the same order, and back."""
+    return bits ^ (bits >> 31 & INT32_MAX)
+
+
+cdef inline float float_at(int32_t place) noexcept nogil:
+    cdef int32_t bits = in_order(place)
     cdef float value
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline float upper_end(Candidates* found, int64_t wanted) noexcept nogil:
+    """A value that `wanted` of the upper ends, or a few more, do not exceed. It is found by bisecting bits."""
+    cdef int32_t* bits = <int32_t*>found.uppers
+    cdef int32_t middle, low = INT32_MAX, high = INT32_MIN
+    cdef int64_t k, below, count = found.count
     if count < wanted:
         return INFINITY
     for k in range(count):
-        low, high = min(low, bits[k]), max(high, bits[k])
-    store32(bits + count, splat32(INT32_MAX))
+        low, high = min(low, in_order(bits[k])), max(high, in_order(bits[k]))
+    store32(bits + count, splat32(INT32_MAX))  # NaN
     while low < high:
         middle, below = <int32_t>((<int64_t>low + high) >> 1), 0
         for k from 0 <= k < count by LANES32:
-            below += popcount(lanes_less32(load32(bits + k), splat32(middle + 1)))
+            below += popcount(floats_at_most(load_floats(found.uppers + k), splat_float(float_at(middle))))
         low = middle + 1 if below < wanted else low
         high = high if below < wanted else middle
         if wanted <= below <= wanted + wanted // 16:
             break
-    memcpy(&value, &high, 4)
-    return value
+    return float_at(high)
 
 
 cdef inline int64_t keep_within(Candidates* found, float limit, float upper_end) noexcept nogil:

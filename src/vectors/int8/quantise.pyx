@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
@@ -10,7 +10,7 @@ from ...engine.threads cimport Scratch, Work, run_tasks, scratch_of
 from ...simd.int8 cimport store_low_bytes
 from ...simd.vector cimport *
 from ...util.arrays cimport ceil_div, data_of, doubles, integers, new_aligned_array, round_up
-from ..source cimport Source, greatest_lane, lane_sum, read_values, row_address, source_of
+from ..source cimport Source, greatest_lane, lane_sum, read_values, rescale, row_address, source_of
 from .products cimport UNIT, byte_sums, fetch_row, put_in_panel, words_of
 
 import numpy as np
@@ -39,6 +39,20 @@ cdef inline double squared_length(const double* row, int64_t stride) noexcept no
     return lane_sum(even + odd)
 
 
+cdef inline void subtract_mean(double* row, int64_t columns) noexcept nogil:
+    """Measuring from the first value keeps the rounding small beside the spread, whatever the offset."""
+    cdef double origin = row[0]
+    cdef vec total = splat(0)
+    cdef int64_t k
+    for k in range(columns):
+        row[k] -= origin
+    for k from 0 <= k < columns by LANES:
+        total += load(row + k)
+    origin = lane_sum(total) / columns
+    for k in range(columns):
+        row[k] -= origin
+
+
 @cython.final
 cdef class Frame:
     """The point of a row is (row[chosen] - centre) * scale * scales. If `angular` the row first gets unit
@@ -46,7 +60,8 @@ cdef class Frame:
     nearer than their rows, and only the lower ends of the ranges hold."""
 
     def __cinit__(
-        self, chosen, centre, scales, double scale, int64_t columns, bint angular, bint centred, bint squared
+        self, chosen, centre, scales, double scale, int64_t columns, *, bint angular=False, bint centred=False,
+        bint squared=False, bint inner=False,
     ):
         self.columns, self.width = columns, len(chosen)
         self.stride, self.words = round_up(self.width, STRIDE_UNIT), words_of(self.width)
@@ -54,8 +69,8 @@ cdef class Frame:
         values[0, : self.width], values[1, : self.width] = centre, scale * scales
         self.arrays, self.centre, self.chosen = (values, chosen), doubles(values), integers(chosen)
         self.scales = self.centre + self.stride
-        self.angular, self.centred, self.squared = angular, centred, angular or squared
-        self.factor = scale * scale * (1 + SLACK) * (1 + self.angular)
+        self.angular, self.centred, self.squared, self.inner = angular, centred, angular or squared, inner
+        self.factor = scale * scale * (1 if self.inner else (1 + SLACK) * (1 + self.angular))
         self.least_error = scale * ANGLE_ERROR * self.angular + 1 / RANGE
 
     cdef double* read(self, const Source* source, int64_t index, char* room) noexcept nogil:
@@ -68,16 +83,23 @@ cdef class Frame:
             row[k] = 0
         return row
 
-    cdef Quantised quantise(self, const Source* source, int64_t index, char* room) noexcept nogil:
+    cdef double directed(self, const Source* source, int64_t index, char* room) noexcept nogil:
         cdef double* row = self.read(source, index, room)
+        cdef double largest = 0, length = self.length(row) if self.angular else 1
+        cdef int64_t k
+        if 1 / LENGTH_RANGE < length < LENGTH_RANGE:
+            return length
+        self.read(source, index, room)
+        for k in range(self.columns):
+            largest = max(largest, fabs(row[k]))
+        rescale(row, self.columns, largest)
+        length = self.length(row)
+        return length if 0 < length < INFINITY else NAN
+
+    cdef Quantised quantise(self, const Source* source, int64_t index, char* room) noexcept nogil:
+        cdef double* row = <double*>room
         cdef int64_t k, strand
-        cdef double length = 1
-        if self.centred:
-            self.subtract_mean(row)
-        if self.angular:
-            length = sqrt(squared_length(row, round_up(self.columns, STRIDE_UNIT)))
-            if not 1 / LENGTH_RANGE < length < LENGTH_RANGE:
-                return self.unquantised(source, index, room)
+        cdef double length = self.directed(source, index, room)
         if self.width < self.columns:
             for k in range(self.stride):
                 row[k] = row[self.chosen[k]] if k < self.width else 0
@@ -118,6 +140,9 @@ cdef class Frame:
         cdef int32_t total
         cdef double norm = <double>step * step * byte_sums(rounded, stride, &total)
         cdef double error = (sqrt(lane_sum(squares[0] + squares[1])) + self.least_error) * (1 + SLACK)
+        if self.inner:
+            length = sqrt(max(square, norm)) + self.least_error
+            return Quantised(step, 0, 0, <float>length, <float>(error + SLACK * length), total)
         cdef double margin = error * error / USUAL_ERROR + (USUAL_ERROR + SLACK) * max(square, norm)
         return Quantised(step, <float>(square - margin), <float>(square + margin), <float>norm, <float>error, total)
 
@@ -125,26 +150,17 @@ cdef class Frame:
         """A row that is ruled out against all others if its distances are NaN, and else against none. Its error
         is finite, so that zero times it is zero, but the square of it is not."""
         cdef double* row = self.read(source, index, room)
-        cdef bint missing = False, flat = self.angular
+        cdef bint missing = self.angular  # any other direction is in range
         cdef int64_t k
         for k in range(self.columns):
             missing |= row[k] != row[k]
-            flat &= row[k] == (row[0] if self.centred else 0)
         memset(self.bytes_in(room), 0, 4 * self.words)
-        return Quantised(0, NAN if missing or flat else -INFINITY, INFINITY, 0, 1e30, 0)
+        return Quantised(0, NAN if missing else -INFINITY, INFINITY, 0, 1e30, 0)
 
-    cdef void subtract_mean(self, double* row) noexcept nogil:
-        """Measuring from the first value keeps the rounding small beside the spread, whatever the offset."""
-        cdef double origin = row[0]
-        cdef vec total = splat(0)
-        cdef int64_t k
-        for k in range(self.columns):
-            row[k] -= origin
-        for k from 0 <= k < self.columns by LANES:
-            total += load(row + k)
-        origin = lane_sum(total) / self.columns
-        for k in range(self.columns):
-            row[k] -= origin
+    cdef double length(self, double* row) noexcept nogil:
+        if self.centred:
+            subtract_mean(row, self.columns)
+        return sqrt(squared_length(row, round_up(self.columns, STRIDE_UNIT)))
 
 
 @cython.final

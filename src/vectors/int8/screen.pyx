@@ -68,11 +68,23 @@ cdef struct Workspace:
     quad* band
 
 
-cdef inline vf32 lower_end(
-    const int32_t* totals, const float* steps, const float* lows, int64_t k, vu32 bias, vf32 step
-) noexcept nogil:
-    """Of the first range, without the share of the row of X."""
-    return fmadd_floats(floats_of(load32(totals + k) - bias) * load_floats(steps + k), step, load_floats(lows + k))
+cdef struct Terms:
+    # Of some rows of Y.
+    const float* steps
+    const float* lows
+    const float* norms
+    const float* errors
+
+
+cdef inline vf32 product_error(const Quantised* x, const float* norms, const float* errors) noexcept nogil:
+    return fmadd_floats(splat_float(x.error), load_floats(norms), splat_float(x.norm) * load_floats(errors))
+
+
+cdef inline vf32 lower_end(const Quantised* x, Terms y, const int32_t* totals, int64_t k, bint inner) noexcept nogil:
+    """Of the first range, without the `low` of the row of X."""
+    cdef vf32 product = floats_of(load32(totals + k) - splat32(BYTE_BIAS * x.sum)) * load_floats(y.steps + k)
+    cdef vf32 lower = fmadd_floats(product, splat_float(-x.step if inner else -2 * x.step), load_floats(y.lows + k))
+    return lower - product_error(x, y.norms + k, y.errors + k) if inner else lower
 
 
 @cython.final
@@ -227,10 +239,12 @@ cdef class Screen(Search):
                 space.totals + skipped,
             )
             for r in range(height):
-                if bounds == NULL:
-                    self.first_test(space, i + r, j0, skipped, j1 - j0, space.totals + r * PITCH, False)
+                if self.frame.inner:
+                    self.first_test(space, i + r, j0, skipped, j1 - j0, space.totals + r * PITCH, bounds != NULL, True)
+                elif bounds == NULL:
+                    self.first_test(space, i + r, j0, skipped, j1 - j0, space.totals + r * PITCH, False, False)
                 else:
-                    self.first_test(space, i + r, j0, skipped, j1 - j0, space.totals + r * PITCH, True)
+                    self.first_test(space, i + r, j0, skipped, j1 - j0, space.totals + r * PITCH, True, False)
             space.credit += height * (opening + (j1 - j0 - skipped) * (self.measure.pair_cost - self.screen_cost))
             i += height
         self.flush(space.worker, &space.pending)
@@ -238,28 +252,27 @@ cdef class Screen(Search):
 
     cdef inline void first_test(
         self, Workspace* space, int64_t i, int64_t j0, int64_t skipped, int64_t count, const int32_t* totals,
-        bint by_columns,
+        bint by_columns, bint inner,
     ) noexcept nogil:
         """Row i against the block by the first range, with the columns' bounds too if `by_columns`. It marks the
         vectors that pass, as a branch on each would often be mispredicted."""
         cdef Row* row = space.rows + (i - space.first_row)
-        cdef const float* steps = self.steps + (j0 - self.first_column)
-        cdef const float* lows = self.lows + (j0 - self.first_column)
-        cdef vu32 bias = splat32(BYTE_BIAS * row.quantised.sum)
-        cdef vf32 step = splat_float(-2 * row.quantised.step), lower, least, other
+        cdef int64_t k, marked = 0, at = j0 - self.first_column
+        cdef Quantised x = row.quantised
+        cdef Terms y = Terms(self.steps + at, self.lows + at, self.norms + at, self.errors + at)
+        cdef vf32 lower, least, other
         cdef int32_t marks[MARKS]
-        cdef int64_t k, marked = 0
         row.limit = min(row.limit, self.frame.limit(row_bound(self.request, i)))
-        cdef vf32 low = splat_float(row.quantised.low), room = splat_float(row.limit) - low
+        cdef vf32 low = splat_float(x.low), room = splat_float(row.limit) - low
         if not (by_columns or self.capacity):  # mostly none passes, which this finds in half the time
             least = other = splat_float(INFINITY)
             for k from skipped <= k < count by 2 * LANES32:
-                least = min_floats(lower_end(totals, steps, lows, k, bias, step), least)
-                other = min_floats(lower_end(totals, steps, lows, k + LANES32, bias, step), other)
+                least = min_floats(lower_end(&x, y, totals, k, inner), least)
+                other = min_floats(lower_end(&x, y, totals, k + LANES32, inner), other)
             if not floats_at_most(min_floats(least, other), room):
                 return
         for k from skipped <= k < count by LANES32:
-            marks[marked], lower = <int32_t>k, lower_end(totals, steps, lows, k, bias, step)
+            marks[marked], lower = <int32_t>k, lower_end(&x, y, totals, k, inner)
             marked += 0 != floats_at_most(
                 lower, max_floats(room, load_floats(space.column_limits + k) - low) if by_columns else room
             )
@@ -280,14 +293,19 @@ cdef class Screen(Search):
             k = marks[mark]
             at = j0 + k - self.first_column
             product = floats_of(load32(totals + k) - splat32(BYTE_BIAS * x.sum)) * load_floats(self.steps + at)
-            product *= splat_float(2 * x.step)
-            norms = splat_float(x.norm) + load_floats(self.norms + at)
-            error = splat_float(x.error) + load_floats(self.errors + at)
-            square, doubt = norms - product, norms * splat_float(<float>SLACK)
-            gap = sqrt_floats(square + doubt)
-            lower = max_floats(
-                square - doubt - (gap + gap) * error, splat_float(x.low) + load_floats(self.lows + at) - product
-            )
+            product *= splat_float(x.step if self.frame.inner else 2 * x.step)
+            lower = splat_float(x.low) + load_floats(self.lows + at) - product
+            upper = splat_float(x.high) + load_floats(self.highs + at) - product
+            if self.frame.inner:
+                error = product_error(&x, self.norms + at, self.errors + at)
+                lower, upper = lower - error, upper + error
+            else:
+                norms = splat_float(x.norm) + load_floats(self.norms + at)
+                error = splat_float(x.error) + load_floats(self.errors + at)
+                square, doubt = norms - product, norms * splat_float(<float>SLACK)
+                gap = sqrt_floats(square + doubt)
+                lower = max_floats(square - doubt - (gap + gap) * error, lower)
+                upper = min_floats(upper, (gap + error) * (gap + error))
             limit = splat_float(row.limit)
             if self.request.column_bounds != NULL:
                 limit = max_floats(limit, load_floats(space.column_limits + k))
@@ -302,9 +320,6 @@ cdef class Screen(Search):
                     if not settled(self.request, i, i + 1, j, j + 1):
                         self.take(space, i, j)
                 continue
-            upper = min_floats(
-                splat_float(x.high) + load_floats(self.highs + at) - product, (gap + error) * (gap + error)
-            )
             add_candidates(&row.found, float_bits(lower), float_bits(upper), counting_from(<uint32_t>at), lanes)
             if row.found.count >= row.due:
                 self.thin(space, row)

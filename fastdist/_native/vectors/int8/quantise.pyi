@@ -5,8 +5,8 @@ from ...._base.types import Array, Floats, Indices
 @final
 class Frame:
     def __new__(
-        cls, chosen: Indices, centre: Floats, scales: Floats, scale: float,
-        columns: int, angular: bool, centred: bool, squared: bool,
+        cls, chosen: Indices, centre: Floats, scales: Floats, scale: float, columns: int, *,
+        angular: bool = False, centred: bool = False, squared: bool = False, inner: bool = False,
     ) -> Self: ...  # fmt: skip
 
 def quantise(
