@@ -1,13 +1,14 @@
-"""The compiler's atomic operations, on 64-bit integers."""
+"""The compiler's atomic operations, on 64-bit integers and on bytes."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 
 cdef extern from * nogil:
-    const int __ATOMIC_ACQUIRE, __ATOMIC_RELEASE, __ATOMIC_ACQ_REL
+    const int __ATOMIC_RELAXED, __ATOMIC_ACQUIRE, __ATOMIC_RELEASE, __ATOMIC_ACQ_REL
     int64_t __atomic_load_n(const int64_t* place, int order)
     void __atomic_store_n(int64_t* place, int64_t value, int order)
     int64_t __atomic_exchange_n(int64_t* place, int64_t value, int order)
+    uint8_t exchange_byte "__atomic_exchange_n"(uint8_t* place, uint8_t value, int order)
     int64_t __atomic_fetch_add(int64_t* place, int64_t value, int order)
     bint __sync_bool_compare_and_swap(int64_t* place, int64_t expected, int64_t value)
 
@@ -22,6 +23,11 @@ cdef inline void atomic_store(int64_t* place, int64_t value) noexcept nogil:
 
 cdef inline int64_t atomic_swap(int64_t* place, int64_t value) noexcept nogil:
     return __atomic_exchange_n(place, value, __ATOMIC_ACQ_REL)
+
+
+cdef inline uint8_t atomic_swap_byte(uint8_t* place, uint8_t value) noexcept nogil:
+    """It orders no other memory."""
+    return exchange_byte(place, value, __ATOMIC_RELAXED)
 
 
 cdef inline int64_t atomic_add(int64_t* place, int64_t value) noexcept nogil:

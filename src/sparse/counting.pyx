@@ -1,0 +1,90 @@
+"""Fills and reads the table that counting.pxd describes."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint8_t
+
+from ..engine.threads cimport Work, run_tasks, threads_for
+from ..util.arrays cimport ceil_div, data_of, integers, prefetch
+from ..util.atomics cimport atomic_swap_byte
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    AHEAD = 32  # slots whose cache misses overlap
+    STEP_ENTRIES = 1 << 15
+    ENTRY_COST = 4  # nanoseconds
+
+
+def count_items(cnp.ndarray table, cnp.ndarray starts, cnp.ndarray columns, cnp.ndarray rows, int workers):
+    """Adds the items of these rows (None for all) to a uint8 table of up to 2**32 slots.
+
+    Counts stop at 255. Threads that meet in a slot can lose a step, but never leave it below 2.
+    """
+    (<Counting>Counting.__new__(Counting, table, starts, columns, rows)).start(workers)
+
+
+def unshared(cnp.ndarray table, cnp.ndarray starts, cnp.ndarray columns, cnp.ndarray rows, int workers):
+    """For each of these rows (None for all), how many of its items were counted once."""
+    cdef Counting work = Counting.__new__(Counting, table, starts, columns, rows)
+    result = np.zeros(work.count, np.int64)
+    work.unshared = integers(result)
+    work.start(workers)
+    return result
+
+
+cdef inline void add_one(uint8_t* slot) noexcept nogil:
+    cdef uint8_t seen = slot[0]
+    if seen < 255 and atomic_swap_byte(slot, seen + 1) != seen:
+        atomic_swap_byte(slot, max(seen + 1, 2))
+
+
+@cython.final
+@cython.internal
+cdef class Counting(Work):
+    cdef uint8_t* table
+    cdef const int64_t* starts
+    cdef const int64_t* columns
+    cdef const int64_t* rows
+    cdef int64_t* unshared  # NULL while counting
+    cdef int64_t size, count, step
+
+    def __cinit__(self, table, starts, columns, rows):
+        if not 0 < len(table) <= 1LL << 32:
+            raise ValueError(f"a table of counts cannot have {len(table):,} slots")
+        self.table, self.size = <uint8_t*>data_of(table, 1), len(table)
+        self.starts, self.columns, self.rows = integers(starts), integers(columns), integers(rows)
+        self.count = len(starts) - 1 if rows is None else len(rows)
+        self.step = 1 + STEP_ENTRIES * len(starts) // (len(columns) + len(starts))
+
+    cdef int start(self, int workers) except -1:
+        cdef int64_t tasks = ceil_div(self.count, self.step)
+        return run_tasks(self, tasks, threads_for(<double>tasks * STEP_ENTRIES * ENTRY_COST, workers), None)
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        """An item waits in a ring while its slot is fetched, so that short rows overlap their misses too."""
+        cdef uint8_t* slots[AHEAD]
+        cdef int64_t owners[AHEAD]
+        cdef uint8_t* table = self.table
+        cdef int64_t* unshared = self.unshared
+        cdef const int64_t* columns = self.columns
+        cdef int64_t k, row, at, size = self.size, taken = 0
+        for k in range(task * self.step, min((task + 1) * self.step, self.count)):
+            row = k if self.rows == NULL else self.rows[k]
+            for at in range(self.starts[row], self.starts[row + 1]):
+                if taken >= AHEAD:
+                    visit(slots[taken & AHEAD - 1], unshared, owners[taken & AHEAD - 1])
+                slots[taken & AHEAD - 1], owners[taken & AHEAD - 1] = table + slot_in(size, columns[at]), k
+                prefetch(slots[taken & AHEAD - 1])
+                taken += 1
+        for k in range(min(taken, AHEAD)):
+            visit(slots[k], unshared, owners[k])
+
+
+cdef inline void visit(uint8_t* slot, int64_t* unshared, int64_t owner) noexcept nogil:
+    if unshared == NULL:
+        add_one(slot)
+    else:
+        unshared[owner] += slot[0] == 1
