@@ -22,7 +22,7 @@ from ._api.search import Pairs, iter_pairs, pairs, topk
 from ._api.totals import counts, silhouette, sums
 from ._files import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
 from ._files.dataset import Dataset
-from ._native.strings.levenshtein import levenshtein
+from ._native.strings.pair import levenshtein
 from ._rows.bits import Bits
 from ._rows.sets import Sets
 from ._scipy.condensed import squareform

@@ -3,6 +3,8 @@
 Each formula takes rows `u` and `v` and weights `w` in extended precision and reduces the last axis.
 """
 
+from fractions import Fraction
+
 import mpmath
 import numpy as np
 
@@ -67,6 +69,43 @@ def levenshtein(X, Y):
             row = np.minimum.accumulate(row - places, axis=1) + places  # insertions
         D[i] = row[np.arange(len(Y)), lengths]
     return D
+
+
+def string_distances(X, Y, metric):
+    """Indel, OSA, Damerau-Levenshtein, their normalized forms, Jaro and Jaro-Winkler, one pair at a time."""
+    return np.array([[(_jaro if "jaro" in metric else _edits)(a, b, metric) for b in Y] for a in X])
+
+
+def _edits(a, b, metric):
+    name, D = metric.removeprefix("normalized_"), {}
+    for i in range(len(a) + 1):
+        for j in range(len(b) + 1):
+            ways = [i + j]
+            if i and j:
+                replacing = (a[i - 1] != b[j - 1]) * (2 if name == "indel" else 1)
+                ways = [D[i - 1, j] + 1, D[i, j - 1] + 1, D[i - 1, j - 1] + replacing]
+                p, q = a.rfind(b[j - 1], 0, i - 1), b.rfind(a[i - 1], 0, j - 1)
+                between = (i - p - 2) + (j - q - 2)
+                if min(p, q) >= 0 and (name == "damerau_levenshtein" or (name == "osa" and between == 0)):
+                    ways.append(D[p, q] + between + 1)
+            D[i, j] = min(ways)
+    most = len(a) + len(b) if name == "indel" else max(len(a), len(b))
+    return D[len(a), len(b)] / (1 if name == metric else max(most, 1))
+
+
+def _jaro(a, b, metric):
+    reach, partners = max(max(len(a), len(b)) // 2 - 1, 0), {}
+    for i in range(len(a)):
+        free = [j for j in range(len(b)) if abs(i - j) <= reach and a[i] == b[j] and j not in partners.values()]
+        if free:
+            partners[i] = free[0]
+    if not (m := len(partners)):
+        return float(a != b)
+    transpositions = sum(a[i] != b[j] for i, j in zip(partners, sorted(partners.values()), strict=True)) // 2
+    similarity = (Fraction(m, len(a)) + Fraction(m, len(b)) + Fraction(m - transpositions, m)) / 3
+    prefix = max(k for k in range(min(len(a), len(b), 4) + 1) if a[:k] == b[:k])
+    bonus = Fraction(prefix, 10) if metric == "jaro_winkler" and similarity > Fraction(7, 10) else 0
+    return float((1 - similarity) * (1 - bonus))
 
 
 def topk(D, k, exclude_self=False):

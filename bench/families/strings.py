@@ -1,4 +1,4 @@
-"""Edit distances, beside RapidFuzz and symscan. Reading the strings from Python is timed on both sides."""
+"""Distances of strings, beside RapidFuzz and symscan. Reading the strings from Python is timed on both sides."""
 
 import gzip
 import os
@@ -20,6 +20,16 @@ INVENTED = {
     "order numbers": ("0123456789", 7, 7, "ORD-2024-"),
     **{f"length {length}": (LATIN, length, length, "") for length in (30, 100, 1000, 10_000)},
 }
+# RapidFuzz's module, and how many times as fast a matrix is meant to be.
+MEASURES = {
+    "jaro": ("Jaro", 3),
+    "jaro_winkler": ("JaroWinkler", 3),
+    "indel": ("Indel", 2),
+    "osa": ("OSA", 2),
+    "damerau_levenshtein": ("DamerauLevenshtein", 1),
+}
+# The least similarity of a pair of names, and how many times as fast the search is meant to be.
+SEARCHES = {"jaro_winkler": (0.92, 10), "normalized_indel": (0.85, 30)}
 
 
 def _strings(draw: Draw, kind: str, count: int | None = None, tiny: int = 60) -> list[str]:
@@ -36,15 +46,19 @@ def _strings(draw: Draw, kind: str, count: int | None = None, tiny: int = 60) ->
 
 
 def _rapidfuzz(
-    name: str, prepare: Callable[[Any, Any], Callable[[], Any]], agrees: Any, target: float, share: float = 1
+    name: str,
+    prepare: Callable[[Any, Any], Callable[[], Any]],
+    agrees: Any,
+    target: float,
+    share: float = 1,
+    module: str = "Levenshtein",
 ) -> Peer:
-    """`prepare` takes RapidFuzz's `process` and `Levenshtein` modules."""
+    """`prepare` takes RapidFuzz's `process`, and the module of the metric."""
 
     def imported() -> Callable[[], Any]:
-        from rapidfuzz import process
-        from rapidfuzz.distance import Levenshtein
+        from rapidfuzz import distance, process
 
-        return prepare(process, Levenshtein)
+        return prepare(process, getattr(distance, module))
 
     return Peer(f"RapidFuzz {name}", imported, agrees, target, share)
 
@@ -73,6 +87,67 @@ def similarity(draw: Draw) -> Contest:
         3,
     )
     return Contest(lambda: fd.similarity(X, Y, dtype=np.float32), [peer], Work(written=4 * len(X) * len(Y)))
+
+
+@case(metric=list(MEASURES))
+def names_matrix(draw: Draw, metric: str) -> Contest:
+    """Both sides give four bytes a pair, which is RapidFuzz's default."""
+    X, Y = _strings(draw, "cities", 3000), _strings(draw, "cities", 3000)
+    (module, target), dtype = MEASURES[metric], np.float32 if "jaro" in metric else np.int32
+    rows = X[: len(X) // 10] if metric == "damerau_levenshtein" else X
+
+    def cdist(process: Any, scorers: Any) -> Callable[[], Any]:
+        return lambda: process.cdist(rows, Y, scorer=scorers.distance, workers=draw.threads)
+
+    peer = _rapidfuzz("cdist", cdist, close(1e-6), target, len(rows) / len(X), module)
+    return Contest(lambda: fd.cdist(X, Y, metric, dtype=dtype), [peer], Work(written=4 * len(X) * len(Y)))
+
+
+def _names(draw: Draw, count: int) -> list[str]:
+    """Real names, and beyond those, the start of one with the end of another that is in the same script."""
+    names, count = _strings(draw, "cities", tiny=1000), draw.size(count, 1000)
+    ordered = sorted(names)
+    firsts = draw.rng.integers(len(names), size=max(count - len(names), 0))
+    seconds = (firsts + draw.rng.integers(-2000, 2000, len(firsts))) % len(names)
+    pairs = ((ordered[i], ordered[j]) for i, j in zip(firsts, seconds, strict=True))
+    names += [a[: (len(a) + 1) // 2] + b[len(b) // 2 :] for a, b in pairs]
+    return [names[row] for row in draw.rng.permutation(len(names))[:count]]
+
+
+@case(metric=list(SEARCHES))
+def names_pairs(draw: Draw, metric: str) -> Contest:
+    X, (least, target) = _names(draw, 40_000), SEARCHES[metric]
+
+    def within(process: Any, scorers: Any) -> Callable[[], Any]:
+        def search() -> Any:
+            matcher = process.Matcher(X, scorer=scorers.normalized_similarity)
+            return matcher.within(score_cutoff=least, exclude_self=True, workers=draw.threads)
+
+        return search
+
+    def agrees(ours: fd.Pairs, theirs: Any) -> bool:
+        return 2 * len(ours) == len(theirs.indices) and {*ours.i, *ours.j} == {*theirs.indices}
+
+    peer = _rapidfuzz("Matcher.within", within, agrees, target, module=MEASURES[metric.removeprefix("normalized_")][0])
+    return Contest(lambda: fd.pairs(X, metric=metric, min_similarity=least), [peer])
+
+
+@case(metric=list(SEARCHES))
+def names_at_scale(draw: Draw, metric: str) -> Contest:
+    """RapidFuzz looks up the first thousand names alone."""
+    X, (least, target) = _names(draw, 1_000_000), SEARCHES[metric]
+    queries = X[:1000]
+
+    def within(process: Any, scorers: Any) -> Callable[[], Any]:
+        matcher = process.Matcher(X, scorer=scorers.normalized_similarity)
+        return lambda: matcher.within(queries, score_cutoff=least, workers=draw.threads)
+
+    def agrees(ours: fd.Pairs, theirs: Any) -> bool:
+        return bool(len(queries) + (ours.i < len(queries)).sum() + (ours.j < len(queries)).sum() == len(theirs.indices))
+
+    module, share = MEASURES[metric.removeprefix("normalized_")][0], min(2 * len(queries) / len(X), 1)  # of a triangle
+    peer = _rapidfuzz("Matcher.within", within, agrees, target, share, module)
+    return Contest(lambda: fd.pairs(X, metric=metric, min_similarity=least), [peer])
 
 
 @case(kind=["words", "length 1000"], quick=True)

@@ -168,6 +168,9 @@ def result_type(comparison: Comparison, wanted: Any) -> "np.dtype[Any]":
     if dtype.kind not in "iu" or not dtype.isnative or not comparison.metric.counts:
         allowed = "float64, float32 or an integer type" if comparison.metric.counts else "float64 or float32"
         raise BadValue(Argument("dtype"), f" for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
+    if comparison.has_missing:
+        fault = f"a missing string is at distance NaN, which {dtype} cannot hold: drop it, fill it in, or leave out "
+        raise BadValue(fault, Argument("dtype"))
     largest = comparison.x._largest_count(comparison.y, comparison.metric)
     if largest > np.iinfo(dtype).max:
         raise ValueError(f"{name} can reach {largest:,.0f} here, which does not fit {dtype}")

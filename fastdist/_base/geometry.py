@@ -81,12 +81,19 @@ class Tversky:
 
 @dataclass(frozen=True)
 class Edits:
-    """The least number of insertions, deletions and substitutions, perhaps over the length of the longer string."""
+    """The least number of insertions and deletions, and perhaps of replacements and swaps. If `normalized`, it is
+    divided by the most that strings of those lengths can need."""
 
     normalized: bool = False
+    replacements: bool = True
 
 
-Geometry = Norm | Angle | Product | Arc | Mismatches | Overlap | Tversky | Edits
+@dataclass(frozen=True)
+class Jaro:
+    """Jaro's similarity is at most (m / a + m / b + 1) / 3 for strings of lengths a and b that share m code points."""
+
+
+Geometry = Norm | Angle | Product | Arc | Mismatches | Overlap | Tversky | Edits | Jaro
 
 
 def tversky_weights(geometry: Geometry | None, params: Params) -> tuple[float, float]:

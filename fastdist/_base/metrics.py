@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from . import geometry
 from .errors import Argument, BadValue
-from .geometry import Angle, Arc, Edits, Geometry, Mismatches, Norm, Overlap, Product, Tversky
+from .geometry import Angle, Arc, Edits, Geometry, Jaro, Mismatches, Norm, Overlap, Product, Tversky
 from .types import Floats, Params
 
 Kind = Literal["vectors", "sparse rows", "bits", "sets", "strings"]
@@ -59,10 +59,19 @@ def _alpha_is_beta(params: Params) -> bool:
     return params.get("alpha") == params.get("beta")
 
 
+def _edit_metrics(name: str, replacements: bool = True) -> tuple[Metric, Metric]:
+    """A count of edits, and its normalized form."""
+    count = Metric(name, STRINGS, "", NORMALIZE, geometry=Edits(False, replacements), counts=True)
+    share = Metric(f"normalized_{name}", STRINGS, "", NORMALIZE, largest=1, similarity="complement")
+    return count, share._replace(geometry=Edits(True, replacements))
+
+
 DENSE: tuple[Kind, ...] = ("vectors",)
 NUMBERS: tuple[Kind, ...] = ("vectors", "sparse rows")
 BINARY: tuple[Kind, ...] = ("bits", "sets")
+STRINGS: tuple[Kind, ...] = ("strings",)
 W = ("w",)
+NORMALIZE = ("normalize",)
 HAMMING_ALIASES = "matching hamm ha h"
 JACCARD = Overlap(geometry.jaccard_slope)
 
@@ -105,7 +114,7 @@ METRICS = (
            geometry=Overlap(geometry.sokalsneath_slope), reads="truths"),
     Metric("yule", (*NUMBERS, "bits"), "", W, largest=2, similarity="complement", reads="truths"),
 
-    Metric("hamming", (*BINARY, "strings"), HAMMING_ALIASES, geometry=Mismatches(), counts=True, reads="labels"),
+    Metric("hamming", BINARY, HAMMING_ALIASES, geometry=Mismatches(), counts=True, reads="labels"),
     Metric("cosine", BINARY, "cos", largest=1, similarity="complement", geometry=Overlap(geometry.cosine_slope),
            reads="truths"),
     Metric("tanimoto", BINARY, largest=1, similarity="complement", geometry=JACCARD, reads="truths"),
@@ -116,8 +125,14 @@ METRICS = (
     Metric("tversky", BINARY, "", ("alpha", "beta"), largest=1, similarity="complement", symmetric=_alpha_is_beta,
            geometry=Tversky(), reads="truths"),
 
-    Metric("levenshtein", ("strings",), geometry=Edits(), counts=True),
-    Metric("normalized_levenshtein", ("strings",), largest=1, similarity="complement", geometry=Edits(normalized=True)),
+    Metric("hamming", STRINGS, HAMMING_ALIASES, NORMALIZE, geometry=Mismatches(), counts=True, reads="labels"),
+    *_edit_metrics("levenshtein"),
+    *_edit_metrics("indel", replacements=False),
+    *_edit_metrics("osa"),
+    *_edit_metrics("damerau_levenshtein"),
+    Metric("jaro", STRINGS, "", NORMALIZE, largest=1, similarity="complement", geometry=Jaro()),
+    Metric("jaro_winkler", STRINGS, "", ("prefix_weight", *NORMALIZE), largest=1, similarity="complement",
+           geometry=Jaro()),
 )
 # fmt: on
 

@@ -112,6 +112,9 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add("--alpha", type=float, help="the order of the alpha-divergence; tversky: the weight of a row's own items")
     add("--beta", type=float, help="tversky: the weight of its neighbour's own items")
     add("--min-overlap", type=positive, metavar="N", help="the fewest shared columns that nan_correlation needs")
+    add("--prefix-weight", type=float, metavar="W", help="of jaro_winkler (default: 0.1)")
+    add("--normalize", action="store_const", const=True, help="strings: ignore case, accents and spacing")
+    add("--sort-words", dest="normalize", action="store_const", const="sorted", help="strings: and the order of words")
 
     group = command.add_argument_group("layout of the input", "Columns go by name, or by number from 1.")
     add = group.add_mutually_exclusive_group().add_argument

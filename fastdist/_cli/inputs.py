@@ -48,7 +48,11 @@ class Inputs:
         self.named_by_texts = first.named_by_texts
         reference = None if second is None else in_column_order(first, second)
         comparison = compare(
-            first.rows, reference, options.metric, given(options, "p", "alpha", "beta", "min_overlap"), options.workers
+            first.rows,
+            reference,
+            options.metric,
+            given(options, "p", "alpha", "beta", "min_overlap", "prefix_weight", "normalize"),
+            options.workers,
         )
         self.X: Any = comparison.x
         self.Y: Any = None if second is None else comparison.y

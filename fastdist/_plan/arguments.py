@@ -41,9 +41,9 @@ def checked(X: Any, Y: Any, metric: Any, params: Params, workers: int | None, na
     if y is not None:
         x = aligned(x, y)
     found = _checked_metric(x, metric, params)
-    x = x._admitted(found, names[0])
+    x = x._normalized(params.get("normalize"))._admitted(found, names[0])
     if y is not None:
-        y = y._admitted(found, names[1])
+        y = y._normalized(params.get("normalize"))._admitted(found, names[1])
     params = {key: _parameter(value, key, x._names or getattr(y, "_names", None)) for key, value in params.items()}
     params = x._completed(y, found, params)
     return Comparison(x, x if y is None else y, found, params, worker_count(workers), transform)
@@ -53,13 +53,13 @@ def admit(comparison: Comparison, value: Any, name: str) -> Rows:
     """More of the user's rows, checked as `checked` would, and aligned with the comparison's y."""
     y, metric = comparison.y, comparison.metric
     if not comparison.has_kernel:
-        return aligned(function_rows(value, name, comparison.params["input"]), y)
+        return aligned(function_rows(value, name, beside=y, **comparison.params["input"]), y)
     rows = as_rows(value if comparison.transform is None else comparison.transform(value), name, metric.name, y)
     if type(rows) is not type(y):
         y = promoted(y, rows)
         if (meant := _checked_metric(y, metric.name, comparison.params).name) != metric.name:
             raise BadValue(f"for these rows {metric.name} is {meant}: make the index with ", Argument("metric", meant))
-    return aligned(rows, y)._admitted(metric, name)
+    return aligned(rows, y)._normalized(comparison.params.get("normalize"))._admitted(metric, name)
 
 
 def runnable(comparison: Comparison, names: tuple[str, str]) -> Comparison:

@@ -57,9 +57,13 @@ class Comparison:
         return self.x._largest(self.y, self.metric)
 
     @property
+    def has_missing(self) -> bool:
+        return self.x._has_missing() or self.y._has_missing()
+
+    @property
     def dtype(self) -> type[np.generic]:
         """The default type of a matrix."""
-        return np.int32 if self.metric.counts else np.float64
+        return np.int32 if self.metric.counts and not self.has_missing else np.float64
 
     def measure(self, similarity: bool = False, single: bool = False, swapped: bool = False) -> Measure:
         x, y = (self.y, self.x) if swapped else (self.x, self.y)

@@ -14,6 +14,7 @@ KEYWORDS = {
     "workers": ("", "n_jobs jobs threads n_threads nthreads num_threads num_workers n_workers"),
     "metric": ("", "distance scorer measure space"),
     "progress": ("", "verbose show_progress show_progress_bar"),
+    "normalize": ("metrics of strings", "processor preprocess normalise"),
     "w": ("", "weight weights"),
     "priority": ("dedup", ""),
     "against": ("dedup", "reference"),

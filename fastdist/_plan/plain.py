@@ -1,6 +1,6 @@
 """The one plain path, for what no kernel reads: functions as metrics, long doubles, and labels for hamming."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from functools import partial
 from typing import Any, cast
 
@@ -10,7 +10,13 @@ from .._base.metrics import VECTORS, Metric
 from .._base.types import Array, Params, Progress
 from .._native.engine.core import Request
 from .._native.vectors.parameters import checked_power, checked_weights
+from .._rows.bits import Bits
+from .._rows.foreign import as_column, first_present, is_code
+from .._rows.inputs import aligned, as_rows, suggests_strings
+from .._rows.objects import Objects
+from .._rows.sets import Sets
 from .._rows.sparse_formats import is_sparse
+from .._rows.strings import Strings
 from .._rows.vector_measures import is_long
 from .._rows.vectors import Vectors, as_floats
 from .comparison import Comparison
@@ -65,7 +71,7 @@ def checked(params: Params, columns: int) -> Params:
 
 class PlainComparison(Comparison):
     """Works row by row in Python. `params` holds the `formula`, with its parameters bound, the `dtype` of the
-    result, and for a function the type of its `input`."""
+    result, and for a function how `function_rows` prepares its `input`."""
 
     __slots__ = ()
 
@@ -76,9 +82,12 @@ class PlainComparison(Comparison):
         result: type[np.generic] = self.params["dtype"]
         return result
 
+    def _arrays(self) -> tuple[Array, Array]:
+        return cast(Vectors | Objects, self.x).gathered(), cast(Vectors | Objects, self.y).gathered()
+
     def _each_row(self, triangle: bool, progress: Progress) -> Iterator[tuple[int, int, Array]]:
         """i, j and the distances of row i to the rows from j on."""
-        x, y = cast(Vectors, self.x).gathered(), cast(Vectors, self.y).gathered()
+        x, y = self._arrays()
         for i, row in enumerate(x):
             j = i + 1 if triangle else 0
             yield i, j, self.params["formula"](row, y[j:])
@@ -92,7 +101,7 @@ class PlainComparison(Comparison):
             start += len(values)
 
     def paired(self, progress: Progress) -> Array:
-        x, y = cast(Vectors, self.x).gathered(), cast(Vectors, self.y).gathered()
+        x, y = self._arrays()
         return np.array([self.params["formula"](u, y[i : i + 1])[0] for i, u in enumerate(x)], self.dtype)
 
     def search(self, request: Request, progress: Progress) -> None:
@@ -112,7 +121,7 @@ def _by_formula(metric: Metric, params: Params, u: Array, rows: Array) -> Any:
 def _by_function(function: Formula, params: Params, u: Array, rows: Array) -> Array:
     values = np.empty(len(rows))
     for j, v in enumerate(rows):
-        values[j] = function(u, v, **params)
+        values[j] = np.nan if u is None or v is None else function(u, v, **params)
     return values
 
 
@@ -144,7 +153,20 @@ def compare_by_formula(comparison: Comparison, names: tuple[str, str]) -> Compar
     return kind(converted[0], converted[1], metric, comparison.params, comparison.workers)
 
 
-def function_rows(value: Any, name: str, dtype: Any = None) -> Vectors:
+def function_rows(
+    value: Any, name: str, beside: Any = None, dtype: Any = None, normalize: object = None
+) -> Vectors | Objects:
+    """The rows as a function gets them."""
+    if isinstance(value, Objects):
+        return value
+    if isinstance(value, Strings | Bits | Sets):
+        return Objects.of(value._normalized(normalize))
+    if (items := as_column(value)) is not None:
+        first = first_present(items)
+        if isinstance(first, Set):
+            return Objects.of(Sets.from_iterables(items))
+        if isinstance(first, str) or is_code(first) or (first is None and suggests_strings(beside)):
+            return function_rows(as_rows(items, name, beside=beside), name, normalize=normalize)
     if is_sparse(value):
         raise TypeError("a function as the metric needs dense rows: for sparse rows, name a metric")
     rows = Vectors.of(value, name)
@@ -157,15 +179,20 @@ def compare_by_function(
     """As in SciPy, a function that bears a metric's name gets that metric's input type and defaults."""
     if not callable(function):
         raise TypeError(f"metric must be a name or a function, not {type(function).__name__}")
-    x, dtype = function_rows(X, names[0]), None
-    y = None if Y is None else function_rows(Y, names[1])._aligned_to(x)
+    normalize = params.get("normalize")
+    x = function_rows(X, names[0], Y, normalize=normalize)
+    y = None if Y is None else aligned(function_rows(Y, names[1], x, normalize=normalize), x)
+    how: Params = {}
+    if x._kind == "strings":
+        how["normalize"], params = normalize, {key: params[key] for key in params if key != "normalize"}
     namesake = VECTORS.get(getattr(function, "__name__", ""))
-    if namesake is not None:
+    if namesake is not None and isinstance(x, Vectors):
         takes_floats = namesake.reads == "labels" or namesake is VECTORS["jaccard"]  # SciPy's one exception
-        dtype = float if namesake.reads == "numbers" or (takes_floats and x.array.dtype != bool) else bool
-        x, y = function_rows(X, names[0], dtype), None if Y is None else function_rows(Y, names[1], dtype)
-        params = {**params, **x._completed(y, namesake, params)}
+        how["dtype"] = float if namesake.reads == "numbers" or (takes_floats and x.array.dtype != bool) else bool
+        x = cast(Vectors, function_rows(X, names[0], **how))
+        y = None if y is None else function_rows(Y, names[1], **how)
+        params = {**params, **x._completed(cast(Vectors | None, y), namesake, params)}
         if namesake.reads == "labels":
             params.setdefault("w", np.ones(x.columns))
-    plain = {"formula": partial(_by_function, function, params), "dtype": np.float64, "input": dtype}
+    plain = {"formula": partial(_by_function, function, params), "dtype": np.float64, "input": how}
     return PlainComparison(x, x if y is None else y, Metric("the given function"), plain, workers)

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
-from .._base.geometry import Angle, Arc, Edits, Mismatches, Norm, Overlap, Product, Tversky
+from .._base.geometry import Angle, Arc, Edits, Jaro, Mismatches, Norm, Overlap, Product, Tversky
 from .._base.metrics import Kind
 from .._base.types import Progress
 from .._native.engine.core import Request
@@ -33,7 +33,7 @@ METHODS = {
     "screen": Reach(("vectors",), (Norm, Angle, Product), mirrors=True),
     "kd_tree": Reach(("vectors",), (Norm, Arc)),
     "inverted_index": Reach(("sets", "sparse rows"), None),
-    "pass_join": Reach(("strings",), (Edits,)),
+    "pass_join": Reach(("strings",), (Edits, Jaro, Mismatches)),
 }
 
 

@@ -46,7 +46,7 @@ def as_rows(value: Any, name: str, metric: Any = None, beside: Any = None) -> Ro
             raise TypeError(f"the rows of {name} are MinHash objects: pass their .hashvalues, and compare by hamming")
     meant = _are_strings(items)
     if meant is None:
-        meant = any(map(_suggests_strings, (value, metric, beside)))
+        meant = any(map(suggests_strings, (value, metric, beside)))
     return Strings(encode(items, name)) if meant else Vectors.of(value, name, reads_labels(metric))
 
 
@@ -81,12 +81,12 @@ def _are_strings(items: list[Any]) -> bool | None:
     return None
 
 
-def _suggests_strings(value: Any) -> bool:
+def suggests_strings(value: Any) -> bool:
     """Of a metric, or of a collection."""
     if isinstance(value, str):
         return value.lower() in TABLES["strings"] and value.lower() not in VECTORS
     if isinstance(value, Rows):
-        return isinstance(value, Strings)
+        return value._kind == "strings"
     if isinstance(value, np.ndarray) and value.dtype.kind in "UT":
         return value.ndim == 1
     return bool(_are_strings(as_column(value) or []))

@@ -22,8 +22,8 @@ class Rows:
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         raise TypeError(
-            f"{type(self).__name__} are not an array, so neither NumPy nor a function as the metric can read them: "
-            "pass them to fastdist with the name of a metric" + (", or take .packed" if self._kind == "bits" else "")
+            f"{type(self).__name__} are not an array, so NumPy cannot read them: "
+            "pass them to fastdist as they are" + (", or take .packed" if self._kind == "bits" else "")
         )
 
     def _metric(self, spelling: str) -> Metric:
@@ -54,6 +54,10 @@ class Rows:
         self._check(metric, name)
         return self
 
+    def _normalized(self, how: object) -> Self:
+        """These rows as the parameter `normalize` wants them."""
+        return self
+
     def _check(self, metric: Metric, name: str) -> None:
         """Refuses rows that the metric is not defined for. `name` is what the user calls them."""
 
@@ -66,6 +70,10 @@ class Rows:
 
     def _rare(self, other: Self, metric: Metric, params: Params) -> bool:
         """Whether the values are of a type that no kernel reads."""
+        return False
+
+    def _has_missing(self) -> bool:
+        """Whether some rows are at distance NaN from all, even where the metric counts."""
         return False
 
     def _largest(self, other: Self, metric: Metric) -> float:

@@ -4,8 +4,32 @@
 
 #include "simd/vector.h"
 
-PRIMITIVE vu32 add_lanes(vu32 a, vu32 b, int bits) {
-    return bits == 16 ? (vu32)((vu16)a + (vu16)b) : bits == 32 ? a + b : (vu32)((vu64)a + (vu64)b);
+typedef VECTOR_OF(int16_t) vi16;
+typedef VECTOR_OF(int64_t) vi64;
+
+/* `sign` is u or i. A comparison sets all bits of the lanes where it holds. */
+#define BY_LANES(sign, a, operator, b)                           \
+    (bits == 16   ? (vu32)((v##sign##16)(a) operator(v##sign##16)(b)) \
+     : bits == 32 ? (vu32)((v##sign##32)(a) operator(v##sign##32)(b)) \
+                  : (vu32)((v##sign##64)(a) operator(v##sign##64)(b)))
+PRIMITIVE vu32 add_lanes(vu32 a, vu32 b, int bits) { return BY_LANES(u, a, +, b); }
+PRIMITIVE vu32 subtract_lanes(vu32 a, vu32 b, int bits) { return BY_LANES(u, a, -, b); }
+PRIMITIVE vu32 greater_lanes(vu32 a, vu32 b, int bits) { return BY_LANES(i, a, >, b); }
+PRIMITIVE vu32 zero_lanes(vu32 v, int bits) { return BY_LANES(u, v, ==, splat32(0)); }
+
+PRIMITIVE vu32 splat_lanes(uint64_t value, int bits) {
+    return bits == 16 ? (vu32)((uint16_t)value + (vu16){0}) : bits == 32 ? splat32(value) : (vu32)(value + (vu64){0});
+}
+
+/* The number of set bits in each lane. */
+PRIMITIVE vu32 count_lanes(vu32 v, int bits) {
+#ifdef __AVX512VPOPCNTDQ__
+    if (bits == 16) return tally(v & 0xffff) | tally(v >> 16) << 16;
+#else
+    if (bits == 16) return (vu32)((vu16)tally(v) * 0x0101 >> 8);
+#endif
+    vu64 halves = (vu64)tally_total(tally(v));
+    return (vu32)(bits == 32 ? halves : (halves + (halves >> 32)) & 0xffffffff);
 }
 
 /* The highest bit of each 64-bit lane, as its lowest. */

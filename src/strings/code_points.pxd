@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 
 cdef enum:
     MOST_CODE_POINTS = 1_000_000  # two unrelated strings of this length take about twenty seconds
+    MISSING = 0x110000  # past Unicode; a missing string is stored as this one code point
     LOOK_AHEAD = 24  # strings that are fetched before they are read
 
 
@@ -18,9 +19,10 @@ cdef struct String:
 
 @cython.final
 cdef class CodePoints:
-    """String i is points[starts[i]:starts[i + 1]]. Unless `wide`, every code point is below 256."""
+    """String i is points[starts[i]:starts[i + 1]]. Unless `wide`, every code point but MISSING is below 256."""
     cdef readonly cnp.ndarray points, starts
-    cdef readonly int64_t count, shortest, longest
+    cdef readonly int64_t count, missing
+    cdef readonly int64_t shortest, longest  # of those that are not missing
     cdef readonly bint wide
     cdef const uint32_t* point_data
     cdef const int64_t* start_data
@@ -36,6 +38,10 @@ cdef inline int64_t length_at(CodePoints strings, int64_t i) noexcept nogil:
 
 cdef inline String string_at(CodePoints strings, int64_t i) noexcept nogil:
     return String(&strings.point_data[strings.start_data[i]], length_at(strings, i))
+
+
+cdef inline bint is_missing(String string) noexcept nogil:
+    return string.length == 1 and string.points[0] == MISSING
 
 
 cdef inline double mean_length(CodePoints strings) noexcept nogil:

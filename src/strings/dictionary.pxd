@@ -1,8 +1,10 @@
-"""What a search by edit distance builds from Y: the distinct strings by length, and tables of their pieces.
+"""What a search among strings builds from Y: the distinct strings by length, and tables of their pieces.
 
 Two facts rule pairs out. An edit adds at most one code point and removes at most one, so the counts of code points
 in strings k edits apart differ by at most 2k in all, less the gap between their lengths. And if a string is cut into
-more than k pieces, the edits leave one of them whole.
+more than k pieces, the edits leave one of them whole. Where swaps are edits, a code point is left out between
+pieces, so that a swap too spoils only one. For Jaro's m matches the counts differ by at most the two lengths less 2m,
+and the tables are of prefixes, as Winkler's bonus lets only the few strings that share one differ more.
 """
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t

@@ -11,7 +11,7 @@ from ..engine.threads cimport Scratch, Work, run_tasks, scratch_of, threads_for
 from ..util.arrays cimport ceil_div, data_of, doubles, integers, new_array, prefetch
 from ..util.hashing cimport bucket_of, fibonacci_hash, mixed
 from .code_points cimport LOOK_AHEAD, CodePoints, String, mean_length, string_at
-from .edits cimport most_edits
+from .formulas cimport INDEL, JARO, LONGEST_PREFIX, Formula, formula_of, most_edits, swaps
 
 import numpy as np
 
@@ -37,6 +37,11 @@ cdef inline void enter(Entries entries, int64_t k, uint64_t sketch, int64_t plac
 def dictionary(CodePoints source, int workers):
     """The arrays of a Dictionary, with the `following` of its equal rows second."""
     distinct, following = equal_rows((source.points, None), source.starts)
+    if source.missing:  # they match nothing, not even one another
+        missing = source.missing_rows()
+        distinct = distinct[distinct != missing[0]]
+        if len(following):
+            following[missing] = 0
     lengths = np.diff(source.starts).astype(np.min_scalar_type(source.longest))[distinct]
     order = lengths.argsort(kind="stable")
     cdef int64_t count = len(order)
@@ -104,7 +109,16 @@ cdef cnp.ndarray prefix_information(const Dictionary* strings, LengthGroup group
     return result
 
 
-def piece_tables(arrays, double radius, bint normalized, bint triangle, double weight, int workers):
+cdef int64_t table_count(Formula formula, double radius, int64_t length, bint triangle) noexcept:
+    if formula.kind == JARO:
+        return min(length, <int64_t>LONGEST_PREFIX) if formula.prefix_weight else 0
+    cdef double stretch = (1 + radius * (formula.kind == INDEL)) / max(1 - radius, 1e-3)
+    cdef int64_t longest_query = <int64_t>(length * stretch + 1e-6) if formula.normalized and not triangle else length
+    cdef int64_t pieces = 1 + most_edits(formula, radius, length, longest_query)
+    return pieces if pieces <= MOST_PIECES and pieces + (pieces - 1) * swaps(formula.kind) <= length else 0
+
+
+def piece_tables(arrays, tuple metric, double radius, bint triangle, double weight, int workers):
     """A table for each piece of each group, enough for a search within `radius`: each group's first table and one
     more, the tables, and their words.
 
@@ -112,22 +126,28 @@ def piece_tables(arrays, double radius, bint normalized, bint triangle, double w
     """
     cdef Hashing work = Hashing.__new__(Hashing)
     work.dictionary = dictionary_of(arrays)
-    cdef int64_t g, pieces, size = 0, largest = 0, group_count = work.dictionary.group_count
-    cdef double stretch = 1 / max(1 - radius, 1e-3) if normalized and not triangle else 1
+    cdef int64_t g, t, pieces, buckets, size = 0, largest = 0, group_count = work.dictionary.group_count
+    cdef Formula formula = formula_of(metric, False)
     cdef LengthGroup group
     first_tables = np.zeros(group_count + 1, np.int64)
     cdef int64_t* first = integers(first_tables)
     for g in range(group_count):
         group = work.dictionary.groups[g]
-        pieces = 1 + most_edits(radius, <int64_t>(group.length * stretch + 1e-6), normalized)
-        if pieces > min(group.length, MOST_PIECES) or pieces * STRINGS_PER_PIECE > group.count * weight:
+        pieces = table_count(formula, radius, group.length, triangle)
+        if pieces * STRINGS_PER_PIECE > group.count * weight:
             pieces = 0
         first[g + 1], largest = first[g] + pieces, max(largest, group.count)
     tables = np.empty((first[group_count], sizeof(Table) // 8), np.int64)
     work.tables = <Table*>integers(tables)
     for g in range(group_count):
-        if first[g] < first[g + 1]:
-            size = cut(&work.dictionary, g, first[g + 1] - first[g], weight, size, work.tables + first[g])
+        group, pieces = work.dictionary.groups[g], first[g + 1] - first[g]
+        # A few strings of other keys in a bucket cost nothing to filter, and few starts stay in cache.
+        buckets = <int64_t>(group.count * weight) // 4 + 1
+        for t in range(pieces):
+            work.tables[first[g] + t] = Table(g, 0, t + 1, 0, buckets, size)  # prefixes, unless they are cut
+            size += buckets + 1 + 3 * group.count
+        if pieces and formula.kind != JARO:
+            cut(&work.dictionary, group, pieces, swaps(formula.kind), work.tables + first[g])
             PyErr_CheckSignals()
     words, workers = np.zeros(size + PADDING, np.uint32), threads_for(3.0 * size, workers)
     work.words, work.scratch = <uint32_t*>data_of(words, 4), Scratch.__new__(Scratch, workers, 8 * largest)
@@ -135,25 +155,21 @@ def piece_tables(arrays, double radius, bint normalized, bint triangle, double w
     return first_tables, tables, words
 
 
-cdef int64_t cut(
-    const Dictionary* strings, int64_t g, int64_t pieces, double weight, int64_t offset, Table* tables
-) except -1:
-    """Lays out the tables of a group, whose pieces should all tell as much. Returns the offset after them."""
-    cdef LengthGroup group = strings.groups[g]
+cdef int cut(const Dictionary* strings, LengthGroup group, int64_t pieces, int64_t spacing, Table* tables) except -1:
+    """Places the pieces of a group, which should all tell as much, with `spacing` code points between them."""
     cdef cnp.ndarray information = prefix_information(strings, group)
     cdef const double* totals = doubles(information)
-    # A few strings of other keys in a bucket cost nothing to filter, and few starts stay in cache.
-    cdef int64_t left, start, end = 0, buckets = <int64_t>(group.count * weight) // 4 + 1
+    cdef int64_t later, end, start = 0
     cdef uint64_t power
-    cdef double goal
-    for left in range(pieces, 0, -1):
-        start, end, power = end, end + 1, fibonacci_hash(1)
-        goal = totals[start] + (totals[group.length] - totals[start]) / left
-        while end <= group.length - left and (left == 1 or totals[end] + totals[end + 1] < 2 * goal):
+    cdef double goal, used
+    for later in range(pieces - 1, -1, -1):
+        end, power, used = start + 1, fibonacci_hash(1), 1 - spacing * later / <double>(group.length - start)
+        goal = totals[start] + (totals[group.length] - totals[start]) * used / (later + 1)
+        while end < group.length - later * (1 + spacing) and (later == 0 or totals[end] + totals[end + 1] < 2 * goal):
             end, power = end + 1, fibonacci_hash(power)
-        tables[pieces - left] = Table(g, start, end - start, power, buckets, offset)
-        offset += buckets + 1 + 3 * group.count
-    return offset
+        tables.start, tables.size, tables.power = start, end - start, power
+        tables, start = tables + 1, end + spacing
+    return 0
 
 
 @cython.final

@@ -15,12 +15,13 @@ from ..simd.strings cimport store_wanted
 from ..simd.vector cimport LANES32, lanes_less32, load32, splat32, tally, tally_total, vu32
 from ..util.arrays cimport aligned, ceil_div, data_of, integers, prefetch
 from ..util.hashing cimport bucket_of
-from .bit_vectors cimport low_bits, mark, marked_distance
-from .code_points cimport CodePoints, String, string_at
+from .bit_vectors cimport low_bits
+from .code_points cimport CodePoints, String, is_missing, string_at
 from .dictionary cimport CLASSES, LONGEST_SKETCHED, MOST_PIECES, Dictionary, Entries, LengthGroup, Table, bucket
 from .dictionary cimport counts_in, dictionary_of, extended, sketch_of, string_in
-from .edits cimport edit_value, most_edits
-from .levenshtein cimport STRIP, PairWorkspace, edit_distance
+from .formulas cimport INDEL, JARO, LONGEST_PREFIX, Formula, edit_scale, formula_of, most_edits
+from .jaro cimport fewest_matches
+from .pair cimport STRIP, PairWorkspace, pair_bytes, pair_value, pattern_values
 
 cnp.import_array()
 
@@ -33,11 +34,6 @@ cdef enum:
 
 cdef struct Effort:
     int64_t probes, sketches, hits, steps, found
-
-
-cdef struct Candidate:
-    String text
-    int32_t place, edits
 
 
 cdef struct Query:
@@ -54,7 +50,9 @@ cdef struct Query:
     # A bit for each place that has been a candidate. Unless `overflowed`, those are all still listed.
     uint8_t* met
     bint overflowed
-    Candidate candidates[MOST_CANDIDATES]
+    String candidates[MOST_CANDIDATES]
+    int32_t places[MOST_CANDIDATES]
+    double distances[MOST_CANDIDATES]
     int64_t count, measured
     int32_t near[MOST_CANDIDATES]
     Effort effort  # of this worker
@@ -79,15 +77,17 @@ cdef class Lookup(Search):
     cdef const Table* tables
     cdef uint32_t* words
     cdef Scratch scratch
-    cdef bint triangle, wide, normalized
+    cdef Formula formula
+    cdef bint triangle, wide
     cdef int64_t count, step, longest
     cdef double weight, most_steps
 
-    def __cinit__(self, Request request, CodePoints x, built, bint wide, bint normalized):
-        self.request, self.x, self.built, self.wide, self.normalized = request, x, built, wide, normalized
+    def __cinit__(self, Request request, CodePoints x, built, bint wide, tuple metric):
+        self.request, self.x, self.built, self.wide, self.formula = request, x, built, wide, formula_of(metric, False)
         self.dictionary, self.triangle = dictionary_of(built[:7]), request.triangle
         self.first_table, self.tables = integers(built[7]), <Table*>integers(built[8])
-        self.words, self.longest = <uint32_t*>data_of(built[9], 4), self.dictionary.groups[len(built[4]) - 1].length
+        self.words = <uint32_t*>data_of(built[9], 4)
+        self.longest = self.dictionary.groups[len(built[4]) - 1].length if len(built[4]) else 0
         self.weight, self.most_steps = 1, INFINITY
 
     def trial(self, int64_t count, double weight, double most_steps):
@@ -109,10 +109,10 @@ cdef class Lookup(Search):
     cdef int launch(self, double cost, int workers, object progress) except -1:
         cdef int64_t worker, prefix_bytes = 8 * (self.x.longest + 1)
         cdef int64_t query_bytes = aligned(sizeof(Query) + prefix_bytes + self.met_bytes())
-        cdef int64_t pair_bytes = sizeof(PairWorkspace) + max(self.x.longest, self.longest)
+        cdef int64_t space_bytes = pair_bytes(self.formula, max(self.x.longest, self.longest))
         cdef Query* query
         self.prepare(Measure.__new__(Measure), self.request, cost, workers, False)  # it measures for itself
-        self.scratch = Scratch.__new__(Scratch, self.workers, query_bytes + pair_bytes)
+        self.scratch = Scratch.__new__(Scratch, self.workers, query_bytes + space_bytes)
         for worker in range(self.workers):
             query = self.query(worker)
             query.prefixes, query.met = <uint64_t*>(query + 1), <uint8_t*>(query + 1) + prefix_bytes
@@ -127,9 +127,6 @@ cdef class Lookup(Search):
     cdef inline int64_t met_bytes(self) noexcept nogil:
         return ceil_div(self.dictionary.count, 8)
 
-    cdef inline double value(self, int64_t edits, int64_t longer) noexcept nogil:
-        return edit_value(edits, longer, self.normalized, False)
-
     cdef inline int64_t group_from(self, int64_t length) noexcept nogil:
         """The first group whose strings are at least this long."""
         cdef int64_t middle, low = 0, high = self.dictionary.group_count
@@ -140,6 +137,7 @@ cdef class Lookup(Search):
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
         cdef Query* query = self.query(worker)
+        cdef String text
         cdef int64_t k, at, queries = self.dictionary.count if self.triangle else self.x.count
         for k in range(task * self.step, min((task + 1) * self.step, self.count)):
             at = k if self.count == queries else (2 * k + 1) * queries // (2 * self.count)
@@ -147,7 +145,10 @@ cdef class Lookup(Search):
             query.least = at + 1 if self.triangle else 0
             if self.x_copies != NULL:
                 self.report_copies(worker, query.row)
-            self.begin(query, string_in(&self.dictionary, at) if self.triangle else string_at(self.x, at))
+            text = string_in(&self.dictionary, at) if self.triangle else string_at(self.x, at)
+            if is_missing(text):
+                continue
+            self.begin(query, text)
             if self.request.bounds == NULL:
                 self.look_within(worker, query, self.request.bound)
             else:
@@ -161,7 +162,7 @@ cdef class Lookup(Search):
             memset(query.met, 0, self.met_bytes())
         else:
             for k in range(query.count):
-                query.met[query.candidates[k].place >> 3] = 0
+                query.met[query.places[k] >> 3] = 0
         query.overflowed = query.count = query.measured = query.hit_count = 0
         query.text, query.sketch = text, sketch_of(text, query.counts)
         for k in range(text.length):
@@ -170,28 +171,73 @@ cdef class Lookup(Search):
     cdef void look_ever_farther(self, int worker, Query* query) noexcept nogil:
         """For a top-k: the nearest strings come first, and their distances then rule out the rest."""
         cdef int64_t length = query.text.length, edits = 1
-        cdef double radius = -1, farthest = 1 if self.normalized else max(length, self.longest)
+        cdef double radius = -1, farthest = 1 if self.formula.normalized else length + self.longest
+        cdef double scale = edit_scale(self.formula, length, length) * (2 if self.formula.kind == JARO else 1)
         while radius < min(row_bound(self.request, query.row), farthest) and not self.halted:
-            radius = min(self.value(edits, length), row_bound(self.request, query.row), farthest)
+            radius = min(edits / scale, row_bound(self.request, query.row), farthest)
             self.look_within(worker, query, radius)
             edits += 1 + edits // 4
 
     cdef void look_within(self, int worker, Query* query, double radius) noexcept nogil:
-        cdef int64_t g, edits, gap, start, length = query.text.length
-        cdef int64_t shortest = length if self.triangle else length - most_edits(radius, length, self.normalized)
-        cdef LengthGroup group
-        for g in range(self.group_from(shortest), self.dictionary.group_count):
-            group = self.dictionary.groups[g]
-            edits = most_edits(radius, max(length, group.length), self.normalized)
-            gap = max(group.length - length, length - group.length)
-            if gap > edits or self.halted:
-                break
-            query.group, query.differences = group, 2 * edits - gap
-            if not self.probe(worker, query, g, edits, gap):
-                start = max(group.first, query.least)
-                self.filter(worker, query, self.dictionary.entries, start, group.first + group.count)
-            self.shortlist(worker, query)
+        """Goes outwards from the query's length, until the lengths alone rule the groups out."""
+        cdef int64_t own = self.group_from(query.text.length), g = own
+        while g < self.dictionary.group_count and self.look_in_group(worker, query, g, radius):
+            g += 1
+        g = own - 1
+        while g >= 0 and not self.triangle and self.look_in_group(worker, query, g, radius):
+            g -= 1
         self.measure_candidates(worker, query)
+
+    cdef bint look_in_group(self, int worker, Query* query, int64_t g, double radius) noexcept nogil:
+        """Returns whether strings of its length can be within the radius."""
+        cdef LengthGroup group = self.dictionary.groups[g]
+        cdef int64_t length = query.text.length, gap = max(group.length - length, length - group.length), edits
+        query.group = group
+        if self.halted:
+            return False
+        if self.formula.kind == JARO:
+            return self.look_by_prefix(worker, query, g, radius, gap)
+        edits = most_edits(self.formula, radius, length, group.length)
+        if gap > edits:
+            return False
+        if self.formula.kind == INDEL:  # the edits have the parity of the gap, and each changes one count
+            edits = query.differences = edits - (edits - gap) % 2
+        else:
+            query.differences = 2 * edits - gap
+        if not self.probe(worker, query, g, edits, gap):
+            self.filter_group(worker, query)
+        self.shortlist(worker, query)
+        return True
+
+    cdef inline int64_t unmatched(self, Query* query, double radius, int64_t prefix) noexcept nogil:
+        """How many code points of the query and of a string of the group may lack a match."""
+        cdef int64_t a = query.text.length, b = query.group.length
+        return a + b - 2 * fewest_matches(self.formula, radius, prefix, a, b)
+
+    cdef bint look_by_prefix(self, int worker, Query* query, int64_t g, double radius, int64_t gap) noexcept nogil:
+        """Filters the whole group by Jaro's own bound, and those that share each prefix by the looser one for it."""
+        cdef int64_t prefix, differences
+        cdef int64_t prefixes = min(self.first_table[g + 1] - self.first_table[g], query.text.length)
+        cdef const Table* table
+        cdef Entries entries
+        if self.unmatched(query, radius, LONGEST_PREFIX) < gap:
+            return False
+        query.differences = self.unmatched(query, radius, 0 if prefixes else LONGEST_PREFIX)
+        if query.differences >= gap:
+            self.filter_group(worker, query)
+        for prefix in range(1, prefixes + 1):
+            differences = self.unmatched(query, radius, prefix)
+            if differences > query.differences and differences >= gap:
+                table, query.differences = self.tables + self.first_table[g] + prefix - 1, differences
+                entries = bucket(table, self.words, bucket_of(query.prefixes[prefix], table.buckets))
+                self.filter(worker, query, entries, 0, entries.count)
+                query.effort.probes += 1
+        self.shortlist(worker, query)
+        return True
+
+    cdef void filter_group(self, int worker, Query* query) noexcept nogil:
+        cdef LengthGroup group = query.group
+        self.filter(worker, query, self.dictionary.entries, max(group.first, query.least), group.first + group.count)
 
     cdef inline bint probe(self, int worker, Query* query, int64_t g, int64_t edits, int64_t gap) noexcept nogil:
         """Filters the buckets that hold a group's near strings, unless filtering the whole group is quicker.
@@ -269,66 +315,50 @@ cdef class Lookup(Search):
                     continue
             points, bit = first + (place - group.first) * group.length, 1 << (place & 7)
             prefetch(points)
-            query.candidates[count] = Candidate(String(points, group.length), place, 0)
+            query.candidates[count], query.places[count] = String(points, group.length), place
             count += met[place >> 3] & bit == 0
             met[place >> 3] |= bit
         query.count, query.hit_count = count, 0
         query.effort.hits += hit_count
 
     cdef void measure_candidates(self, int worker, Query* query) noexcept nogil:
-        cdef Candidate* candidates = query.candidates + query.measured
-        cdef int64_t k, near, count = query.count - query.measured
-        cdef double distance
+        cdef const String* texts = query.candidates + query.measured
+        cdef const int32_t* places = query.places + query.measured
+        cdef int64_t k, near = 0, steps = 0, count = query.count - query.measured
         if count == 0:
             return
         query.measured = query.count
         if query.text.length > 64:
-            near = self.measure_long(worker, query, candidates, count)
-        elif self.wide:
-            near = self.measure_short(query, candidates, count, True)
+            count = self.measure_long(worker, query, texts, count)
         else:
-            near = self.measure_short(query, candidates, count, False)
+            pattern_values(query.space, self.formula, query.text, texts, count, self.wide, query.distances)
+        cdef double bound = row_bound(self.request, query.row)
+        for k in range(count):
+            query.near[near] = k
+            near, steps = near + (query.distances[k] <= bound), steps + 4 + texts[k].length
         for k in query.near[:near]:
-            distance = self.value(candidates[k].edits, max(query.text.length, candidates[k].text.length))
-            self.report(worker, query.row, self.dictionary.rows[candidates[k].place], distance)
+            self.report(worker, query.row, self.dictionary.rows[places[k]], query.distances[k])
         query.effort.found += near
+        query.effort.steps += steps * (2 if self.formula.kind == JARO else 1)
         if query.effort.steps > self.most_steps:
             self.stop()
         if count > 256:
             self.stopped(worker)
 
-    cdef inline int64_t limit(self, Query* query, String other) noexcept nogil:
-        return most_edits(row_bound(self.request, query.row), max(query.text.length, other.length), self.normalized)
-
-    cdef inline int64_t measure_short(
-        self, Query* query, Candidate* candidates, int64_t count, bint wide
-    ) noexcept nogil:
-        """Lists the near candidates and returns how many. With no branch on a distance, several run at once."""
-        cdef uint64_t* table = query.space.table
-        cdef int64_t k, near = 0, steps = 0
-        mark(table, 1, query.text, wide, True)
-        for k in range(count):
-            candidates[k].edits = marked_distance(table, query.text.length, candidates[k].text, wide)
-            steps += 4 + candidates[k].text.length
-        mark(table, 1, query.text, wide, False)
-        for k in range(count):
-            query.near[near] = k
-            near += candidates[k].edits <= self.limit(query, candidates[k].text)
-        query.effort.steps += steps
-        return near
-
-    cdef int64_t measure_long(self, int worker, Query* query, Candidate* candidates, int64_t count) noexcept nogil:
-        cdef int64_t k, limit, rows, near = 0, length = query.text.length
-        cdef String text
+    cdef int64_t measure_long(self, int worker, Query* query, const String* texts, int64_t count) noexcept nogil:
+        """Returns how many it has measured."""
+        cdef int64_t k, limit, rows, length = query.text.length
+        cdef double distance, bound = row_bound(self.request, query.row)
         for k in range(count):
             if query.effort.steps > self.most_steps or (length > STRIP and self.stopped(worker)):
-                break
-            text = candidates[k].text
-            limit = self.limit(query, text)
-            candidates[k].edits = edit_distance(query.space, query.text, text, limit, self.wide, self, worker)
-            query.near[near] = k
-            near += candidates[k].edits <= limit
+                return k
+            distance = pair_value(query.space, self.formula, query.text, texts[k], bound, self.wide, self, worker)
+            query.distances[k] = distance
+            if self.formula.kind == JARO:
+                query.effort.steps += 2 * length
+                continue
             # The band gives up on a far pair once it has met `limit` edits.
-            rows = length if candidates[k].edits <= limit else min(length, STRIP + 2 * limit)
+            limit = most_edits(self.formula, bound, length, texts[k].length)
+            rows = length if distance <= bound else min(length, STRIP + 2 * limit)
             query.effort.steps += ceil_div(rows, 64) * min(length, STRIP + limit)
-        return near
+        return count

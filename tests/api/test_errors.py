@@ -114,6 +114,5 @@ def test_rows_that_need_a_step_first(rows, advice):
 
 @pytest.mark.parametrize("rows", [CODES, SETS])
 def test_bits_and_sets_are_no_arrays(rows):
-    for call in np.asarray, lambda rows: fd.pdist(rows, lambda u, v: 0):
-        with pytest.raises(TypeError, match="are not an array"):
-            call(rows)
+    with pytest.raises(TypeError, match="are not an array"):
+        np.asarray(rows)

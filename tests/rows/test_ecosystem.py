@@ -151,8 +151,7 @@ def test_columns_of_fixed_width():
 def test_column_of_strings(column):
     assert fd.pdist(column(["kitten", "sitting"])).tolist() == [3]
     assert fd.pdist(fd.Sets.from_texts(column(["a b c", "a b d"]), shingle=1)).tolist() == [0.5]
-    with pytest.raises(ValueError, match="row 1 of X is missing"):
-        fd.pdist(column(["a", None]))
+    assert np.isnan(fd.pdist(column(["a", None]))).tolist() == [True]
 
 
 def test_column_of_sets(column):

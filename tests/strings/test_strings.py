@@ -120,7 +120,7 @@ def test_hamming(alphabet, length, rng):
 def test_hamming_names_the_row_of_another_length():
     with pytest.raises(ValueError, match="row 2 of XB has 3 code points where row 0 has 2"):
         fd.cdist(["ab"], ["ab", "cd", "efg"], "hamming")
-    with pytest.raises(ValueError, match=r"row 0 .* has 2 code points .* 3"):
+    with pytest.raises(ValueError, match="have 2 code points and the others 3"):
         fd.cdist(["ab"], ["efg"], "hamming")
     index = fd.Index(["ab", "cd", "ef"], "hamming")
     with pytest.raises(ValueError, match="one length"):
@@ -148,8 +148,8 @@ def test_columns(kind):
     names = ["K\xf6ln", "Koln", "", "\u6771\u4eac", "K\xf6ln\0"]
     assert_array_equal(fd.cdist(COLUMNS[kind](names), names), oracle.levenshtein(names, names))
     for row in 0, 3:
-        with pytest.raises(ValueError, match=f"row {row} of X is missing"):
-            fd.pdist(COLUMNS[kind]([*names[:row], None, *names[row:]]))
+        D = fd.cdist(COLUMNS[kind]([*names[:row], None, *names[row:]]), names)
+        assert_array_equal(D, np.insert(oracle.levenshtein(names, names).astype(float), row, np.nan, 0))
 
 
 def test_fixed_width_arrays():
@@ -158,10 +158,6 @@ def test_fixed_width_arrays():
 
 
 def test_what_is_not_a_string_is_named():
-    with pytest.raises(ValueError, match=r"row 1 of XB is missing \(nan\)"):
-        fd.cdist(["a"], ["a", np.nan])
-    with pytest.raises(ValueError, match=r"row 0 of X is missing \(nan\)"):
-        fd.Index(["a"]).topk([np.nan], k=1)
     with pytest.raises(ValueError, match="put them in a list"):
         fd.pdist({"a", "b"})
     with pytest.raises(TypeError, match="row 0 of X is int, not str: 7"):

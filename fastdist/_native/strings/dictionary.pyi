@@ -3,5 +3,5 @@ from .code_points import CodePoints
 
 def dictionary(source: CodePoints, workers: int) -> tuple[Array, ...]: ...
 def piece_tables(
-    arrays: tuple[Array, ...], radius: float, normalized: bool, triangle: bool, weight: float, workers: int
+    arrays: tuple[Array, ...], metric: tuple[str, float], radius: float, triangle: bool, weight: float, workers: int
 ) -> tuple[Array, ...]: ...

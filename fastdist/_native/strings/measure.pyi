@@ -3,8 +3,8 @@ from typing import Self, final
 from ..engine.core import Measure
 from .code_points import CodePoints
 
-NORMALIZED: dict[str, bool]
+STEP_COSTS: dict[int, float]
 
 @final
-class EditMeasure(Measure):
-    def __new__(cls, x: CodePoints, y: CodePoints, name: str, similarity: bool) -> Self: ...
+class StringMeasure(Measure):
+    def __new__(cls, x: CodePoints, y: CodePoints, metric: tuple[str, float], similarity: bool) -> Self: ...

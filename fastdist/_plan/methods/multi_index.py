@@ -67,7 +67,7 @@ class Sample(NamedTuple):
 
 
 def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
-    if request.bound >= comparison.largest:
+    if request.bound >= comparison.largest or comparison.has_missing:
         return None
     measure = comparison.measure()
     if not isinstance(measure, BitsMeasure) or max(measure.n, measure.m) >= MOST_ROWS or not measure.size:
