@@ -1,5 +1,6 @@
 """dedup."""
 
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -95,7 +96,8 @@ def dedup(
 
     Rows are visited in order, or by falling `priority`, and one is kept unless a row already kept is within the
     threshold. `priority="neighbours"` visits the rows with the most neighbours first, which gives Butina's clusters.
-    The rows of `against` count as kept and as coming first; with `within=False`, only rows near them are dropped.
+    The rows of `against`, which may be an `Index`, count as kept and as coming first; with `within=False`, only rows
+    near them are dropped.
     With `method="components"`, a chain of near rows makes one group however far apart its ends are, and its first
     row is kept.
 
@@ -106,25 +108,42 @@ def dedup(
     >>> fd.dedup(codes, max_distance=1, method="components").keep
     array([ True, False, False])
     """
+    if hasattr(against, "_as_reference"):
+        options = {"priority": priority, "within": within, "method": method, "workers": workers, "progress": progress}
+        check: Callable[..., Duplicates] = against._as_reference(metric, params)
+        return check(X, max_distance=max_distance, min_similarity=min_similarity, **options)
     comparison = compare(X, against, metric, params, workers, ("X", "against"))
     if not within and against is None:
         raise BadCall(Argument("within", False), " compares rows only with ", Argument("against"), ", which is missing")
     limit = check_dedup(comparison, method, max_distance, min_similarity, within)
-    n = len(comparison.x)
+    join, parts = comparison.between(comparison.x, comparison.x), [] if against is None else [comparison]
+    return find_duplicates(join, parts, limit, priority, within, method, progress)
+
+
+def find_duplicates(
+    join: Comparison,
+    against: Sequence[Comparison],
+    limit: Threshold,
+    priority: Any,
+    within: bool,
+    method: str,
+    progress: bool,
+) -> Duplicates:
+    """`join` compares X with itself, and `against` with consecutive stretches of the rows that count as kept."""
+    n = len(join.x)
     by_neighbours = isinstance(priority, str) and priority in ("neighbours", "neighbors")
     order = None if priority is None or by_neighbours else visiting_order(priority, n)
-    reference = None if against is None else comparison.y
 
     with Bar(progress, "dedup") as report:
         if by_neighbours:
-            order = duplicates.crowded_first(
-                comparison.between(comparison.x, comparison.x), limit, part(report, 0, 0.5)
-            )
-        x = comparison.x if order is None else comparison.x._take(order)
+            order = duplicates.crowded_first(join, limit, part(report, 0, 0.5))
+        if order is not None:
+            x = join.x._take(order)
+            join, against = join.between(x, x), [each.for_queries(order) for each in against]
         decide = duplicates.greedy if method == "greedy" else duplicates.components
-        join, report = comparison.between(x, x), part(report, by_neighbours / 2, 1)
-        representative = (decide if within else duplicates.first_matches)(join, reference, limit, report)
-        distance = duplicates.distances(join, reference, representative)
+        report = part(report, by_neighbours / 2, 1)
+        representative = (decide if within else duplicates.first_matches)(join, against, limit, report)
+        distance = duplicates.distances(join, against, representative)
     if order is not None:
         inside = representative < n
         representative[inside] = order[representative[inside]]

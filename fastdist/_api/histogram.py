@@ -95,7 +95,8 @@ def _dropped(
         limit = check_dedup(comparison, "greedy", bound, None)
     except ValueError:
         return math.nan  # the metric is asymmetric, or every pair meets this threshold
-    x, reference = comparison.x._take(candidates), comparison.y if has_reference else None
+    x = comparison.x._take(candidates)
+    against = [comparison.between(x, comparison.y)] if has_reference else []
     return int(
-        np.count_nonzero(duplicates.greedy(comparison.between(x, x), reference, limit, progress) != np.arange(len(x)))
+        np.count_nonzero(duplicates.greedy(comparison.between(x, x), against, limit, progress) != np.arange(len(x)))
     )

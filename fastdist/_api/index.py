@@ -1,30 +1,45 @@
 """A collection prepared for many queries."""
 
 import copy
+import os
 import threading
-from typing import Any, Never
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Never, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import worker_count
 from .._base.types import Floats, Indices, Params
 from .._plan.arguments import admit, checked, runnable
-from .._plan.comparison import Comparison, Prepared
+from .._plan.comparison import Comparison
 from .._plan.keywords import unexpected
 from .._rows.float_mode import standard_floats
 from .._rows.inputs import aligned, promoted
+from .._rows.outputs import as_given
 from .._rows.rows import Rows
+from .._store.ids import IdColumn
+from .._store.segments import Contents, Segment, emptied
+from .dedup import Duplicates, check_dedup, find_duplicates
+from .index_ids import Ids, row_numbers
 from .search import Pairs, find_pairs, find_topk
 
-Segment = tuple[Rows, Prepared]  # rows that never change, and what search methods have built from them
+if TYPE_CHECKING:
+    from .._store.folder import Writer
+
+FIXED = "an Index gets its metric and parameters when it is made"
+NAMES = "X", "Y"
 
 
 class Index:
-    """A copy of Y that answers `topk` and `pairs` exactly as the functions do, keeping what it prepares for them.
+    """A copy of Y that answers `topk`, `pairs` and `dedup` exactly as the functions do, keeping what it prepares.
 
-    It may be queried from several threads, also while one adds rows. Parameters that default to statistics of
-    the data (`V`, `VI`) are taken from Y as first given.
+    Rows are numbered in order of arrival, and a number is never given twice. `ids` names them, by text or integers.
+    It may be queried from several threads, also while one changes it. Parameters that default to statistics of
+    the data (`V`, `VI`) are taken from Y as first given. `workers` is the default for later calls.
 
     >>> import fastdist as fd
     >>> index = fd.Index([[0, 0], [3, 4]], metric="euclidean")
@@ -33,36 +48,151 @@ class Index:
     (array([[2, 0]]), array([[1.        , 1.41421356]]))
     """
 
+    _held: Contents | None = None  # replaced as a whole, so that a query sees one state. None once it is closed
+    _folder: Path | None = None
+    _writer: "Writer | None" = None
+
     @standard_floats
-    def __init__(self, Y: Any, metric: Any = None, *, workers: int | None = None, **params: Any) -> None:
-        model = hasattr(metric, "_as_metric")
-        comparison = checked(Y, None, copy.deepcopy(metric) if model else metric, params, workers, ("Y", "Y"))
+    def __init__(
+        self, Y: Any, metric: Any = None, *, ids: Any = None, workers: int | None = None, **params: Any
+    ) -> None:
+        model = copy.deepcopy(metric._frozen()) if hasattr(metric, "_as_metric") else None
+        comparison = checked(Y, None, model or metric, params, workers, ("Y", "Y"))
         if comparison.metric.statistic == "V" and params.get("V") is None and not all(comparison.params["V"] > 0):
             raise BadValue("the first rows give some column no variance: give rows that vary, or ", Argument("V"))
-        rows = comparison.y._joined([])
-        self._template = comparison.between(_emptied(rows), _emptied(rows))
-        self._template.params = copy.deepcopy(comparison.params)
-        if (trial := runnable(self._template, ("Y", "Y"))).has_kernel:
+        template = comparison.between(y := emptied(comparison.y), y)
+        template.params = copy.deepcopy(comparison.params)
+        if (trial := runnable(template, ("Y", "Y"))).has_kernel:
             trial.measure()  # which checks the parameters
-        self._segments: tuple[Segment, ...] = ((rows, Prepared()),)
-        self._adding = threading.Lock()
+        self.__setstate__(Contents(template, model).added(comparison.y, _column(ids)))
 
-    def __len__(self) -> int:
-        return sum(len(rows) for rows, _ in self._segments)
+    @classmethod
+    @standard_floats
+    def open(cls, path: str | os.PathLike[str], writable: bool = False, *, workers: int | None = None) -> Self:
+        """The index that is stored in the folder `path`. Its files are mapped, and not read until they are needed.
 
-    def __repr__(self) -> str:
-        return f"<Index: {len(self):,} rows of {self._template.y._kind}, by {self._template.metric.name}>"
+        If it is `writable`, each change is on disk when its call returns, and nobody else can write until `close`.
+        Otherwise it stays as the store was at this moment. `workers` is the default for later calls.
 
-    def __getstate__(self) -> tuple[Comparison, list[Rows]]:
-        return self._template, [rows for rows, _ in self._segments]
+        >>> import fastdist as fd
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fd.Index([[0], [5]]).save(folder)
+        ...     with fd.Index.open(folder, writable=True) as index:
+        ...         index.add([[7]])
+        ...     len(fd.Index.open(folder))
+        3
+        """
+        from .._store.folder import Writer, read  # which is slow to import
 
-    def __setstate__(self, state: tuple[Comparison, list[Rows]]) -> None:
-        self._template, self._segments = state[0], tuple((rows, Prepared()) for rows in state[1])
-        self._adding = threading.Lock()
+        index, folder = cls.__new__(cls), Path(path).resolve()
+        if writable:
+            index._writer, contents = Writer.opened(folder, worker_count(workers))
+        else:
+            contents = read(folder, worker_count(workers))
+        index._folder = folder
+        index.__setstate__(contents)
+        return index
 
     @standard_floats
-    def add(self, rows: Any) -> None:
-        """Appends rows, which are numbered from `len(self)` on.
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Stores a copy in the folder `path`, which must be new or empty, or with `overwrite` another store.
+
+        Later changes to this index do not reach the copy: `open` that instead.
+
+        >>> import fastdist as fd
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fd.Index(["kitten"], ids=[7]).save(folder)
+        ...     fd.Index.open(folder).ids[0]
+        7
+        """
+        from .._store.folder import Writer  # which is slow to import
+
+        folder, contents = Path(path).resolve(), self._contents
+        if self._writer is None or folder != self._folder:  # else all is there already
+            with Writer.creating(folder, overwrite) as writer:
+                writer.commit(contents)
+                writer.sweep()
+            writer.close()
+
+    def close(self) -> None:
+        """Lets go of the rows, and of a store's files and lock. Leaving a `with` block does the same.
+
+        >>> import fastdist as fd
+        >>> fd.Index([[0]]).close()
+        """
+        with self._lock:
+            self._held = None
+            if self._writer is not None:
+                self._writer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        """The rows that have had a number, removed ones too."""
+        return self._contents.numbered
+
+    def __repr__(self) -> str:
+        if (contents := self._held) is None:
+            return "<Index: closed>"
+        template, live = contents.template, contents.live
+        removed = f", and {contents.numbered - live:,} removed" if live < contents.numbered else ""
+        return f"<Index: {live:,} rows of {template.y._kind}, by {template.metric.name}{removed}>"
+
+    def __getstate__(self) -> Contents:
+        return self._contents
+
+    def __setstate__(self, contents: Contents) -> None:
+        self._held, self._lock = contents, threading.Lock()
+
+    @property
+    def ids(self) -> Ids | None:
+        """The rows' ids by number, or None if they have none.
+
+        >>> import fastdist as fd
+        >>> fd.Index([[0], [5]], ids=["low", "high"]).ids[1]
+        'high'
+        """
+        contents = self._contents
+        return None if contents.id_type is None and contents.numbered else Ids(contents)
+
+    @property
+    def numbers(self) -> Indices:
+        """Of the rows that are not removed.
+
+        >>> import fastdist as fd
+        >>> fd.Index([[0], [5]]).numbers
+        array([0, 1])
+        """
+        return self._contents.live_numbers()
+
+    @standard_floats
+    def rows(self, numbers: Any = None) -> Any:
+        """A copy of the rows with these numbers, or of all that are not removed: an array, a SciPy CSR array, `Bits`,
+        `Sets` or a list of strings. With a model as the metric, they are the rows as it transforms them.
+
+        >>> import fastdist as fd
+        >>> fd.Index(["one", "two", "three"]).rows([2, 0])
+        ['three', 'one']
+        """
+        contents = self._contents
+        wanted = contents.live_numbers() if numbers is None else row_numbers(numbers, contents.numbered).ravel()
+        order, parts, start = np.full(len(wanted), -1), [], 0
+        for segment, which, places in contents.found(wanted):
+            order[which], start = np.arange(start, start + len(which)), start + len(which)
+            parts.append(segment.rows._take(places))
+        if start < len(wanted):
+            raise IndexError(f"row {wanted[order.argmin()]} is removed")
+        return as_given(parts or [contents.template.y], order)
+
+    @standard_floats
+    def add(self, rows: Any, ids: Any = None) -> None:
+        """Appends rows, which are numbered from `len(self)` on. They need `ids` if the first rows had them.
 
         >>> import fastdist as fd
         >>> index = fd.Index([[0]])
@@ -70,23 +200,21 @@ class Index:
         >>> len(index)
         3
         """
-        with self._adding:
-            template, segments = self._template, list(self._segments)
-            merged = [admit(template, rows, "rows")]
-            merged[0]._check_beside(segments[0][0], template.metric)
-            if not len(merged[0]):
-                return
-            y = promoted(template.y, merged[0])
-            if y is not template.y:
-                segments = [(promoted(part, y), Prepared()) for part, _ in segments]
-            y = y._joined([_emptied(merged[0])])  # it learns the names of the columns from the first frame
-            # Each segment is over twice the next, so there are few, and a row is copied only log n times.
-            while segments and len(last := segments[-1][0]) <= 2 * sum(map(len, merged)):
-                if not last._can_join(merged, template.metric):
-                    break
-                merged.insert(0, segments.pop()[0])
-            self._segments = (*segments, (merged[0]._joined(merged[1:]), Prepared()))
-            self._template = template.between(y, y)
+        with self._changing() as contents:
+            self._commit(contents.added(admit(contents.template, rows, "rows"), _column(ids)))
+
+    @standard_floats
+    def remove(self, numbers: Any) -> None:
+        """Takes out the rows with these numbers, unless they are out already. The others keep theirs.
+
+        >>> import fastdist as fd
+        >>> index = fd.Index([[0], [5], [7]])
+        >>> index.remove([1])
+        >>> index.topk([[4]], k=1)
+        (array([[2]]), array([[3.]]))
+        """
+        with self._changing() as contents:
+            self._commit(contents.without(row_numbers(numbers, contents.numbered).ravel()))
 
     @standard_floats
     def topk(
@@ -106,7 +234,12 @@ class Index:
         >>> fd.Index([[0], [5]]).topk([[4]], k=1)
         (array([[1]]), array([[1.]]))
         """
-        return find_topk(self._parts(X, workers, unknown), False, k, max_distance, min_similarity, progress)
+        contents = self._held or self._contents
+        parts = _parts(contents, admit(contents.template, X, "X"), workers, unknown)
+        found = find_topk(parts, False, k, max_distance, min_similarity, progress)
+        if contents.gaps:
+            contents.renumber(found[0])
+        return found
 
     @standard_floats
     def pairs(
@@ -125,21 +258,99 @@ class Index:
         >>> fd.Index([[0], [5]]).pairs([[4]], max_distance=1).j
         array([1])
         """
-        return find_pairs(self._parts(X, workers, unknown), False, max_distance, min_similarity, progress)
+        contents = self._held or self._contents
+        parts = _parts(contents, admit(contents.template, X, "X"), workers, unknown)
+        found = find_pairs(parts, False, max_distance, min_similarity, progress)
+        if contents.gaps:
+            contents.renumber(found.j)
+            found.shape = found.shape[0], contents.numbered
+        return found
 
-    def _parts(self, X: Any, workers: int | None, unknown: Params) -> list[Comparison]:
-        template, parts = self._template, []
-        for key in unknown:
-            raise unexpected(key, template.metric.parameters, "an Index gets its metric and parameters when it is made")
-        x = admit(template, X, "X")
-        for rows, prepared in self._segments:
-            y = rows if type(rows) is type(x) else promoted(rows, x)
-            comparison = template.between(aligned(x, y), y, prepared if y is rows else None)
-            if workers is not None:
-                comparison.workers = worker_count(workers)
-            parts.append(runnable(comparison, ("X", "Y")))
-        return parts
+    @standard_floats
+    def dedup(
+        self,
+        rows: Any,
+        *,
+        max_distance: float | None = None,
+        min_similarity: float | None = None,
+        ids: Any = None,
+        add: bool = True,
+        priority: Any = None,
+        within: bool = True,
+        method: Literal["greedy", "components"] = "greedy",
+        workers: int | None = None,
+        progress: bool = False,
+        **unknown: Never,
+    ) -> Duplicates:
+        """As `fastdist.dedup(rows, against=self, ...)`. Then, unless `add` is False, it adds the rows that are kept,
+        in their order and with their `ids`, which name all the rows given. No other change comes in between.
+
+        >>> import fastdist as fd
+        >>> index = fd.Index([[0]], ids=["old"])
+        >>> index.dedup([[1], [8], [9]], max_distance=1, ids=["a", "b", "c"]).keep
+        array([False,  True, False])
+        >>> list(index.ids)
+        ['old', 'b']
+        """
+        with self._changing() if add else nullcontext(self._contents) as contents:
+            x, names = admit(contents.template, rows, "rows"), _column(ids)
+            if add:
+                contents.check_ids(names, len(x))
+            parts, join = _parts(contents, x, workers, unknown), runnable(contents.template.between(x, x), NAMES)
+            limit, join.workers = check_dedup(parts[0], method, max_distance, min_similarity, within), parts[0].workers
+            found = find_duplicates(join, parts, limit, priority, within, method, progress)
+            if contents.gaps:
+                places = found.representative[held := found.representative >= len(x)] - len(x)
+                contents.renumber(places)
+                found.representative[held] = len(x) + places
+            if add and found.keep.any():
+                self._commit(contents.added(x._take(np.flatnonzero(found.keep)), names and names.kept(found.keep)))
+            return found
+
+    def _as_reference(self, metric: Any, params: Params) -> Callable[..., Duplicates]:
+        """What `fastdist.dedup` does with this as `against`."""
+        template = self._contents.template
+        if metric is not None and not (isinstance(metric, str) and template.y._metric(metric) == template.metric):
+            raise BadCall(f"{FIXED}, and this one has {template.metric.name}: leave out ", Argument("metric"))
+        return partial(self.dedup, add=False, **params)
+
+    @property
+    def _contents(self) -> Contents:
+        if (contents := self._held) is None:
+            raise ValueError("this index is closed")
+        return contents
+
+    @contextmanager
+    def _changing(self) -> Iterator[Contents]:
+        if self._folder is not None and self._writer is None:
+            raise BadValue(f"{self._folder} is open only for reading: open it with ", Argument("writable", True))
+        with self._lock:
+            contents = self._contents
+            try:
+                yield contents
+            finally:
+                if self._writer is not None:
+                    self._writer.sweep(self._contents)
+
+    def _commit(self, contents: Contents) -> None:
+        self._held = contents.holding(contents.tidied()) if self._writer is None else self._writer.commit(contents)
 
 
-def _emptied(rows: Rows) -> Rows:
-    return rows._take(np.arange(0))._joined([])
+def _parts(contents: Contents, x: Rows, workers: int | None, unknown: Params) -> list[Comparison]:
+    """x against each segment."""
+    template, parts = contents.template, []
+    for key in unknown:
+        raise unexpected(key, template.metric.parameters, FIXED)
+    for segment in contents.segments or [Segment(template.y, None, range(0))]:
+        rows = segment.rows
+        y = rows if type(rows) is type(x) else promoted(rows, x)
+        comparison = runnable(template.between(aligned(x, y), y, segment.prepared if y is rows else None), NAMES)
+        comparison.removed = segment.removed
+        if workers is not None:
+            comparison.workers = worker_count(workers)
+        parts.append(comparison)
+    return parts
+
+
+def _column(ids: Any) -> IdColumn | None:
+    return None if ids is None else IdColumn.of(ids)

@@ -1,5 +1,7 @@
-"""Dedup as a series of searches. `join` compares the rows with themselves, and `reference` holds rows that count as
-kept, numbered after them."""
+"""Dedup as a series of searches. `join` compares the rows with themselves. `against` compares them with consecutive
+stretches of the rows that count as kept, which are numbered after them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,21 +21,23 @@ FIRST_BATCH = 1024
 SPARE_PAIRS = 2**20  # a join may hold this many pairs and one more for each row, which keeps memory linear
 
 
-def greedy(join: Comparison, reference: Rows | None, limit: Threshold, progress: Progress) -> Indices:
+def greedy(join: Comparison, against: Sequence[Comparison], limit: Threshold, progress: Progress) -> Indices:
     n, visit = len(join.x), _Visit(join, limit)
-    rows, share = np.arange(n), _reference_share(n, reference)
-    if reference is not None:
-        rows = visit.unmatched(rows, reference, np.arange(n, n + len(reference)), part(progress, 0, share))
+    rows, share = np.arange(n), _reference_share(n, against)
+    if against:
+        visit.representative = first_matches(join, against, limit, part(progress, 0, share))
+        rows = rows.compress(visit.representative == rows)
     visit.settle(rows, False, part(progress, share, 1))
     return visit.representative
 
 
-def first_matches(join: Comparison, reference: Rows | None, limit: Threshold, progress: Progress) -> Indices:
+def first_matches(join: Comparison, against: Sequence[Comparison], limit: Threshold, progress: Progress) -> Indices:
     """Compares the rows with the reference alone."""
-    n, visit = len(join.x), _Visit(join, limit)
-    if reference is not None:
-        visit.unmatched(np.arange(n), reference, np.arange(n, n + len(reference)), progress)
-    return visit.representative
+    n = len(join.x)
+    sink = First(n)
+    search(against, False, limit, sink, progress)
+    first = sink.result()
+    return np.where(first < 0, np.arange(n), n + first)
 
 
 def crowded_first(join: Comparison, limit: Threshold, progress: Progress) -> Indices:
@@ -91,13 +95,13 @@ class _Visit:
         return kept
 
 
-def components(join: Comparison, reference: Rows | None, limit: Threshold, progress: Progress) -> Indices:
-    n, share = len(join.x), _reference_share(len(join.x), reference)
-    sink = Components(n + (0 if reference is None else len(reference)))
+def components(join: Comparison, against: Sequence[Comparison], limit: Threshold, progress: Progress) -> Indices:
+    n, share = len(join.x), _reference_share(len(join.x), against)
+    sink = Components(n + sum(len(each.y) for each in against))
     search([join], True, limit, sink, part(progress, 0, 1 - share))
-    if reference is None:
+    if not against:
         return sink.result()
-    search([join.between(join.x, reference)], False, limit, sink, part(progress, 1 - share, 1), n)
+    search(against, False, limit, sink, part(progress, 1 - share, 1), n)
     roots = sink.result()
     leader = np.arange(len(roots))
     reached, first = np.unique(roots[n:], return_index=True)
@@ -105,17 +109,19 @@ def components(join: Comparison, reference: Rows | None, limit: Threshold, progr
     return leader[roots[:n]]
 
 
-def _reference_share(n: int, reference: Rows | None) -> float:
+def _reference_share(n: int, against: Sequence[Comparison]) -> float:
     """The share of all pairs that involve the reference."""
-    return len(reference) / (len(reference) + n / 2) if reference else 0.0
+    m = sum(len(each.y) for each in against)
+    return m / (m + n / 2) if m else 0.0
 
 
-def distances(join: Comparison, reference: Rows | None, representative: Indices) -> Floats:
+def distances(join: Comparison, against: Sequence[Comparison], representative: Indices) -> Floats:
     n = len(representative)
-    distance = np.zeros(n)
+    distance, start = np.zeros(n), 0
     dropped = np.flatnonzero(representative != np.arange(n))
-    inside = representative[dropped] < n
-    for rows, source, start in (dropped[inside], join.x, 0), (dropped[~inside], reference, n):
-        if source is not None and len(rows):
-            distance[rows] = join.between(join.x._take(rows), source._take(representative[rows] - start)).paired(None)
+    leaders = representative[dropped]
+    for each in join, *against:
+        if len(rows := dropped[(leaders >= start) & (leaders < start + len(each.y))]):
+            distance[rows] = each.between(each.x._take(rows), each.y._take(representative[rows] - start)).paired(None)
+        start += len(each.y)
     return distance

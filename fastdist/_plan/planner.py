@@ -84,15 +84,20 @@ class Plan(NamedTuple):
         if isinstance(self.comparison, PlainComparison):
             self.comparison.search(self.request, progress)
         else:
-            _module(self.method).run(self.comparison, self.request, self.estimate, self._built(), progress)
+            module_of(self.method).run(self.comparison, self.request, self.estimate, self._built(), progress)
 
     def _built(self) -> Any:
         prepared, design = self.comparison.prepared, self.estimate.design
         if prepared is None or design is None:
-            return _module(self.method).build(self.comparison, design)
+            return module_of(self.method).build(self.comparison, design)
         built = prepared.built.get((self.method, design))
         if built is None:
-            built, kept = _module(self.method).build(self.comparison, design), prepared.built
+            built = prepared.cache and prepared.cache.load(self.method, design)
+            if built is None:
+                built = module_of(self.method).build(self.comparison, design)
+                if prepared.cache:
+                    prepared.cache.keep(self.method, design, built)
+            kept = prepared.built
             dropped = [key for key in kept if key[0] == self.method][: 1 - KEPT_DESIGNS]
             prepared.built = {key: kept[key] for key in kept if key not in dropped} | {(self.method, design): built}
         return built
@@ -131,7 +136,7 @@ def bidders(comparison: Comparison) -> list[str]:
 
 def bid(method: str, comparison: Comparison, request: Request, budget: float) -> Plan | None:
     """The method's plan, if it is within the budget."""
-    estimate = _module(method).estimate(comparison, request, budget)
+    estimate = module_of(method).estimate(comparison, request, budget)
     return None if estimate is None or estimate.cost >= budget else Plan(method, comparison, request, estimate)
 
 
@@ -146,6 +151,6 @@ def _by_bids(comparison: Comparison, request: Request) -> tuple[Plan, float]:
 
 
 @cache
-def _module(method: str) -> Method:
+def module_of(method: str) -> Method:
     """Imported when first asked, which keeps its kernels out of the time that `import fastdist` takes."""
     return cast(Method, import_module(f"{__package__}.methods.{method}"))

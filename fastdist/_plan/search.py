@@ -7,6 +7,7 @@ from .._base.types import Progress
 from .._native.engine.core import Sink
 from . import planner
 from .comparison import Comparison
+from .removed import search_live
 from .threshold import Threshold
 
 
@@ -19,6 +20,9 @@ def search(
     done = 0
     for comparison in parts:
         rows = len(comparison.y)
-        plan = planner.cheapest(comparison, limit.request(sink, comparison, within_x, offset + done))
-        plan.run(part(progress, done / total, (done + rows) / total))
+        shown = progress and part(progress, done / total, (done + rows) / total)
+        if comparison.removed:
+            search_live(comparison, comparison.removed, limit, sink, shown, offset + done)
+        else:
+            planner.cheapest(comparison, limit.request(sink, comparison, within_x, offset + done)).run(shown)
         done += rows

@@ -186,7 +186,7 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
 
     def _limit(self, radius: float | None) -> float | None:
         """scikit-learn takes a radius beyond the metric's range to mean every row."""
-        return None if radius is None else min(radius, self._index._template.largest)
+        return None if radius is None else min(radius, self._index._contents.template.largest)
 
     def _queries(self, X: Any) -> Any:
         rows, names = self._convention.admitted(X)
