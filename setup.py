@@ -51,6 +51,7 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
     "binding": False,
+    "freethreading_compatible": True,
 }
 
 

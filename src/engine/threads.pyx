@@ -147,7 +147,8 @@ cdef struct Team:
     Team* next
 
 
-cdef Pool* idle_pools = NULL  # guarded by the GIL
+cdef Pool* idle_pools = NULL
+cdef int64_t idle_locked = False
 cdef bint binding = BINDING
 
 
@@ -242,13 +243,23 @@ cdef bint add_team(Pool* pool, int size) noexcept:
     return True
 
 
+cdef Pool* exchange_idle(Pool* pool) noexcept:
+    """Adds a pool to the idle ones or, given NULL, takes one. The lock is for a Python without the GIL."""
+    global idle_pools
+    while atomic_swap(&idle_locked, True):
+        pass
+    if pool != NULL:
+        pool.next_idle, idle_pools = idle_pools, pool
+    elif idle_pools != NULL:
+        pool, idle_pools = idle_pools, idle_pools.next_idle
+    atomic_store(&idle_locked, False)
+    return pool
+
+
 cdef Pool* take_pool(int helpers) noexcept:
     """An idle pool or a new one, grown to this many threads. NULL if there is no memory for one."""
-    global idle_pools
-    cdef Pool* pool = idle_pools
-    if pool != NULL:
-        idle_pools = pool.next_idle
-    else:
+    cdef Pool* pool = exchange_idle(NULL)
+    if pool == NULL:
         pool = <Pool*>calloc(1, sizeof(Pool))
         if pool != NULL:
             pool.done = held_lock()
@@ -261,8 +272,8 @@ cdef Pool* take_pool(int helpers) noexcept:
 
 
 def _forget_pools():
-    global idle_pools
-    idle_pools = NULL
+    global idle_pools, idle_locked
+    idle_pools, idle_locked = NULL, False
 
 
 if hasattr(os, "register_at_fork"):
@@ -286,7 +297,6 @@ cdef void work_with(Pool* pool, Work work, int helpers) noexcept nogil:
 
 
 cdef int run_tasks(Work work, int64_t count, int workers, object progress) except -1:
-    global idle_pools
     work.next_task = work.finished_tasks = work.halted = 0
     work.task_count, work.progress = count, progress
     cdef int helpers = <int>min(workers, count) - 1
@@ -298,7 +308,7 @@ cdef int run_tasks(Work work, int64_t count, int workers, object progress) excep
             work_with(pool, work, helpers)
     work.progress = None
     if pool != NULL:
-        pool.next_idle, idle_pools = idle_pools, pool
+        exchange_idle(pool)
     if work.error is not None:
         error, work.error = work.error, None
         raise error

@@ -28,9 +28,12 @@ cdef enum:
 
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
 cdef dict NO_PARAMS = {}
-# Setting up is most of a two-vector call, and such calls come in loops. The GIL is held while these are in use.
+# Setting up is most of a two-vector call, and such calls come in loops. Only the GIL guards these.
 cdef VectorMeasure last_measure = None
 cdef str last_name = None
+
+cdef extern from *:
+    const bint FREE_THREADED "CYTHON_COMPILING_IN_CPYTHON_FREETHREADING"
 
 
 cdef object readable(value, int dimensions, str name):
@@ -160,7 +163,7 @@ def small_pair(str name, u, v, w=None, dict params=NO_PARAMS):
         measure.n = measure.m = 1
         measure.set_up(x, None, y, None, name, params if w is None else {**params, "w": w})
         measure.reserve(1, False)
-        if plain and columns <= SMALL_LIST:
+        if plain and columns <= SMALL_LIST and not FREE_THREADED:
             last_measure, last_name = measure, name
     cdef double distance
     if measure.recipe.finish == FORM_ROOT:  # one product with the matrix, where the rows' images take two

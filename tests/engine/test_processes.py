@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import sys
+import sysconfig
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -113,6 +114,23 @@ def test_several_python_threads_share_rows_and_an_index(workload, rng):
         results = [(name, fingerprint(future.result(PATIENCE))) for name, future in futures]
     alone = {name: fingerprint(call()) for name, call in calls.items()}
     assert results == [(name, alone[name]) for name, _ in results]
+
+
+def test_small_calls_from_several_python_threads(rng):
+    X = rng.random((8, 300, 12))
+
+    def answers(rows):
+        return [(fd.distance.cosine(u, rows[0]), fd.pdist(rows[:90], workers=2).sum()) for u in rows]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(answers, X)) == list(map(answers, X))
+
+
+def test_no_module_switches_the_gil_on():
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        pytest.skip("needs a free-threaded Python")
+    source = "import sys; from tests.workloads import WORKLOADS; [each.answers() for each in WORKLOADS]"
+    assert run_python(f"{source}; print(sys._is_gil_enabled())") == ["False"]
 
 
 def test_python_runs_during_a_call(rng):
