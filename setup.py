@@ -1,7 +1,7 @@
 """Builds each src/**/*.pyx: once for each instruction set if it uses the vector primitives, and otherwise once.
 
 CFLAGS overrides the flags below. FASTDIST_BUILD_ISA=avx2 builds each kernel only for its best level up to that one,
-which is quicker but not portable.
+which is quicker but not portable. CYTHON_CACHE_DIR keeps the generated C from one build to the next.
 """
 
 import os
@@ -93,6 +93,7 @@ def extensions() -> list[Extension]:
         [Extension(f"{PACKAGE}.{name}", [str(SOURCES / path.relative_to("src"))]) for name, path in paths.items()],
         include_path=[str(STAGE)],
         compiler_directives=DIRECTIVES,
+        cache=os.environ.get("CYTHON_CACHE_DIR"),
         nthreads=os.cpu_count() or 1,
     )
     headers = [path.as_posix() for path in Path("src").rglob("*.h")]
