@@ -12,6 +12,7 @@ __path__ = extend_path(__path__, __name__)
 
 from . import distance
 from ._accel import accelerate
+from ._api.clustering import farthest, linkage, spanning_tree
 from ._api.dedup import Duplicates, dedup
 from ._api.histogram import histogram
 from ._api.index import Index
@@ -46,6 +47,7 @@ __all__ = [
     "dedup",
     "distance",
     "entropy",
+    "farthest",
     "gain_ratio",
     "histogram",
     "info",
@@ -53,6 +55,7 @@ __all__ = [
     "iter_pairs",
     "join",
     "levenshtein",
+    "linkage",
     "paired",
     "pairs",
     "pdist",
@@ -64,6 +67,7 @@ __all__ = [
     "read_table",
     "silhouette",
     "similarity",
+    "spanning_tree",
     "squareform",
     "sums",
     "topk",

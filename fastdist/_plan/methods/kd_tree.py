@@ -72,7 +72,7 @@ def _estimate(comparison: Comparison, request: Request, budget: float) -> Estima
     building = 0 if comparison.prepared else costs.TREE_START + _building_cost(comparison.y)
     if building > budget or (size > ALWAYS_FREE and 2 * size > free_memory()):
         return None
-    if tree is None and _weights(comparison) is None:
+    if tree is None and not applies(comparison):
         return None
 
     leaf = costs.TREE_LEAF + costs.TREE_LEAF_VECTOR * columns * kd_tree.LEAF_ROWS / kd_tree.VECTOR_LANES
@@ -88,6 +88,11 @@ def _estimate(comparison: Comparison, request: Request, budget: float) -> Estima
     nodes, leaves, pairs = counts
     walk = nodes * (costs.TREE_NODE + costs.TREE_NODE_COLUMN * columns) + leaves * leaf + pairs * costs.TREE_PAIR
     return Estimate(building + n * (costs.TREE_QUERY + walk / (2 if request.triangle and not request.k else 1)))
+
+
+def applies(comparison: Comparison) -> bool:
+    """For rows and a metric within the method's reach: whether a tree can hold them, and its boxes bound it."""
+    return 0 < cast(Vectors, comparison.y).columns <= kd_tree.MOST_COLUMNS and _weights(comparison) is not None
 
 
 def build(comparison: Comparison, design: str) -> Tree:

@@ -5,12 +5,14 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, isfinite, isnan
 from libc.stdint cimport int64_t, uint8_t
 
+from ...engine.search cimport Search
 from ...engine.threads cimport Work, run_tasks
 from ...simd.vector cimport *
 from ...util.arrays cimport ceil_div, data_of, doubles, integers, new_aligned_array, new_array
 from ..source cimport sphere_point
 from .layout cimport COLUMNS, FAN, LEAF, Layout, lay_out, values_at
 from .selection cimport Item, select
+from .totals cimport LARGEST, SLACK, SQUARES, SUM, TINY, Norm, total_at
 
 cnp.import_array()
 
@@ -181,3 +183,31 @@ def build(points, factors, int workers):
         work.level = level
         run_tasks(work, ceil_div(work.size(level), TASK_NODES), workers, None)
     return order, values, uniform
+
+
+cdef class TreeWork(Search):
+    """Work on the arrays that `build` made.
+
+    Each gap is multiplied by its factor and by `scale`, and folded as in the `power`-norm (1, 2 or inf). The distance
+    is from 1 to `stretch` times that norm over `scale`; or it is the norm's square; or, with a `radius`, the arc of
+    which the norm is the chord on the unit sphere. Totals may be off by `floor`.
+    """
+
+    def __cinit__(
+        self, order, values, uniform, factors, double power, double scale, double stretch, bint squared, double radius,
+        double floor,
+    ):
+        cdef Norm* norm = &self.norm
+        cdef int64_t c
+        lay_out(&self.layout, len(order), len(factors))
+        cdef int top = self.layout.height + 1
+        if len(factors) > COLUMNS or len(values) != self.layout.values[top] or len(uniform) != self.layout.nodes[top]:
+            raise ValueError("these arrays are not those of one k-d tree")
+        self.arrays = order, values, uniform
+        self.rows, self.values, self.uniform = integers(order), doubles(values), <uint8_t*>data_of(uniform, 1)
+        norm.fold = SQUARES if power == 2 else SUM if power == 1 else LARGEST
+        norm.squared, norm.radius, norm.columns, norm.scale = squared, radius, len(factors), scale
+        for c in range(norm.columns):
+            norm.factors[c] = doubles(factors)[c] * scale
+        norm.stretch = SLACK * (stretch * stretch if norm.fold == SQUARES else stretch)
+        norm.floor, norm.ceiling = floor + TINY + total_at(norm, TINY), min(total_at(norm, 1 / TINY), 1 / TINY)

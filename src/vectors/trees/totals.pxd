@@ -6,6 +6,7 @@ is accurate at any offset, and a box's total is never above that of a point insi
 
 from libc.math cimport INFINITY, M_PI, sin
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from ...simd.vector cimport *
 from .layout cimport COLUMNS, FAN, LEAF
@@ -98,3 +99,17 @@ cdef inline double least_but(const double* totals, int64_t skipped) noexcept nog
     for k in range(LANES):
         total = max(total, lane_of(found, k))
     return total
+
+
+cdef inline uint64_t first_lanes(int64_t count) noexcept nogil:
+    return (<uint64_t>1 << min(count, LEAF)) - 1
+
+
+cdef inline int64_t nearest(const double* totals, uint64_t lanes) noexcept nogil:
+    """Totals are not negative, so they are ordered as their bits are, of which the lowest can name the lane."""
+    cdef uint64_t bits, least = ~<uint64_t>0
+    cdef int64_t lane
+    for lane in range(FAN):
+        memcpy(&bits, totals + lane, sizeof(bits))
+        least = min(least, (bits & ~<uint64_t>(FAN - 1) | lane) | ((lanes >> lane & 1) - 1))
+    return least & (FAN - 1)

@@ -3,17 +3,17 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, isfinite, isnan
-from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint64_t
 
 from ...engine.core cimport Measure, Request, row_bound, settled
-from ...engine.search cimport PENDING, Pending, Search, enqueue, stopped_at
+from ...engine.search cimport PENDING, Pending, enqueue, stopped_at
 from ...engine.threads cimport Scratch, scratch_of
 from ...simd.vector cimport lowest_bit, popcount
-from ...util.arrays cimport ceil_div, data_of, doubles, integers, prefetch
-from .layout cimport COLUMNS, FAN, LEAF, Layout, lay_out, span_of, values_at
+from ...util.arrays cimport ceil_div, doubles, integers, prefetch
+from .kd_tree cimport TreeWork, read_point
+from .layout cimport COLUMNS, FAN, LEAF, span_of, values_at
 from .selection cimport Item, partition, select
-from .totals cimport LARGEST, SLACK, SQUARES, SUM, TINY, Norm, find_totals, least_but, limit_at, total_at, within
+from .totals cimport SLACK, find_totals, first_lanes, least_but, limit_at, nearest, total_at, within
 
 cnp.import_array()
 
@@ -41,44 +41,14 @@ cdef inline Item* candidates(Walk* walk) noexcept nogil:
 
 @cython.final
 @cython.no_gc
-cdef class TreeSearch(Search):
-    """One trial or one search of the arrays that `build` made.
-
-    Each gap is multiplied by its factor and by `scale`, and folded as in the `power`-norm (1, 2 or inf). The distance
-    is from 1 to `stretch` times that norm over `scale`; or it is the norm's square; or, with a `radius`, the arc of
-    which the norm is the chord on the unit sphere. Totals may be off by `floor`.
-    """
-    cdef object arrays
-    cdef Layout layout
-    cdef Norm norm
-    cdef const int64_t* rows
-    cdef const double* values
-    cdef const uint8_t* uniform
+cdef class TreeSearch(TreeWork):
+    """One trial or one search."""
     cdef Scratch scratch
     cdef const double* points
     cdef const int64_t* order
     cdef int64_t count, step, wanted, room, first_review
     cdef bint trying, triangle
     cdef double most_leaves
-
-    def __cinit__(
-        self, order, values, uniform, factors, double power, double scale, double stretch, bint squared, double radius,
-        double floor,
-    ):
-        cdef Norm* norm = &self.norm
-        cdef int64_t c
-        lay_out(&self.layout, len(order), len(factors))
-        cdef int top = self.layout.height + 1
-        if len(factors) > COLUMNS or len(values) != self.layout.values[top] or len(uniform) != self.layout.nodes[top]:
-            raise ValueError("these arrays are not those of one k-d tree")
-        self.arrays = order, values, uniform
-        self.rows, self.values, self.uniform = integers(order), doubles(values), <uint8_t*>data_of(uniform, 1)
-        norm.fold = SQUARES if power == 2 else SUM if power == 1 else LARGEST
-        norm.squared, norm.radius, norm.columns, norm.scale = squared, radius, len(factors), scale
-        for c in range(norm.columns):
-            norm.factors[c] = doubles(factors)[c] * scale
-        norm.stretch = SLACK * (stretch * stretch if norm.fold == SQUARES else stretch)
-        norm.floor, norm.ceiling = floor + TINY + total_at(norm, TINY), min(total_at(norm, 1 / TINY), 1 / TINY)
 
     cdef int reserve(self, int workers, int64_t wanted) except -1:
         cdef Walk* walk
@@ -136,10 +106,10 @@ cdef class TreeSearch(Search):
         cdef int64_t c, end = place if self.triangle else self.layout.count
         cdef bint finite = True, missing = False
         walk.row = place if self.order == NULL else self.order[place]
+        if self.points == NULL:
+            read_point(self, place, walk.point)
         for c in range(self.norm.columns):
-            if self.points == NULL:
-                walk.point[c] = self.values[values_at(&self.layout, 0, place // LEAF) + c * LEAF + place % LEAF]
-            else:
+            if self.points != NULL:
                 walk.point[c] = self.points[walk.row * self.norm.columns + c]
             finite, missing = finite & isfinite(walk.point[c]), missing | isnan(walk.point[c])
         cdef double bound = min(INFINITY if self.trying else row_bound(self.request, walk.row), self.request.bound)
@@ -234,17 +204,3 @@ cdef class TreeSearch(Search):
         for turn in range(min(turns, pairs.count)):
             for k from turn <= k < pairs.count by turns:
                 self.request.offer(worker, pairs.i[k], pairs.j[k], pairs.distances[k])
-
-
-cdef inline uint64_t first_lanes(int64_t count) noexcept nogil:
-    return (<uint64_t>1 << min(count, LEAF)) - 1
-
-
-cdef inline int64_t nearest(const double* totals, uint64_t lanes) noexcept nogil:
-    """Totals are not negative, so they are ordered as their bits are, of which the lowest can name the lane."""
-    cdef uint64_t bits, least = ~<uint64_t>0
-    cdef int64_t lane
-    for lane in range(FAN):
-        memcpy(&bits, totals + lane, sizeof(bits))
-        least = min(least, (bits & ~<uint64_t>(FAN - 1) | lane) | ((lanes >> lane & 1) - 1))
-    return least & (FAN - 1)

@@ -1,14 +1,11 @@
-from typing import Self, final
+from typing import final
 
-from ...._base.types import Floats, Indices, Mask, Progress
+from ...._base.types import Floats, Indices, Progress
 from ...engine.core import Measure, Request
+from .kd_tree import TreeWork
 
 @final
-class TreeSearch:
-    def __new__(
-        cls, order: Indices, values: Floats, uniform: Mask, factors: Floats,
-        power: float, scale: float, stretch: float, squared: bool, radius: float, floor: float,
-    ) -> Self: ...  # fmt: skip
+class TreeSearch(TreeWork):
     def trial(
         self, points: Floats, request: Request, k: int, most_leaves: float
     ) -> tuple[float, float, float] | None: ...

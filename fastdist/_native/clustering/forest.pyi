@@ -1,0 +1,19 @@
+from typing import Self, final
+
+from ..._base.types import Floats, Indices
+
+@final
+class Forest:
+    components: int
+    labels: Indices
+    core: Floats
+    first: Indices
+    second: Indices
+    weights: Floats
+    def __new__(cls, neighbours: Indices, distances: Floats, core: Floats) -> Self: ...
+    def open_rows(self) -> Indices: ...
+    def bounds(self) -> Floats: ...
+    def learn(self, rows: Indices, others: Indices, distances: Floats) -> None: ...
+    def merge(self) -> int: ...
+
+def linkage_matrix(first: Indices, second: Indices, heights: Floats) -> Floats: ...

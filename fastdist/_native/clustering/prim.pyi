@@ -1,0 +1,3 @@
+from ..._base.types import Array, Floats, Indices, Progress
+
+def prim(condensed: Array, count: int, progress: Progress) -> tuple[Indices, Indices, Floats]: ...
