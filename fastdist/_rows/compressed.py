@@ -1,30 +1,33 @@
 """The storage that sets and sparse rows share."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
-from .._base.types import Array, Floats, Indices
+from .._base.types import Array, Floats, Indices, Mask
 from .._native.sparse.entries import gathered, grouped, sort_rows
 from .._native.sparse.rows import Side, Term
 
+Form = TypeVar("Form")
+
 
 class Compressed:
-    """Row i holds `columns[starts[i]:starts[i + 1]]`, which rise, with `values` that are not zero. Sets have none.
+    """Row i holds `columns[starts[i]:starts[i + 1]]`, which rise, with `values`. Sets have none.
 
     The arrays belong to this object and never change, so the kernels trust them.
     """
 
-    __slots__ = ("_sides", "columns", "starts", "values")
+    __slots__ = ("_forms", "columns", "starts", "values")
 
     def __init__(self, starts: Indices, columns: Indices, values: Floats | None = None) -> None:
         self.starts, self.columns, self.values = starts, columns, values
-        self._sides: dict[Term, Side] = {}
+        self._forms: dict[Hashable, Any] = {}
 
     @classmethod
-    def tidied(cls, starts: Indices, columns: Indices, data: Array | None = None) -> Self:
-        """From entries in any order, whose `starts` and `columns` it takes over. Repeats add up, and zeros go.
+    def tidied(cls, starts: Indices, columns: Indices, data: Array | None = None, zeros: bool = False) -> Self:
+        """From entries in any order, whose `starts` and `columns` it takes over. Repeats add up, and zeros go
+        unless `zeros` keeps them.
 
         Columns may use all 64 bits: from 2**63 on they count as negative, which changes only their order.
         """
@@ -41,10 +44,8 @@ class Compressed:
                     np.add.at(sums, np.cumsum(first) - 1, values.astype(data.dtype))
                 values = sums.astype(np.float64)
             starts, columns = _thinned(starts, first), columns[first]
-        if values is not None and not values.all():
-            stored = values != 0
-            starts, columns, values = _thinned(starts, stored), columns[stored], values[stored]
-        return cls(starts, columns, values)
+        rows = cls(starts, columns, values)
+        return rows if values is None or zeros or values.all() else rows.thinned(values != 0)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -73,6 +74,13 @@ class Compressed:
         values = None if self.values is None else gathered(self.values, sources, starts)
         return type(self)(starts, gathered(self.columns, sources, starts), values)
 
+    def thinned(self, kept: Mask) -> Self:
+        """With only these of the entries."""
+        if kept.all():
+            return self
+        values = None if self.values is None else self.values[kept]
+        return type(self)(_thinned(self.starts, kept), self.columns[kept], values)
+
     def transposed(self, width: int) -> Self:
         """Of sets, whose columns are below `width`."""
         starts, order = grouped(self.columns, width)
@@ -80,12 +88,20 @@ class Compressed:
 
     def side(self, term: Term) -> Side:
         """These rows as the kernels take them."""
-        if term not in self._sides:
-            values = self.values
-            if term == Term.MEMBERSHIP and values is not None:
-                values = np.where(np.isinf(values), np.nan, np.minimum(abs(values), 1))
-            self._sides[term] = Side(self.starts, self.columns, values, term)
-        return self._sides[term]
+        return self.derived(_side, term)
+
+    def derived(self, make: Callable[..., Form], *arguments: Hashable) -> Form:
+        """`make(self, *arguments)`, which is made once."""
+        if (make, arguments) not in self._forms:
+            self._forms[make, arguments] = make(self, *arguments)
+        return cast(Form, self._forms[make, arguments])
+
+
+def _side(rows: Compressed, term: Term) -> Side:
+    values = rows.values
+    if term == Term.MEMBERSHIP and values is not None:
+        values = np.where(np.isinf(values), np.nan, np.minimum(abs(values), 1))
+    return Side(rows.starts, rows.columns, values, term)
 
 
 def starts_of(lengths: Array) -> Indices:

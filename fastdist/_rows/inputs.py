@@ -12,7 +12,7 @@ from .bits import Bits
 from .count_vectors import CountVectors
 from .foreign import as_column, first_present, is_code
 from .rows import Rows
-from .sparse import Sparse
+from .sparse import Ratings, Sparse
 from .sparse_formats import is_sparse
 from .strings import Strings
 from .vectors import Vectors, reads_labels
@@ -27,7 +27,8 @@ def as_rows(value: Any, name: str, metric: Any = None, beside: Any = None) -> Ro
     if type(value) is list and value and type(value[0]) is list:  # as above, to spare one query the tests below
         return Vectors.of(value, name, reads_labels(metric))
     if is_sparse(value):
-        return Sparse.of(value, name)
+        skips = isinstance(metric, str) and getattr(VECTORS.get(metric.lower()), "takes_missing", False)
+        return (Ratings if skips else Sparse).of(value, name)
     if isinstance(value, str):
         if any(value.lower() in table for table in TABLES.values()):
             raise BadCall(f"{name} is one string, not a collection: for the metric, write ", Argument("metric", value))
@@ -55,7 +56,7 @@ def promoted(rows: Rows, *others: Rows) -> Rows:
     for other in others:
         if isinstance(other, Sparse) and type(rows) is not type(other):
             if isinstance(rows, Vectors):
-                rows = Sparse.from_dense(rows)
+                rows = (Ratings if isinstance(other, Ratings) else Sparse).from_dense(rows)
             if type(rows) is Sparse and isinstance(other, CountVectors):
                 rows = CountVectors(rows._compressed, rows.columns)
     return rows

@@ -1,31 +1,18 @@
 """Rows of numbers that are mostly zero."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._base.geometry import Mismatches, Norm
 from .._base.metrics import Metric
 from .._base.types import Indices, Params
 from .._native.engine.core import Measure
-from .._native.sparse.measure import SparseMeasure
-from .._native.sparse.rows import Term
 from .compressed import Compressed, starts_of
 from .rows import Rows
 from .sparse_formats import compressed, real_numbers
+from .sparse_measures import sparse_measure
 from .vectors import Vectors
-
-# The metrics that look at values: what a shared column adds, and the formula on the total.
-RECIPES = {
-    "euclidean": (Term.PRODUCT, "hamming"),
-    "sqeuclidean": (Term.PRODUCT, "hamming"),
-    "cityblock": (Term.OVERLAP, "hamming"),
-    "hamming": (Term.AGREEMENT, "hamming"),
-    "cosine": (Term.PRODUCT, "cosine"),
-    "minmax": (Term.OVERLAP, "tanimoto"),
-    "dice": (Term.MEMBERSHIP, "dice"),
-}
 
 
 class Sparse(Rows):
@@ -36,6 +23,7 @@ class Sparse(Rows):
     _kind = "sparse rows"
     _default_metric = "euclidean"
     _default_similarity = "cosine"
+    _absent_is_missing: ClassVar[bool] = False  # and a stored zero is a value
 
     def __init__(self, rows: Compressed, columns: int) -> None:
         assert rows.values is not None
@@ -44,15 +32,15 @@ class Sparse(Rows):
 
     @classmethod
     def of(cls, matrix: Any, name: str) -> Self:
-        return cls(compressed(matrix, name), matrix.shape[1])
+        return cls(compressed(matrix, name, cls._absent_is_missing), matrix.shape[1])
 
     @classmethod
     def from_dense(cls, vectors: Vectors) -> Self:
         array = real_numbers(vectors.gathered(), "an array that is compared with sparse rows")
-        stored = array != 0
+        stored = ~np.isnan(array) if cls._absent_is_missing else array != 0
         columns = np.flatnonzero(stored)
         columns %= max(vectors.columns, 1)
-        return cls(Compressed.tidied(starts_of(stored.sum(1)), columns, array[stored]), vectors.columns)
+        return cls(Compressed.tidied(starts_of(stored.sum(1)), columns, array[stored], zeros=True), vectors.columns)
 
     def __len__(self) -> int:
         return len(self._compressed)
@@ -78,11 +66,14 @@ class Sparse(Rows):
             raise ValueError(f"row {row} of {name} has a negative entry, and {metric.name} compares amounts")
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
-        term, formula = (Term.COUNT, metric.name) if metric.reads == "truths" else RECIPES[metric.name]
-        # Where every value is 1, or is read as 1, the rows are sets.
         most = max(self._most, other._most)
-        if self._least == other._least == 1 and (most == 1 or (metric.reads == "memberships" and most < np.inf)):
-            term = Term.COUNT
-        x, y = self._compressed.side(term), other._compressed.side(term)
-        rooted, share = metric.geometry == Norm(2), isinstance(metric.geometry, Mismatches)
-        return SparseMeasure(x, y, formula, similarity, self.columns, rooted, share)
+        ones = self._least == other._least == 1 and (most == 1 or (metric.reads == "memberships" and most < np.inf))
+        return sparse_measure(self._compressed, other._compressed, self.columns, ones, metric, params, similarity)
+
+
+class Ratings(Sparse):
+    """Sparse rows for a metric that skips missing values. Those are the absent entries, and a stored zero is none."""
+
+    __slots__ = ()
+
+    _absent_is_missing = True

@@ -22,7 +22,7 @@ def is_sparse(value: Any) -> bool:
     return module is not None and bool(module.issparse(value))
 
 
-def compressed(matrix: Any, name: str) -> Compressed:
+def compressed(matrix: Any, name: str, zeros: bool = False) -> Compressed:
     if len(matrix.shape) != 2:
         hint = "; a single row needs .reshape(1, -1)" if len(matrix.shape) == 1 else ""
         raise ValueError(f"{name} must be a 2-dimensional array, got shape {matrix.shape}{hint}")
@@ -30,7 +30,7 @@ def compressed(matrix: Any, name: str) -> Compressed:
         starts, columns, data = READERS[matrix.format](matrix, *matrix.shape)
     except MalformedError as error:
         raise ValueError(f"{name} is a malformed {matrix.format.upper()} matrix: {error}") from None
-    return Compressed.tidied(starts, columns, real_numbers(data, name))
+    return Compressed.tidied(starts, columns, real_numbers(data, name), zeros)
 
 
 def real_numbers(data: Array, name: str) -> Array:

@@ -14,7 +14,7 @@ from .._rows.count_vectors import CountVectors
 from .._rows.foreign import BFLOAT16
 from .._rows.rows import Rows
 from .._rows.sets import Sets
-from .._rows.sparse import Sparse
+from .._rows.sparse import Ratings, Sparse
 from .._rows.strings import Strings
 from .._rows.vectors import Vectors
 from . import items
@@ -157,5 +157,6 @@ LAYOUTS = {
     "sets": Layout(Sets, _write_sets, _read_sets),
     "sparse": Layout(Sparse, _write_sparse, _read_sparse),
     "count vectors": Layout(CountVectors, _write_sparse, _read_sparse),
+    "ratings": Layout(Ratings, _write_sparse, _read_sparse),
     "strings": Layout(Strings, _write_strings, _read_strings),
 }

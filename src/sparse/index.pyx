@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..engine.threads cimport Scratch, Work, run_tasks, scratch_of, threads_for
@@ -25,8 +25,9 @@ cdef enum Stage:
     COUNTING, RANKING, MEASURING, FILLING, SORTING, SPREADING
 
 
-def inverted(Side y, int64_t floor, bint self_join, double scale, int workers):
-    """The fields of an InvertedIndex, as far as `dense`. A sample stands for `scale` times its rows."""
+def inverted(Side y, int64_t floor, bint self_join, double scale, kept, int workers):
+    """The fields of an InvertedIndex, as far as `dense`. A sample stands for `scale` times its rows.
+    Only the rows in the mask `kept` are listed, or all if that is None."""
     cdef Builder builder = Builder.__new__(Builder)
     cdef Index* index = &builder.index
     builder.y, builder.step = y, 1 + STEP_ENTRIES * y.rows // (y.entries + y.rows + 1)
@@ -36,7 +37,8 @@ def inverted(Side y, int64_t floor, bint self_join, double scale, int workers):
     index.short_list, workers = <int64_t>(<double>SHORT_LIST / scale), threads_for(10.0 * y.entries, workers)
 
     cdef int64_t slot, length, listed = 0, longest = 0, tasks = ceil_div(y.rows, builder.step)
-    cdef bint thinned = floor or y.holds_nan
+    cdef bint thinned = floor or y.holds_nan or kept is not None
+    builder.kept = NULL if kept is None else <uint8_t*>data_of(kept, 1)
     builder.run_stage(COUNTING, tasks, 1, 0)
     builder.run_stage(RANKING, tasks, workers, 2 * y.longest * sizeof(Entry))
     if thinned:
@@ -64,6 +66,7 @@ cdef class Builder(Work):
     cdef Stage stage
     cdef Scratch scratch
     cdef int64_t step
+    cdef const uint8_t* kept
     cdef const int64_t* dense_slots
     cdef uint16_t* dense
 
@@ -137,6 +140,8 @@ cdef class Builder(Work):
         cdef int64_t row, at, last = self.y.entries - 1
         cdef bint filling = self.stage == FILLING
         for row in range(first, end):
+            if self.kept != NULL and not self.kept[row]:
+                continue
             for at in range(self.y.starts[row], self.y.starts[row + 1]):
                 prefetch(lists + ranked[min(at + 48, last)].number)
                 entry = ranked[at]

@@ -24,6 +24,7 @@ cpdef enum Shape:
     ANGLE       # 1 - t / sqrt(xy)
     RATIO       # 1 - t / (t + alpha (x - t) + beta (y - t))
     LESSER      # 1 - t / min(x, y)
+    DOT         # at least level - t
 
 cdef struct Recipe:
     Term term
@@ -35,6 +36,8 @@ cdef struct Recipe:
     bint rooted, share  # the formula's value is the square of the distance, or the distance times `columns`
     bint cancels        # the formula can lose digits
     bint nests          # a set can be near to one of a very different size
+    bint centred        # the distance is 1 - t + the product of the rows' means
+    double level
 
 
 @cython.final
@@ -71,10 +74,16 @@ cdef inline vec difference_at(const Recipe* recipe, vec distance) noexcept nogil
     return distance * distance if recipe.rooted else distance * splat(recipe.columns if recipe.share else 1)
 
 
+cdef inline bint by_roots(Shape shape) noexcept nogil:
+    return shape == ANGLE or shape == DOT
+
+
 cdef inline vec least_total(const Recipe* recipe, Shape shape, vec bound, vec total, vec x, vec y) noexcept nogil:
-    """Without dividing: a pair with a lower total is beyond the bound. x and y are sizes (for an angle, roots)."""
+    """Without dividing: a pair with a lower total is beyond the bound. x and y are sizes, or `by_roots` their roots."""
     if shape == DIFFERENCE:
         return ((x + y) * splat(1 - SLACK) - difference_at(recipe, bound)) * splat(0.5)
+    if shape == DOT:
+        return splat(recipe.level) - bound - splat(SLACK) * x * y
     cdef vec alpha = splat(recipe.alpha), beta = splat(recipe.beta), similarity = splat(1 - SLACK) - bound
     if shape == LESSER:
         return similarity * vmax(vmin(x, y), splat(1))
@@ -91,6 +100,8 @@ cdef inline double least_score(const Recipe* recipe, double x, Side others, doub
     elif recipe.shape == RATIO and similarity > 0:
         slope = bound + similarity * (recipe.alpha + recipe.beta)
         fixed, slope = similarity * recipe.alpha / slope * x, similarity * recipe.beta / slope
+    elif recipe.shape == DOT:
+        return (recipe.level - bound) / sqrt(x * others.greatest_size)
     elif recipe.shape == LESSER:
         return similarity * sqrt(min(x / others.greatest_size, others.least_size / x))
     else:

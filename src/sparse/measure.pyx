@@ -11,11 +11,13 @@ from ..engine.core cimport Measure, Request, row_bound
 from ..engine.deliver cimport deliver
 from ..engine.threads cimport scratch_of
 from ..simd.vector cimport *
-from ..util.arrays cimport aligned, ceil_div, round_up
+from ..util.arrays cimport aligned, round_up
 from ..util.hashing cimport sampled_row
-from .lists cimport List, Lists, count_columns, list_of, place_lists, size_lists
-from .rows cimport AGREEMENT, COUNT, MEMBERSHIP, OVERLAP, PRODUCT, Row, Side, Term, row_at, span_of
-from .rows cimport cosine_by_differences, minmax_by_differences, norm_by_differences
+from .blocks cimport DENSE, DENSE_SHARE, Block, block_bytes, block_end, block_rows, invert
+from .lists cimport List, Lists, list_of
+from .rows cimport AGREEMENT, COUNT, MEMBERSHIP, OVERLAP, PRODUCT, Row, Side, Term, row_at
+from .rows cimport braycurtis_by_differences, correlation_by_differences, cosine_by_differences, minmax_by_differences
+from .rows cimport norm_by_differences, product_in_full
 
 # The shape of each formula that has one, with alpha and beta.
 cdef dict SHAPES = {
@@ -31,21 +33,13 @@ cdef enum:
     RUN = 1024                # rows at most in a block, whose totals then stay in the first cache
     BAND = 4096
     FEW_ROWS = 8              # up to this many rows of X are inverted instead, and Y is only read
-    DENSE_SHARE = 12          # a column that one row in this many holds is added as a whole vector
-    DENSE = -1                # the count of such a column's list
-    # These keep a thread's memory under 9 MB.
-    BLOCK_ENTRIES = 1 << 18   # or half, where the columns need more slots than that
-    DENSE_VALUES = 3 << 17
-    SPREAD = 4
+    DENSE_VALUES = 3 << 17    # with a block's entries, these keep a thread's memory under 9 MB
 
 cdef struct Workspace:
     double totals[FEW_ROWS * (RUN + 8)]
     double lengths[RUN + 8]
     double roots[RUN + 8]
-    Lists lists
-    int32_t* rows
-    double* values
-    double* dense
+    Block block
 
 
 cdef inline vec distances(const Recipe* recipe, Formula formula, vec total, vec x_size, vec y_size) noexcept nogil:
@@ -69,6 +63,20 @@ cdef inline unsigned doubtful(Formula formula, vec total, vec x_size, vec y_size
     return ALL_LANES & ~true_lanes(at_most(vabs(total) * growth + total + total, sizes * splat(0.999)))
 
 
+cdef inline vec dot_distances(const Recipe* recipe, vec product) noexcept nogil:
+    if recipe.centred:
+        product = vmax(splat(-1), vmin(splat(1), product))
+    return product if recipe.similarity else splat(recipe.centred) - product
+
+
+cdef inline unsigned dot_doubtful(const Recipe* recipe, vec product, vec sizes, vec shorter) noexcept nogil:
+    """The lanes whose error may pass 1e-12 of the product of the norms, and the correlations near 1 or -1."""
+    if recipe.centred:
+        return true_lanes(less(splat(0.999), vabs(product))) | true_lanes(less(splat(2000), shorter))
+    cdef unsigned lengthy = true_lanes(less(splat(8000), shorter)) & true_lanes(unequal(product, splat(0)))
+    return true_lanes(unequal(sizes, sizes)) | lengthy if recipe.cancels else 0
+
+
 cdef inline double merged_total(Term term, const Row* x, const Row* y) noexcept nogil:
     cdef int64_t a = 0, b = 0, left, right, count = 0
     cdef double total = 0
@@ -88,12 +96,24 @@ cdef double pair_total(Term term, const Row* x, const Row* y) noexcept nogil:
 
 cdef double pair_distance(const Recipe* recipe, const Row* x, const Row* y, double total) noexcept nogil:
     cdef vec totals = splat(total), x_size = splat(x.size), y_size = splat(y.size)
-    if recipe.cancels and doubtful(recipe.formula, totals, x_size, y_size, splat(min(x.count, y.count))):
+    cdef vec shorter = splat(min(x.count, y.count))
+    if recipe.shape == DOT:
+        totals -= splat(x.mean * y.mean)
+        if dot_doubtful(recipe, totals, x_size + y_size, shorter):
+            return by_differences(recipe, x, y, total)
+        return lane_of(dot_distances(recipe, totals), 0)
+    if recipe.cancels and doubtful(recipe.formula, totals, x_size, y_size, shorter):
         return by_differences(recipe, x, y, total)
     return lane_of(distances(recipe, recipe.formula, totals, x_size, y_size), 0)
 
 
 cdef double by_differences(const Recipe* recipe, const Row* x, const Row* y, double total) noexcept nogil:
+    if recipe.centred:
+        return correlation_by_differences(x, y, total, recipe.similarity)
+    if recipe.shape == DOT:
+        return lane_of(dot_distances(recipe, splat(product_in_full(x, y))), 0)
+    if recipe.formula == DICE:
+        return braycurtis_by_differences(x, y)
     if recipe.formula == COSINE:
         return cosine_by_differences(x, y, total, recipe.similarity)
     if recipe.formula == TANIMOTO:
@@ -105,18 +125,18 @@ cdef inline void add_lists(
     Term term, const Row* row, const Workspace* space, double* totals, int64_t step, int64_t first, int64_t count
 ) noexcept nogil:
     """Adds the row's terms to the totals of inverted rows `first` .. `count` - 1, and perhaps of those before."""
-    cdef Lists lists = space.lists
+    cdef Lists lists = space.block.lists
     cdef int64_t at, k
     cdef double value
-    cdef const int32_t* rows = space.rows
-    cdef const double* values = space.values
+    cdef const int32_t* rows = space.block.rows
+    cdef const double* values = space.block.values
     cdef const double* dense
     cdef List found
     for at in range(row.count):
         found = list_of(&lists, row.columns[at])[0]
         value = 1 if term == COUNT else row.values[at]
         if found.count == DENSE:
-            dense = space.dense + found.start
+            dense = space.block.dense + found.start
             for k from first <= k < count by LANES:
                 store(totals + k, load(totals + k) + terms(term, splat(value), load(dense + k)))
         else:
@@ -139,41 +159,40 @@ cdef void add_row(
 
 @cython.final
 cdef class SparseMeasure(Measure):
-    """Both sides have the same term. `name` is a boolean formula; `columns` is the width of the rows."""
+    """Both sides have the same term. `name` is a boolean formula, or "dot", which for sides with means is their
+    correlation. `columns` is the width of the rows."""
 
     def __cinit__(
         self, Side x, Side y, str name, bint similarity, double columns=0, rooted=False, share=False, weights=(1, 1)
     ):
         self.arguments = name, similarity, columns, rooted, share
         self.x, self.y, self.n, self.m = x, y, x.rows, y.rows
-        cdef Formula formula = formula_named(name)
+        cdef Formula formula = HAMMING if name == "dot" else formula_named(name)
         cdef bint cancels = x.term in (OVERLAP, PRODUCT)
-        if cancels and formula not in (HAMMING, COSINE, TANIMOTO):
+        if cancels and formula not in (HAMMING, COSINE, TANIMOTO, DICE):
             raise ValueError(f"the formula {name} has no accurate form for sparse values")
         shape, alpha, beta = SHAPES[formula] if formula in SHAPES and x.term != MEMBERSHIP else (UNKNOWN, 0, 0)
         if formula == TVERSKY:
             shape, (alpha, beta) = RATIO, weights
+        elif name == "dot":
+            shape = DOT
+        cdef bint centred = x.means != NULL
+        cdef double level = centred + min(x.least_mean * y.greatest_mean, x.greatest_mean * y.least_mean)
         self.recipe = Recipe(
             x.term, formula, shape, alpha, beta, columns, Weights(in_parts(alpha), in_parts(beta)), similarity, rooted,
-            share, cancels, formula == TVERSKY or formula == SIMPSON,
+            share, cancels, formula == TVERSKY or formula == SIMPSON, centred, level,
         )
 
         cdef double x_length = x.entries / max(<double>self.n, 1), y_length = y.entries / max(<double>self.m, 1)
-        cdef int64_t entries = <int64_t>min(BLOCK_ENTRIES >> (span_of(y) >= BLOCK_ENTRIES), 2 * RUN * (y_length + 1))
-        self.unit, self.band_rows = LANES, BAND
-        self.block_columns = min(round_up(<int64_t>(0.8 * entries / (y_length + 1)) + 1, LANES), RUN)
+        self.unit, self.band_rows, self.block_columns = LANES, BAND, block_rows(y, RUN, &self.capacity)
         if self.n <= FEW_ROWS:
             self.capacity, self.pair_cost = x.entries, 2 + 1.5 * y_length / max(self.n, 1)
         else:
-            self.capacity = max(min(y.entries, entries), y.longest)
             self.dense_capacity = min(DENSE_SHARE * self.capacity, DENSE_VALUES)
             self.pair_cost = 0.25 + 0.25 * shared_columns(x, y) + 6 * y_length / min(self.n, BAND)
             self.pair_cost += (10 + 12 * x_length) / max(min(self.m, self.block_columns), 1)
-        if self.capacity >= 2**30:
-            raise ValueError(f"a row has {max(x.longest, y.longest):,} entries, which is past the limit")
-        cdef Lists lists
-        cdef int64_t words = size_lists(&lists, x if self.n <= FEW_ROWS else y, self.capacity, SPREAD)
-        self.scan_bytes = aligned(sizeof(Workspace)) + 8 * (self.dense_capacity + words + 16) + 12 * self.capacity
+        self.scan_bytes = aligned(sizeof(Workspace))
+        self.scan_bytes += block_bytes(x if self.n <= FEW_ROWS else y, self.capacity, self.dense_capacity)
 
     @property
     def shape(self):
@@ -183,20 +202,24 @@ cdef class SparseMeasure(Measure):
     def nests(self):
         return self.recipe.nests
 
+    def by_shared_columns(self, double bound):
+        """Whether the pairs within the bound can be found from the columns that they share, and their sizes."""
+        if self.recipe.shape == UNKNOWN or self.x.extreme or self.y.extreme:
+            return False
+        return not self.recipe.centred or bound < self.recipe.level - 1e-3
+
     def exchanged(self):
         """Of Y against X, giving each pair the distance that it has here."""
         return SparseMeasure(self.y, self.x, *self.arguments, (self.recipe.beta, self.recipe.alpha))
 
     cdef void band(self, int worker, int64_t i0, int64_t i1) noexcept nogil:
         if self.n <= FEW_ROWS:
-            invert(<Workspace*>scratch_of(self.scratch, worker), self.x, i0, i1, 0)
+            invert_rows(<Workspace*>scratch_of(self.scratch, worker), self.x, i0, i1, 0)
 
     cdef void block(self, int worker, Request request, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil:
         cdef int64_t end
         while j0 < j1:
-            end = j1
-            while self.n > FEW_ROWS and self.y.starts[end] - self.y.starts[j0] > self.capacity:
-                end -= 1
+            end = j1 if self.n <= FEW_ROWS else block_end(self.y, j0, j1, self.capacity)
             scan_part(self, worker, request, i0, min(i1, end) if request.triangle else i1, j0, end)
             j0 = end
 
@@ -219,36 +242,8 @@ cdef double shared_columns(Side x, Side y) noexcept:
     return total / max(count, 1)
 
 
-cdef void invert(Workspace* space, Side side, int64_t first, int64_t end, int64_t dense_capacity) noexcept nogil:
-    cdef Lists* lists = &space.lists
-    cdef int64_t row, at, entries = side.starts[end] - side.starts[first], padded = round_up(end - first, LANES)
-    cdef int64_t listed = 0, dense = 0, least_dense = max(ceil_div(padded, DENSE_SHARE), 2)
-    cdef int64_t words = size_lists(lists, side, entries, SPREAD)
-    cdef List* found
-    space.dense = <double*>(<char*>space + aligned(sizeof(Workspace)))
-    space.values = space.dense + dense_capacity
-    space.rows = <int32_t*>(space.values + entries)
-    place_lists(lists, <int64_t*>aligned(<size_t>(space.rows + entries)), words)
-    memset(lists.lists, 0, 8 * words)
-    count_columns(lists, side.columns + side.starts[first], entries)
-    for at in range(lists.slots):
-        found = lists.lists + at
-        if found.count >= least_dense and dense + padded <= dense_capacity:
-            found[0], dense = List(dense, DENSE), dense + padded
-        else:
-            listed += found.count
-            found.start = listed
-    memset(space.dense, 0, dense * sizeof(double))
-    for row in range(end - 1, first - 1, -1):  # lists are filled from their ends
-        for at in range(side.starts[row], side.starts[row + 1]):
-            found = list_of(lists, side.columns[at])
-            if found.count == DENSE:
-                space.dense[found.start + row - first] = 1 if side.values == NULL else side.values[at]
-                continue
-            found.start -= 1
-            space.rows[found.start] = row - first
-            if side.values != NULL:
-                space.values[found.start] = side.values[at]
+cdef void invert_rows(Workspace* space, Side side, int64_t first, int64_t end, int64_t dense_capacity) noexcept nogil:
+    invert(&space.block, <char*>space + aligned(sizeof(Workspace)), side, first, end, dense_capacity)
 
 
 cdef void scan_part(
@@ -270,7 +265,7 @@ cdef void scan_part(
         for i in range(i0, i1):
             finish(self, worker, request, i, j0, 0, count, space.totals + (i - i0) * padded)
         return
-    invert(space, self.y, j0, j1, self.dense_capacity)
+    invert_rows(space, self.y, j0, j1, self.dense_capacity)
     for i in range(i0, i1):
         row = row_at(self.x, i)
         first = max(i - j0, 0) // LANES * LANES if request.triangle else 0
@@ -291,33 +286,43 @@ cdef void finish(
             offer_near(self, RATIO, worker, request, i, j0, first, count, totals)
         elif self.recipe.shape == LESSER:
             offer_near(self, LESSER, worker, request, i, j0, first, count, totals)
+        elif self.recipe.shape == DOT:
+            offer_near(self, DOT, worker, request, i, j0, first, count, totals)
         elif self.recipe.shape == ANGLE:
             offer_near(self, ANGLE, worker, request, i, j0, first, count, totals)
         else:
             offer_near(self, DIFFERENCE, worker, request, i, j0, first, count, totals)
         return
-    if formula == HAMMING:
-        convert(self, HAMMING, worker, i, j0, first, count, totals)
+    if self.recipe.shape == DOT:
+        convert(self, True, HAMMING, worker, i, j0, first, count, totals)
+    elif formula == HAMMING:
+        convert(self, False, HAMMING, worker, i, j0, first, count, totals)
     else:
-        convert(self, formula, worker, i, j0, first, count, totals)
+        convert(self, False, formula, worker, i, j0, first, count, totals)
     deliver(request, worker, i, j0 + first, <const real*>totals + first, count - first)
 
 
 cdef inline void convert(
-    SparseMeasure self, Formula formula, int worker, int64_t i, int64_t j0, int64_t first, int64_t count, double* totals
+    SparseMeasure self, bint dot, Formula formula, int worker, int64_t i, int64_t j0, int64_t first, int64_t count,
+    double* totals,
 ) noexcept nogil:
     cdef Workspace* space = <Workspace*>scratch_of(self.scratch, worker)
     cdef Recipe recipe = self.recipe
     cdef Row x = row_at(self.x, i), y
     cdef const double* sizes = self.y.sizes + j0
-    cdef vec total, x_size = splat(x.size), x_length = splat(x.count)
+    cdef vec total, product, shorter, x_size = splat(x.size), x_length = splat(x.count)
     cdef int64_t k, lane
     cdef unsigned doubts = 0
     for k from first <= k < count by LANES:
-        total = load(totals + k)
-        if recipe.cancels:
-            doubts = doubtful(formula, total, x_size, load(sizes + k), vmin(x_length, load(space.lengths + k)))
-        store(totals + k, distances(&recipe, formula, total, x_size, load(sizes + k)))
+        total, shorter = load(totals + k), vmin(x_length, load(space.lengths + k))
+        if dot:
+            product = total - splat(x.mean) * load(self.y.means + j0 + k) if recipe.centred else total
+            doubts = dot_doubtful(&recipe, product, x_size + load(sizes + k), shorter)
+            store(totals + k, dot_distances(&recipe, product))
+        else:
+            if recipe.cancels:
+                doubts = doubtful(formula, total, x_size, load(sizes + k), shorter)
+            store(totals + k, distances(&recipe, formula, total, x_size, load(sizes + k)))
         while doubts:
             lane, doubts = lowest_bit(doubts), doubts & (doubts - 1)
             if k + lane < count:
@@ -334,9 +339,9 @@ cdef inline void offer_near(
     cdef Recipe recipe = self.recipe
     cdef Row x = row_at(self.x, i), y
     cdef const double* others = request.column_bounds
-    cdef const double* keys = &space.roots[0] if shape == ANGLE else self.y.sizes + j0
+    cdef const double* keys = &space.roots[0] if by_roots(shape) else self.y.sizes + j0
     cdef vec total, bound, own = splat(row_bound(request, i))
-    cdef vec key = splat(sqrt(x.size) if shape == ANGLE else x.size)
+    cdef vec key = splat(sqrt(x.size) if by_roots(shape) else x.size)
     cdef int64_t k, j
     cdef unsigned hits
     for k from first <= k < count by LANES:

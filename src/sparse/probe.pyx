@@ -24,8 +24,8 @@ from ..util.hashing cimport fibonacci_hash, sampled_row
 from .entries cimport Entry
 from .index cimport DENSE_UNIT, FULL_SCORE, GREATEST_REST, SHORT_LIST, UNIT, Index, Posting, rank
 from .lists cimport List, place_lists
-from .measure cimport ANGLE, DIFFERENCE, SLACK, Recipe, SparseMeasure, least_score, least_share, least_total, one_term
-from .measure cimport pair_distance
+from .measure cimport DIFFERENCE, SLACK, Recipe, SparseMeasure, by_roots, least_score, least_share, least_total
+from .measure cimport one_term, pair_distance
 from .rows cimport COUNT, PRODUCT, Row, Side, Term, row_at
 from .sweep cimport COARSE, LINE, MOST_SWEPT_LISTS, TILE, add_column, add_list, collect, find_peaks
 
@@ -57,7 +57,7 @@ cdef struct Query:
     Row x
     int worker
     int64_t i          # the sink's number for x
-    int64_t first_row  # earlier rows of Y do not count
+    int64_t end_row    # rows of Y from here on do not count
     Cursor* cursors
     int64_t lists, short_list
     uint32_t* scores   # of each row of Y
@@ -147,13 +147,13 @@ cdef int64_t choose(Query* query, int64_t least) noexcept nogil:
     cdef uint32_t* chosen = query.chosen
     cdef int32_t* keys = query.keys
     cdef int32_t score, lowest = max(least, 0)
-    cdef uint32_t row, first_row = query.first_row
+    cdef uint32_t row, end_row = query.end_row
     cdef int64_t k, count = 0
     for k in range(query.met_count):
         row = met[k]
         score = <int32_t>scores[row]
         chosen[count], keys[count] = row, <int32_t>(0U - scores[row])
-        count += (score >= lowest) & (row >= first_row)
+        count += (score >= lowest) & (row < end_row)
     query.tally.touched += query.met_count
     return count
 
@@ -283,7 +283,7 @@ cdef class Probe(Search):
         query.peaks = query.keys + self.reach
         for k in range(task * self.step, min((task + 1) * self.step, self.x.rows)):
             i = sampled_row(k, self.x.rows) if self.samples else k
-            query.x, query.i, query.first_row = row_at(self.x, i), k, i + 1 if self.request.triangle else 0
+            query.x, query.i, query.end_row = row_at(self.x, i), k, i if self.request.triangle else self.y.rows
             if isnan(query.x.size):
                 continue
             postings = self.open_lists(&query, i)
@@ -455,7 +455,7 @@ cdef class Probe(Search):
     cdef inline void consider(self, Query* query, int64_t j, int64_t score, int64_t allowance) noexcept nogil:
         cdef const Recipe* recipe = &self.recipe
         cdef const Row* x = &query.x
-        cdef Row y = Row(NULL, NULL, 0, self.y.sizes[j])  # often all that is needed of it
+        cdef Row y = Row(NULL, NULL, 0, self.y.sizes[j], 0)  # often all that is needed of it
         cdef double scale = sqrt(x.size * y.size) / <double>FULL_SCORE * (1 + SLACK)
         cdef double total = (score + allowance) * scale
         if recipe.term != PRODUCT:
@@ -464,7 +464,7 @@ cdef class Probe(Search):
             total = <int64_t>total
         query.tally.candidates += 1
         cdef vec x_key = splat(x.size), y_key = splat(y.size)
-        if recipe.shape == ANGLE:
+        if by_roots(recipe.shape):
             x_key, y_key = splat(scale), splat(<double>FULL_SCORE / (1 + SLACK))
         if total < lane_of(least_total(recipe, recipe.shape, splat(query.bound), splat(total), x_key, y_key), 0):
             return
@@ -496,7 +496,9 @@ cdef class Probe(Search):
             for at in range(self.run_starts[run], self.run_starts[run + 1]):
                 j = self.by_size[at]
                 query.tally.walked += 1
-                if query.scores[j] == 0 and j >= query.first_row:
+                if j >= query.end_row:
+                    break
+                if query.scores[j] == 0:
                     self.request.offer(query.worker, query.i, j, distance)
                     left, query.tally.candidates = left - 1, query.tally.candidates + 1
                     if left == 0:

@@ -2,8 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isnan, ldexp, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isfinite, isnan, ldexp, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -15,32 +14,19 @@ cnp.import_array()
 # Between these sizes, no product of two sizes leaves the range of floats, and what underflows does not matter.
 cdef double LEAST_SIZE = 1e-140, GREATEST_SIZE = 1e140
 
-cdef struct Sum:
-    double rounded, lost
-
 cdef struct Scale:
     double first, second  # two factors, whose product may be no float
 
 cdef Scale SAME = Scale(1, 1)
-cdef Row NOTHING = Row(NULL, NULL, 0, 0)
-
-
-cdef inline void add_exactly(Sum* total, double value) noexcept nogil:
-    """Knuth's two-sum, so that a long row is as accurate as a short one."""
-    cdef double rounded = total.rounded + value, taken = rounded - total.rounded
-    total.lost += (total.rounded - (rounded - taken)) + (value - taken)
-    total.rounded = rounded
-
-
-cdef inline double sum_of(Sum total) noexcept nogil:
-    return total.rounded + total.lost if fabs(total.rounded) <= DBL_MAX else total.rounded
+cdef Row NOTHING = Row(NULL, NULL, 0, 0, 0)
 
 
 @cython.final
 cdef class Side(Work):
-    def __cinit__(self, starts, columns, values, Term term):
+    def __cinit__(self, starts, columns, values, Term term, bint amounts=False, means=None):
         self.rows, self.entries, self.term = len(starts) - 1, len(columns), term
-        self.arrays, self.starts, self.columns = (starts, columns, values), integers(starts), integers(columns)
+        self.arrays, self.starts, self.columns = (starts, columns, values, means), integers(starts), integers(columns)
+        self.amounts, self.means = amounts, NULL if means is None else doubles(means)
         self.values = NULL if term == COUNT else doubles(values)
         self.size_array = new_array(self.rows + 8, cnp.NPY_FLOAT64)[: self.rows]  # read a vector at a time
         self.sizes = doubles(self.size_array)
@@ -67,13 +53,25 @@ cdef class Side(Work):
                 for k in range(row.count):
                     add_exactly(&total, mass(self.term, row.values, k))
                 self.sizes[i] = sum_of(total)
+            if row.mean == row.mean:
+                self.least_mean, self.greatest_mean = min(self.least_mean, row.mean), max(self.greatest_mean, row.mean)
             if isnan(self.sizes[i]):
                 self.holds_nan = True
             elif self.term != MEMBERSHIP and not LEAST_SIZE <= self.sizes[i] <= GREATEST_SIZE:
                 self.sizes[i], self.extreme = NAN, True
+            elif self.amounts and has_negative(&row):
+                self.sizes[i], self.extreme = NAN, True
             else:
                 self.least_size = min(self.least_size, self.sizes[i])
                 self.greatest_size = max(self.greatest_size, self.sizes[i])
+
+
+cdef bint has_negative(const Row* x) noexcept nogil:
+    cdef int64_t k
+    for k in range(x.count):
+        if x.values[k] < 0:
+            return True
+    return False
 
 
 cdef double cosine_by_differences(const Row* x, const Row* y, double total, bint similarity) noexcept nogil:
@@ -85,9 +83,53 @@ cdef double cosine_by_differences(const Row* x, const Row* y, double total, bint
     cdef double largest, gap = min(gaps(PRODUCT, x, to_unit(x), y, other, 1, &largest) / 2, 2)
     if isnan(largest):
         return NAN
-    if other.second < 0:
+    return from_gap(gap, other.second < 0, similarity)
+
+
+cdef inline double from_gap(double gap, bint opposite, bint similarity) noexcept nogil:
+    if opposite:
         return gap - 1 if similarity else 2 - gap
     return 1 - gap if similarity else gap
+
+
+cdef double correlation_by_differences(const Row* x, const Row* y, double total, bint similarity) noexcept nogil:
+    """As for the cosine. The differences of the centred rows are those of the rows, less their mean."""
+    cdef double largest, sign = copysign(1, total - x.mean * y.mean), mean = x.mean - sign * y.mean
+    cdef double gap = (gaps(PRODUCT, x, SAME, y, Scale(1, sign), 1, &largest) - mean * mean) / 2
+    return from_gap(0 if gap < 0 else gap, sign < 0, similarity)
+
+
+cdef double braycurtis_by_differences(const Row* x, const Row* y) noexcept nogil:
+    cdef double largest
+    cdef Scale scale = Scale(power_to_one(max(largest_of(x), largest_of(y))) if isnan(x.size + y.size) else 1, 1)
+    cdef double gap = gaps(OVERLAP, x, scale, y, scale, 1, &largest)
+    return gap / gaps(OVERLAP, x, scale, y, Scale(scale.first, -1), 1, &largest)
+
+
+cdef double product_in_full(const Row* x, const Row* y) noexcept nogil:
+    """Terms that overflow may have a sum that does not."""
+    cdef double total = scaled_product(x, 1, y, 1)
+    if isfinite(total):
+        return total
+    cdef double x_power = power_to_one(largest_of(x)), y_power = power_to_one(largest_of(y))
+    return scaled_product(x, x_power, y, y_power) / max(x_power, y_power) / min(x_power, y_power)
+
+
+cdef double scaled_product(const Row* x, double x_factor, const Row* y, double y_factor) noexcept nogil:
+    """Over the columns of either row, as infinity times zero is NaN."""
+    cdef int64_t a = 0, b = 0
+    cdef bint in_x, in_y
+    cdef Sum total = Sum(0, 0)
+    while a < x.count or b < y.count:
+        in_x, in_y = is_next(x, a, y, b), is_next(y, b, x, a)
+        add_exactly(&total, (x.values[a] * x_factor if in_x else 0) * (y.values[b] * y_factor if in_y else 0))
+        a, b = a + in_x, b + in_y
+    return sum_of(total)
+
+
+cdef inline bint is_next(const Row* x, int64_t a, const Row* y, int64_t b) noexcept nogil:
+    """Whether entry a of x comes next, in a merge that has reached entry b of y."""
+    return b == y.count or (a < x.count and x.columns[a] <= y.columns[b])
 
 
 cdef double minmax_by_differences(const Row* x, const Row* y, bint similarity) noexcept nogil:
@@ -111,7 +153,6 @@ cdef double norm_by_differences(Term term, const Row* x, const Row* y, bint root
 
 
 cdef double power_to_one(double magnitude) noexcept nogil:
-    """A power of two that brings the magnitude near enough to 1."""
     cdef int exponent = 0
     frexp(magnitude, &exponent)
     return ldexp(1, max(min(-exponent, 1000), -1000))
@@ -144,8 +185,7 @@ cdef double gaps(
     cdef double gap, most = 0
     cdef Sum total = Sum(0, 0)
     while a < x.count or b < y.count:
-        in_x = b == y.count or (a < x.count and x.columns[a] <= y.columns[b])
-        in_y = a == x.count or (b < y.count and y.columns[b] <= x.columns[a])
+        in_x, in_y = is_next(x, a, y, b), is_next(y, b, x, a)
         gap = x.values[a] * x_scale.first * x_scale.second if in_x else 0
         gap = fabs(gap - (y.values[b] * y_scale.first * y_scale.second if in_y else 0)) * factor
         add_exactly(&total, gap * gap if term == PRODUCT else gap)

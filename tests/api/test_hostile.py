@@ -125,8 +125,9 @@ def test_sparse_rows_and_sets(rounds):
             A[A < 0], B[B < 0] = 1, 1
         X, Y = sparse.csr_array(A), sparse.csr_array(B)
         D = fd.cdist(X.asformat(pick(rng, ["csr", "csc", "coo", "bsr", "lil", "dok"])), Y, metric)
-        bounded = metric in ("cosine", "minmax", *BOOLEAN)
-        assert_allclose(D, fd.cdist(A * 1.0, B * 1.0, metric), rtol=1e-12, atol=1e-12 if bounded else 1e-300)
+        bounded = metric in ("cosine", "correlation", "nan_correlation", "braycurtis", "minmax", *BOOLEAN)
+        dense = [np.where(each == 0, np.nan if metric == "nan_correlation" else 0, each * 1.0) for each in (A, B)]
+        assert_allclose(D, fd.cdist(*dense, metric), rtol=1e-12, atol=1e-12 if bounded else 1e-300)
         assert_calls_agree(rng, X, Y, D, metric)
 
         X, Y, metric = fd.Sets.from_sparse(X), fd.Sets.from_sparse(Y), pick(rng, names(_metrics.TABLES["sets"]))

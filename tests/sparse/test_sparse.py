@@ -16,8 +16,8 @@ from tests.forcing import force, methods_for
 
 sparse = pytest.importorskip("scipy.sparse")
 
-METRICS = sorted({metric.name for metric in TABLES["sparse rows"].values()})
-NUMERIC = ["euclidean", "sqeuclidean", "cityblock", "cosine"]
+METRICS = sorted({metric.name for metric in TABLES["sparse rows"].values() if not metric.takes_missing})
+NUMERIC = ["euclidean", "sqeuclidean", "cityblock", "cosine", "correlation", "braycurtis", "inner_product"]
 FORMATS = ["csr", "csc", "coo", "bsr", "dia", "lil", "dok"]
 
 
@@ -68,8 +68,8 @@ def test_extreme_scales(metric, scale, rng):
     with np.errstate(over="ignore"):
         expected = oracle.cdist(rows, rows, metric)
     found = fd.cdist(sparse.csr_array(rows), sparse.csr_array(rows), metric)
-    assert_allclose(found, expected, rtol=1e-12, atol=1e-320 if metric in NUMERIC[:3] else 1e-12)
-    assert found[0, 5] == 0
+    assert_allclose(found, expected, rtol=1e-12, atol=1e-320 if metric in (*NUMERIC[:3], "inner_product") else 1e-12)
+    assert found[0, 5] == 0 or metric == "inner_product"
 
 
 @pytest.mark.parametrize("metric", [*NUMERIC, "minmax"])
@@ -161,7 +161,7 @@ def test_malformed(layout, field, value):
 
 def test_refusals():
     X = sparse.csr_array(np.eye(3))
-    with pytest.raises(ValueError, match=r"'canberra'.*sparse rows.*cityblock, cosine"):
+    with pytest.raises(ValueError, match=r"'canberra'.*sparse rows.*cityblock, correlation, cosine"):
         fd.pdist(X, "canberra")
     with pytest.raises(ValueError, match=r"'canberra'.*sparse rows"):
         fd.Index(np.eye(3), "canberra").topk(X, k=1)
@@ -220,11 +220,13 @@ def test_sparse_against_dense(rng):
 @pytest.mark.parametrize("values", ["signed", "positive", "whole", "gaps"])
 def test_searches(method, metric, values, rng):
     rows = skewed(rng, 330, 60, signed=values == "signed" and metric != "minmax")
+    if metric == "braycurtis" and method != "scan":  # opposite signs bound nothing
+        rows = abs(rows)
     if metric == "dice" and method != "scan":  # shares of a membership bound nothing
         rows = np.ceil(abs(rows))
     elif values == "gaps":
         rows[3::17, [0, 40]] = np.nan
-    force(method)
+    force(method, or_scan=metric == "correlation")  # which is indexed only within a threshold
     X = sparse.csr_array(np.ceil(2 * rows) if values == "whole" else rows)
     assert_searches_match(X[:40], X[20:], metric)
     D = fd.cdist(X, X, metric)
@@ -237,6 +239,36 @@ def test_searches(method, metric, values, rng):
         S = fd.similarity(X, metric=metric)
         for least in 0, 0.5, 1:
             assert_pairs(fd.pairs(X, metric=metric, min_similarity=least), D, least <= S, self_join=True)
+
+
+def test_correlation_of_rows_that_are_nearly_full_and_have_an_offset(rng):
+    rows = skewed(rng, 40, 30)
+    rows[10:20] += 1e9
+    rows[20:25], rows[25, 1:], rows[26, :15], rows[27, :16] = rows[1:6] - 3, 7, 0.1, 0.1
+    rows[28] = 0.1
+    assert_accurate(fd.pdist(sparse.csr_array(rows), "correlation"), oracle.pdist(rows, "correlation"), "correlation")
+
+
+def test_a_negative_entry_changes_no_other_row_of_braycurtis(rng):
+    rows = skewed(rng, 40, 30, signed=False)
+    before = fd.cdist(sparse.csr_array(rows[1:]), sparse.csr_array(rows[1:]), "braycurtis")
+    rows[0] *= -1
+    assert_array_equal(fd.cdist(sparse.csr_array(rows), sparse.csr_array(rows), "braycurtis")[1:, 1:], before)
+
+
+@pytest.mark.parametrize("metric", ["jaccard", "euclidean", "cosine", "minmax", "braycurtis", "inner_product"])
+def test_the_index_leaves_out_later_copies(metric, rng):
+    rows = skewed(rng, 40, 30, signed=False)[rng.integers(0, 40, 300)]
+    rows[::9] *= 3
+    X = sparse.csr_array(rows)
+    D = fd.cdist(X, X, metric)
+    force("inverted_index")
+    for k in 1, 4:
+        assert_topk(fd.topk(X, k=k, metric=metric), D, k, exclude_self=True)
+        assert_topk(fd.topk(X[:50], X[50:], k=k, metric=metric), D[:50, 50:], k)
+    for radius in {*np.nanquantile(D, [0.05, 0.2], method="lower"), 1 if metric == "braycurtis" else 0}:
+        found = fd.dedup(X, metric=metric, max_distance=radius, method="components")
+        assert_array_equal(found.representative, oracle.components(radius >= D))
 
 
 @pytest.mark.parametrize("other", [1, 0.5])

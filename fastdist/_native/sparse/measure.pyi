@@ -10,6 +10,7 @@ class Shape(IntEnum):
     ANGLE = 2
     RATIO = 3
     LESSER = 4
+    DOT = 5
 
 @final
 class SparseMeasure(Measure):
@@ -28,4 +29,5 @@ class SparseMeasure(Measure):
         share: bool = ...,
         weights: tuple[float, float] = ...,
     ) -> Self: ...
+    def by_shared_columns(self, bound: float) -> bool: ...
     def exchanged(self) -> SparseMeasure: ...

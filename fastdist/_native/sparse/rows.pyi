@@ -19,4 +19,12 @@ class Side:
     longest: int
     holds_nan: bool
     extreme: bool
-    def __new__(cls, starts: Indices, columns: Indices, values: Floats | None, term: Term) -> Self: ...
+    def __new__(
+        cls,
+        starts: Indices,
+        columns: Indices,
+        values: Floats | None,
+        term: Term,
+        amounts: bool = False,
+        means: Floats | None = None,
+    ) -> Self: ...

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..._base.types import Array, Indices, Progress
+from ..._base.types import Array, Indices, Mask, Progress
 from ..._native.engine.core import Request
+from ..._native.engine.equal_rows import equal_rows
 from ..._native.engine.sampling import sample
 from ..._native.sinks.first import First
 from ..._native.sinks.topk import TopK
@@ -14,6 +15,8 @@ from ..._native.sparse.index import inverted
 from ..._native.sparse.measure import Shape, SparseMeasure
 from ..._native.sparse.probe import Probe, least_needed
 from ..._native.sparse.rows import Term
+from ..._rows.sets import Sets
+from ..._rows.sparse import Sparse
 from .. import costs
 from ..comparison import Comparison
 
@@ -30,6 +33,7 @@ class Design(NamedTuple):
     self_join: bool = False
     scale: float = 1  # a sample stands for this many times its rows
     swapped: bool = False  # X is indexed, being much the smaller, and the rows of Y are the queries
+    copies: int = 0  # of equal rows only so many of the earliest are listed, unless it is 0
 
 
 class Estimate(NamedTuple):
@@ -57,13 +61,14 @@ class InvertedIndex(NamedTuple):
 
 
 def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
-    measure, prepared = cast(SparseMeasure, comparison.measure()), comparison.prepared
+    measure, prepared = comparison.measure(), comparison.prepared
+    if not (isinstance(measure, SparseMeasure) and measure.by_shared_columns(request.bound)):
+        return None
     alone = prepared is None and not (request.triangle or request.skips_diagonal)
     if swapped := alone and measure.nests and 2 * measure.x.entries < measure.y.entries:
         measure = measure.exchanged()
     x, y, shape = measure.x, measure.y, measure.shape
-    too_large = max(y.entries, y.rows) >= MOST_ENTRIES or max(x.longest, y.longest) > LONGEST_ROW
-    if too_large or x.extreme or y.extreme or shape == Shape.UNKNOWN:
+    if max(y.entries, y.rows) >= MOST_ENTRIES or max(x.longest, y.longest) > LONGEST_ROW:
         return None
     design, building = Design(y.term, shape == Shape.DIFFERENCE), 0.0
     if prepared is None:
@@ -72,6 +77,10 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
             return None
         floor = 0 if measure.nests else int(DEPTH * least_needed(measure, request.bound))
         design = design._replace(floor=floor, self_join=request.triangle, swapped=swapped)
+        # A triangle reaches a later copy through the first, which must then be near it if it is near anything.
+        near_itself = comparison.metric.least == 0 and (design.sized or request.bound < 1)
+        if not swapped and request.sink.copies < y.rows and (near_itself or not request.row_by_row().triangle):
+            design = design._replace(copies=request.sink.copies)
     if x.rows < 16:
         cost = min(budget / 2, costs.INVERTED_UNTRIED * x.rows)
         return Estimate(building + cost, design, measure, bool(request.k) and not design.floor)
@@ -89,8 +98,9 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
 
 def build(comparison: Comparison, design: Design) -> InvertedIndex:
     y = _measure(comparison, design.swapped).y
-    lists = inverted(y, design.floor, design.self_join, design.scale, comparison.workers)
-    rows = np.flatnonzero(y.size_array >= 0)  # one with NaN is near to none
+    kept = _earliest(cast(Sets | Sparse, comparison.y), design.copies) if design.copies else None
+    lists = inverted(y, design.floor, design.self_join, design.scale, kept, comparison.workers)
+    rows = np.flatnonzero((y.size_array >= 0) & (True if kept is None else kept))  # one with NaN is near to none
     keys = y.size_array[rows] if design.sized else y.size_array[rows] > 0
     order = np.argsort(keys, kind="stable")
     run_starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
@@ -103,6 +113,21 @@ def run(comparison: Comparison, request: Request, estimate: Estimate, built: Inv
     if sweeps is None:
         cost, sweeps = _trial(built, estimate.measure, request, pool)
     Probe(built, estimate.measure, request.row_by_row(), sweeps, pool).search(cost, comparison.workers, progress)
+
+
+def _earliest(rows: Sets | Sparse, copies: int) -> Mask | None:
+    """The rows that equal fewer than so many before them, or None if no two are equal."""
+    starts, entries, values = rows._compressed.starts, rows._compressed.columns, rows._compressed.values
+    if values is not None:
+        starts, entries = 2 * starts, np.column_stack([entries, values.view(np.int64)]).ravel()
+    some, following = equal_rows((entries, None), starts)
+    if not len(following):
+        return None
+    kept = np.zeros(len(rows), bool)
+    while copies and len(some):
+        kept[some], some, copies = True, following[some], copies - 1
+        some = some[some > 0]
+    return kept
 
 
 def _measure(comparison: Comparison, swapped: bool) -> SparseMeasure:
