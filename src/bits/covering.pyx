@@ -15,6 +15,7 @@ from libc.stdint cimport UINT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..engine.core cimport Measure
+from ..engine.partition cimport Partitioner
 from ..engine.threads cimport Work, run_tasks, threads_for
 from ..util.arrays cimport ceil_div, data_of, doubles, integers, new_array
 from ..util.codes cimport Codes, codes_of, row_of, word_of
@@ -30,6 +31,9 @@ cdef extern from * nogil:
 
 cdef enum:
     TRIED_TABLES = 8
+    SHARE_ROWS = 1 << 16
+    LEAST_SHIFT = 12  # a partition has at least 2**12 buckets,
+    PARTITION_BITS = 9  # and there are at most 2**9 partitions
 
 
 cdef inline uint64_t field_mask(int64_t number, int64_t field) noexcept nogil:
@@ -146,40 +150,73 @@ cdef inline Tally* find(Tally* slots, uint64_t slot_count, uint64_t key) noexcep
 def hash_tables(tuple masks, tuple source, cnp.ndarray distinct, int workers):
     """Sorts the distinct rows into buckets, once for each mask. Returns `starts` and `rows`: in table t, bucket b
     holds rows[t, starts[t, b] : starts[t, b + 1]]."""
-    cdef Sorting work = Sorting.__new__(Sorting)
-    work.codes, work.distinct, work.count = codes_of(source), <uint32_t*>data_of(distinct, 4), len(distinct)
-    work.covering, work.buckets = covering_of(masks, work.codes.size), work.count // 4 + 1
-    cdef int64_t tables = work.covering.tables
-    starts, rows = np.zeros((tables, work.buckets + 1), np.uint32), np.empty((tables, work.count), np.uint32)
-    work.starts, work.rows = <uint32_t*>data_of(starts, 4), <uint32_t*>data_of(rows, 4)
-    run_tasks(work, tables, threads_for(10.0 * tables * work.count, workers), None)
+    cdef Splitting split = Splitting.__new__(Splitting)
+    cdef Sorting sort = Sorting.__new__(Sorting)
+    cdef int64_t count = len(distinct), buckets = count // 4 + 1, shares = ceil_div(count, SHARE_ROWS)
+    split.codes, split.distinct = codes_of(source), <uint32_t*>data_of(distinct, 4)
+    split.covering, split.row_count, split.buckets = covering_of(masks, split.codes.size), count, buckets
+    split.shift = max(LEAST_SHIFT, int(buckets).bit_length() - PARTITION_BITS)
+    starts = np.zeros((split.covering.tables, buckets + 1), np.uint32)
+    rows, entries = np.empty((split.covering.tables, count), np.uint32), new_array(2 * count, cnp.NPY_UINT32)
+    split.entries, sort.split, workers = <Entry*>data_of(entries, 4), split, threads_for(10.0 * count, workers)
+    for split.mask_number in range(split.covering.tables):
+        sort.starts = <uint32_t*>data_of(starts[split.mask_number], 4)
+        split.rows = <uint32_t*>data_of(rows[split.mask_number], 4)
+        split.partition(shares, ((buckets - 1) >> split.shift) + 1, workers)
+        run_tasks(sort, split.partitions, workers, None)
+    starts[:, buckets] = count
     return starts, rows
+
+
+cdef struct Entry:
+    uint32_t bucket, row
+
+
+@cython.final
+@cython.internal
+cdef class Splitting(Partitioner):
+    """Deals the rows into partitions of neighbouring buckets, each of which can then be sorted in cache."""
+    cdef Covering covering
+    cdef Codes codes
+    cdef int64_t row_count, buckets, mask_number
+    cdef int shift
+    cdef const uint32_t* distinct
+    cdef uint32_t* rows  # of the table, which until it is sorted holds each row's bucket
+    cdef Entry* entries
+
+    cdef void count(self, int64_t share, int worker, int64_t* places) noexcept nogil:
+        cdef Covering covering = self.covering
+        cdef Codes codes = self.codes
+        cdef int64_t k, bucket, table = self.mask_number, buckets = self.buckets, shift = self.shift
+        for k in range(share * SHARE_ROWS, min((share + 1) * SHARE_ROWS, self.row_count)):
+            self.rows[k] = bucket = bucket_of(key_of(&covering, table, row_of(&codes, self.distinct[k])), buckets)
+            places[bucket >> shift] += 1
+
+    cdef void scatter(self, int64_t share, int worker, int64_t* places) noexcept nogil:
+        cdef int64_t* place
+        cdef int64_t k, shift = self.shift
+        for k in range(share * SHARE_ROWS, min((share + 1) * SHARE_ROWS, self.row_count)):
+            place = places + (self.rows[k] >> shift)
+            place[0] += 1
+            self.entries[place[0] - 1] = Entry(self.rows[k], self.distinct[k])
 
 
 @cython.final
 @cython.internal
 cdef class Sorting(Work):
-    cdef Covering covering
-    cdef Codes codes
-    cdef int64_t count, buckets
-    cdef const uint32_t* distinct
+    cdef Splitting split
     cdef uint32_t* starts
-    cdef uint32_t* rows
 
-    cdef void run(self, int64_t table, int worker) noexcept nogil:
-        cdef uint32_t* starts = self.starts + table * (self.buckets + 1)
-        cdef uint32_t* start
-        cdef int64_t k, row, sweep
-        for sweep in range(2):
-            for k in range(self.count):
-                if k & 0xFFF == 0 and self.stopped(worker):
-                    return
-                row = self.distinct[k]
-                start = starts + bucket_of(key_of(&self.covering, table, row_of(&self.codes, row)), self.buckets)
-                if sweep == 0:
-                    start[0] += 1
-                else:
-                    start[0] -= 1
-                    self.rows[table * self.count + start[0]] = row
-            for k in range(self.buckets if sweep == 0 else 0):
-                starts[k + 1] += starts[k]
+    cdef void run(self, int64_t partition, int worker) noexcept nogil:
+        cdef const Entry* entries = self.split.entries
+        cdef uint32_t* starts = self.starts
+        cdef uint32_t* rows = self.split.rows
+        cdef int64_t k, first = self.split.starts[partition], end = self.split.starts[partition + 1], at = first
+        for k in range(first, end):
+            starts[entries[k].bucket] += 1
+        for k in range(partition << self.split.shift, min((partition + 1) << self.split.shift, self.split.buckets)):
+            at += starts[k]
+            starts[k] = at
+        for k in range(first, end):
+            starts[entries[k].bucket] -= 1
+            rows[starts[entries[k].bucket]] = entries[k].row

@@ -25,7 +25,7 @@ cdef enum:
     MOST_PARTITIONS = 2048
     SHARE_ROWS = 1 << 16
     SHARE_BYTES = 1 << 22
-    QUERY_STEP = 16
+    QUERY_STEP = 32
 
 # What comparing two short codes takes, where a vector with an instruction to count bits takes 1.
 SHORT_PAIR_STEPS = (1.0 if TALLY_STEPS > 31 else 2.25) / LANES32
@@ -70,19 +70,24 @@ cdef class Lookup(MaskSearch):
         self.start(ceil_div(self.x.count, QUERY_STEP), progress)
 
     cdef void run(self, int64_t task, int worker) noexcept nogil:
+        """Each step is taken for all the task's queries before the next, so that their cache misses overlap."""
         cdef Collisions found
-        cdef const uint32_t* start
-        cdef int64_t i, j, k, table
+        cdef const uint32_t* starts[QUERY_STEP]
+        cdef const uint32_t* rows
+        cdef int64_t i, k, table, first = task * QUERY_STEP, count = min(QUERY_STEP, self.x.count - first)
         found.pairs.count = 0
         for table in range(self.covering.tables):
-            found.table = table
-            for i in range(task * QUERY_STEP, min((task + 1) * QUERY_STEP, self.x.count)):
-                start = self.starts + table * (self.buckets + 1)
-                start += bucket_of(key_of(&self.covering, table, row_of(&self.x, i)), self.buckets)
-                for k in range(start[0], start[1]):
-                    j = self.rows[table * self.count + k]
-                    prefetch(row_of(&self.y, j))
-                    enqueue(self, worker, &found.pairs, i, j, True)
+            found.table, rows = table, self.rows + table * self.count
+            for i in range(count):
+                starts[i] = self.starts + table * (self.buckets + 1)
+                starts[i] += bucket_of(key_of(&self.covering, table, row_of(&self.x, first + i)), self.buckets)
+                prefetch(starts[i])
+            for i in range(count):
+                prefetch(rows + starts[i][0])
+            for i in range(count):
+                for k in range(starts[i][0], starts[i][1]):
+                    prefetch(row_of(&self.y, rows[k]))
+                    enqueue(self, worker, &found.pairs, first + i, rows[k], True)
                 if self.halted:
                     return
             self.flush(worker, &found.pairs)

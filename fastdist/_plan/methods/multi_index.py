@@ -171,13 +171,21 @@ def _best_design(measure: BitsMeasure, radius: int) -> Design | None:
         None,
         max(measure.m * size * costs.MULTI_INDEX_READ, costs.MULTI_INDEX_TABLE) / _check_cost(size),
     )
-    for ranks in _splits(radius, size):
-        if _table_count(ranks) <= most_tables:
+    information = -float(np.log(chances).sum())
+    splits = [ranks for ranks in _splits(radius, size) if _table_count(ranks) <= most_tables]
+    for least, ranks in sorted(
+        (_checks(population * _least_collisions(information, each), each), each) for each in splits
+    ):
+        if least < most_checks:
             collided = trial(covering_masks(chances, measure.field, ranks), within, radius, rows, None)[0]
-            checks = population * collided + 8 * _table_count(ranks)  # a bucket holds some rows of other keys
+            checks = _checks(population * collided, ranks)
             if checks < most_checks:
                 best, most_checks = Design(measure.field, radius, ranks, checks), checks
     return best
+
+
+def _checks(collisions: float, ranks: tuple[int, ...]) -> float:
+    return collisions + 8 * _table_count(ranks)  # a bucket holds some rows of other keys
 
 
 def _splits(radius: int, size: int) -> Iterator[tuple[int, ...]]:
