@@ -21,7 +21,7 @@ from ._api.join import join
 from ._api.matrices import cdist, paired, pdist, similarity
 from ._api.search import Pairs, iter_pairs, pairs, topk
 from ._api.totals import counts, silhouette, sums
-from ._files import read_array, read_fps, read_hashes, read_lines, read_sets, read_table
+from ._files import read_array, read_fps, read_hashes, read_lines, read_ratings, read_sets, read_table
 from ._files.dataset import Dataset
 from ._native.strings.pair import levenshtein
 from ._rows.bits import Bits
@@ -63,6 +63,7 @@ __all__ = [
     "read_fps",
     "read_hashes",
     "read_lines",
+    "read_ratings",
     "read_sets",
     "read_table",
     "silhouette",

@@ -86,6 +86,12 @@ def _rdkit(rows: np.ndarray, least: float, target: float | None) -> Peer:
     return Peer("RDKit", prepare, _same_pairs(step), target, fd.info()["threads"] / step)
 
 
+def _fpsim2_table(rows: np.ndarray) -> np.ndarray:
+    words = np.pad(rows, [(0, 0), (0, -rows.shape[1] % 8)]).view(np.uint64)
+    sizes = np.bitwise_count(words).sum(1)
+    return np.column_stack([np.arange(len(rows), dtype=np.uint64), words, sizes])[sizes.argsort()]
+
+
 def _fpsim2(rows: np.ndarray, least: float, threads: int, target: float | None) -> Peer:
     """Its search kernel over the triangle, with its size bounds but none of its Python loops."""
 
@@ -93,9 +99,7 @@ def _fpsim2(rows: np.ndarray, least: float, threads: int, target: float | None) 
         from FPSim2.FPSim2lib import GenericSearch
 
         def run() -> int:
-            words = np.pad(rows, [(0, 0), (0, -rows.shape[1] % 8)]).view(np.uint64)
-            sizes = np.bitwise_count(words).sum(1)
-            table = np.column_stack([np.arange(len(rows), dtype=np.uint64), words, sizes])[sizes.argsort()]
+            table = _fpsim2_table(rows)
             ends = np.searchsorted(table[:, -1], table[:, -1] / least + 1e-6).tolist()
 
             def count(thread: int) -> int:
@@ -116,6 +120,34 @@ def tanimoto(draw: Draw, nbits: int, least: float) -> Contest:
     rows, aimed = peers.molecules(draw, nbits), least == 0.8
     rivals = [_rdkit(rows, least, 250 if aimed else None), _fpsim2(rows, least, draw.threads, 10 if aimed else None)]
     return Contest(lambda: fd.pairs(fd.Bits(rows), metric="tanimoto", min_similarity=least), rivals)
+
+
+@case(alpha=[0.7], beta=[0.3], least=[0.8], quick=True)
+@case(alpha=[0.9], beta=[0.1], least=[0.8])
+@case(alpha=[1.0], beta=[0.0], least=[0.8])
+def tversky(draw: Draw, alpha: float, beta: float, least: float) -> Contest:
+    """A tenth of the molecules against all. FPSim2 gets its table beforehand, and its size bounds."""
+    rows = peers.molecules(draw, 2048)
+    queries = rows[::10].copy()
+
+    def prepare() -> Callable[[], Any]:
+        from FPSim2.FPSim2lib import TverskySearch
+
+        table = _fpsim2_table(rows)
+        mine, cut = table[table[:, 0] % 10 == 0], least - 1e-6  # it works in float32
+        fewest = mine[:, -1] * (cut * alpha / (1 - cut + cut * alpha))
+        most = mine[:, -1] * ((1 - cut + cut * beta) / (cut * beta) if beta else 2048)
+        starts, ends = np.searchsorted(table[:, -1], [fewest, most]).tolist()
+
+        def count(thread: int) -> int:
+            some = range(thread, len(mine), draw.threads)
+            return sum(len(TverskySearch(mine[i], table, cut, alpha, beta, starts[i], ends[i])) for i in some)
+
+        return lambda: sum(peers.in_threads(draw.threads, count))
+
+    options: dict[str, Any] = {"metric": "tversky", "alpha": alpha, "beta": beta, "min_similarity": least}
+    peer = Peer("FPSim2", prepare, lambda ours, theirs: len(ours) == theirs, 10)
+    return Contest(lambda: fd.pairs(fd.Bits(queries), fd.Bits(rows), **options), [peer])
 
 
 @case(least=[0.8], quick=True)

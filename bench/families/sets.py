@@ -13,7 +13,7 @@ from scipy import sparse
 
 import fastdist as fd
 
-from .. import vector_peers
+from .. import corpus, vector_peers
 from ..cases import Contest, Draw, Peer, Work, case, close
 
 
@@ -107,6 +107,70 @@ def matrix(draw: Draw, metric: str) -> Contest:
         rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
     work = Work(written=8 * X.shape[0] * Y.shape[0])
     return Contest(lambda: fd.cdist(X, Y, metric), [vector_peers.sklearn(X, Y, metric)], work)
+
+
+@case(variant=["real"], call=["dedup"], quick=True)
+@case(variant=["distinct", "boilerplate"], call=["dedup"])
+@case(variant=["real"], call=["pairs", "topk"])
+def passages(draw: Draw, variant: str, call: str) -> Contest:
+    """1,000 passages of 60 words against a corpus, shingling included, beside that shingling alone."""
+    documents = corpus.texts(variant, draw.size(50_000_000, 300_000), draw.rng)
+    words = (documents[row].split() for row in draw.rng.integers(len(documents), size=draw.size(1000)))
+    short = [" ".join(each[len(each) // 2 :][:60]) for each in words]
+
+    def search() -> Any:
+        long, some = fd.Sets.from_texts(documents, 5), fd.Sets.from_texts(short, 5)
+        if call == "dedup":
+            return fd.dedup(long, against=some, within=False, metric="overlap", min_similarity=0.8)
+        options: dict[str, Any] = {"k": 1} if call == "topk" else {"min_similarity": 0.8}
+        return getattr(fd, call)(some, long, metric="containment", **options)
+
+    shingling = Peer("our shingling", lambda: lambda: len(fd.Sets.from_texts(documents, 5)), None, 1 / 2, rival=False)
+    return Contest(search, [shingling])
+
+
+@case(users=[20_000], quick=True)
+def corated_pearson(draw: Draw, users: int) -> Contest:
+    """The top 20 by half stars on 4,000 films. pandas correlates some users, on one thread, which stands for all."""
+    users, films = draw.size(users, 300), 4000
+    counts = _csr((60 * (1 + films / 60) ** draw.rng.random((users, 110))).astype(int) - 60, films)
+    tastes = draw.rng.standard_normal((users + films, 3))
+    liking = (np.repeat(tastes[:users], np.diff(counts.indptr), axis=0) * tastes[users + counts.indices]).sum(1)
+    counts.data = np.clip(np.round(7 + liking + draw.rng.standard_normal(counts.nnz)) / 2, 0.5, 5)
+    some, options = counts[:600], {"metric": "nan_correlation", "min_overlap": 5}
+
+    def prepare() -> Callable[[], Any]:
+        import pandas as pd
+
+        frame = pd.DataFrame(np.where(some.toarray() > 0, some.toarray(), np.nan).T)
+        return lambda: frame.corr(min_periods=5).to_numpy()
+
+    def agrees(ours: Any, theirs: Any) -> bool:
+        i, rank = np.nonzero(ours[0][: len(theirs)] < len(theirs))
+        others = np.where(np.eye(len(theirs), dtype=bool), np.nan, theirs)
+        better = (others > 1 - ours[1][: len(theirs), -1:] + 1e-9).sum(1)
+        complete = (better <= np.bincount(i, minlength=len(theirs))).all()
+        return bool(complete) and close(1e-9)(1 - ours[1][i, rank], theirs[i, ours[0][i, rank]])
+
+    peer = Peer("pandas", prepare, agrees, 20, draw.threads * (some.shape[0] / users) ** 2)
+    return Contest(lambda: fd.topk(counts, k=20, **options), [peer], most_bytes=2e7 + 80 * counts.nnz)
+
+
+@case(call=["topk", "components"])
+def many_copies(draw: Draw, call: str) -> Contest:
+    """A fifth of the sets are copies of one, or for components empty. The yardstick has none."""
+    clean = _csr(draw.rng.integers(0, 10**6, (draw.size(100_000, 300), 20)), 10**6)
+    filler = clean[:1] if call == "topk" else sparse.csr_array((1, 10**6))
+    picks = np.arange(clean.shape[0])
+    twisted = sparse.vstack([clean, filler], format="csr")[np.where(picks % 5, picks, len(picks))]
+
+    def search(matrix: Any) -> Any:
+        sets = fd.Sets.from_sparse(matrix)
+        return fd.topk(sets, k=1) if call == "topk" else fd.dedup(sets, min_similarity=0.8, method="components").keep
+
+    return Contest(
+        lambda: search(twisted), [Peer("no copies", lambda: lambda: search(clean), None, 1 / 2, rival=False)]
+    )
 
 
 @case(call=["pairs", "topk"], rows=[1_000_000])
