@@ -50,7 +50,8 @@ class Workload(NamedTuple):
     method: str = "scan"
 
     def forced(self):
-        return forced(self.method, or_scan=self.name == "masks")  # a few of them are not packed into bits
+        # A few masks are not packed into bits, and deletions search only within one collection.
+        return forced(self.method, or_scan=self.name in ("masks", "typos"))
 
     def calls(self, X, Y, **options):
         """Each bulk call, by name. Y has no more rows than X."""
@@ -101,5 +102,7 @@ WORKLOADS = [
     Workload("terms", sparse, "cosine", 0.25, "inverted_index"),
     Workload("strings", partial(strings, 14), "normalized_levenshtein", 0.3),
     Workload("names", partial(strings, 10), "levenshtein", 2, "pass_join"),
+    Workload("people", partial(strings, 10), "jaro_winkler", 0.08, "pass_join"),
+    Workload("typos", partial(strings, 9), "levenshtein", 1, "deletions"),
     Workload("barcodes", partial(strings, 16), "hamming", 5, "multi_index"),
 ]

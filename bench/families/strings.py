@@ -103,9 +103,9 @@ def names_matrix(draw: Draw, metric: str) -> Contest:
     return Contest(lambda: fd.cdist(X, Y, metric, dtype=dtype), [peer], Work(written=4 * len(X) * len(Y)))
 
 
-def _names(draw: Draw, count: int) -> list[str]:
-    """Real names, and beyond those, the start of one with the end of another that is in the same script."""
-    names, count = _strings(draw, "cities", tiny=1000), draw.size(count, 1000)
+def _spliced(draw: Draw, kind: str, count: int) -> list[str]:
+    """Real strings, and beyond those, the start of one with the end of another that is in the same script."""
+    names, count = _strings(draw, kind, tiny=1000), draw.size(count, 1000)
     ordered = sorted(names)
     firsts = draw.rng.integers(len(names), size=max(count - len(names), 0))
     seconds = (firsts + draw.rng.integers(-2000, 2000, len(firsts))) % len(names)
@@ -116,7 +116,7 @@ def _names(draw: Draw, count: int) -> list[str]:
 
 @case(metric=list(SEARCHES))
 def names_pairs(draw: Draw, metric: str) -> Contest:
-    X, (least, target) = _names(draw, 40_000), SEARCHES[metric]
+    X, (least, target) = _spliced(draw, "cities", 40_000), SEARCHES[metric]
 
     def within(process: Any, scorers: Any) -> Callable[[], Any]:
         def search() -> Any:
@@ -135,7 +135,7 @@ def names_pairs(draw: Draw, metric: str) -> Contest:
 @case(metric=list(SEARCHES))
 def names_at_scale(draw: Draw, metric: str) -> Contest:
     """RapidFuzz looks up the first thousand names alone."""
-    X, (least, target) = _names(draw, 1_000_000), SEARCHES[metric]
+    X, (least, target) = _spliced(draw, "cities", 1_000_000), SEARCHES[metric]
     queries = X[:1000]
 
     def within(process: Any, scorers: Any) -> Callable[[], Any]:
@@ -163,8 +163,15 @@ def one_pair(draw: Draw, kind: str) -> Contest:
 @case(kind=["words"], edits=[1, 2], quick=True)
 @case(kind=["DNA", "order numbers"], edits=[1])
 def pairs(draw: Draw, kind: str, edits: int) -> Contest:
-    X = _strings(draw, kind, tiny=2000)
+    return _beside_symscan(draw, _strings(draw, kind, tiny=2000), edits, 2 if kind == "words" and edits == 1 else 1)
 
+
+@case()
+def words_at_scale(draw: Draw) -> Contest:
+    return _beside_symscan(draw, _spliced(draw, "words", 1_000_000), 1, 2)
+
+
+def _beside_symscan(draw: Draw, X: list[str], edits: int, target: float) -> Contest:
     def symscan() -> Callable[[], Any]:
         os.environ["RAYON_NUM_THREADS"] = str(draw.threads)  # read at its first call
         from symscan import get_neighbors_within
@@ -174,7 +181,7 @@ def pairs(draw: Draw, kind: str, edits: int) -> Contest:
     def agrees(ours: fd.Pairs, theirs: Any) -> bool:
         return np.array_equal([ours.i, ours.j, ours.distance], np.array(theirs)[:, np.lexsort(theirs[1::-1])])
 
-    return Contest(lambda: fd.pairs(X, max_distance=edits), [Peer("symscan", symscan, agrees, 1)])
+    return Contest(lambda: fd.pairs(X, max_distance=edits), [Peer("symscan", symscan, agrees, target)])
 
 
 @case(quick=True)

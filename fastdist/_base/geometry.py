@@ -86,6 +86,7 @@ class Edits:
 
     normalized: bool = False
     replacements: bool = True
+    swaps: bool = False
 
 
 @dataclass(frozen=True)

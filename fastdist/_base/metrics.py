@@ -59,11 +59,11 @@ def _alpha_is_beta(params: Params) -> bool:
     return params.get("alpha") == params.get("beta")
 
 
-def _edit_metrics(name: str, replacements: bool = True) -> tuple[Metric, Metric]:
+def _edit_metrics(name: str, replacements: bool = True, swaps: bool = False) -> tuple[Metric, Metric]:
     """A count of edits, and its normalized form."""
-    count = Metric(name, STRINGS, "", NORMALIZE, geometry=Edits(False, replacements), counts=True)
+    count = Metric(name, STRINGS, "", NORMALIZE, geometry=Edits(False, replacements, swaps), counts=True)
     share = Metric(f"normalized_{name}", STRINGS, "", NORMALIZE, largest=1, similarity="complement")
-    return count, share._replace(geometry=Edits(True, replacements))
+    return count, share._replace(geometry=Edits(True, replacements, swaps))
 
 
 DENSE: tuple[Kind, ...] = ("vectors",)
@@ -128,8 +128,8 @@ METRICS = (
     Metric("hamming", STRINGS, HAMMING_ALIASES, NORMALIZE, geometry=Mismatches(), counts=True, reads="labels"),
     *_edit_metrics("levenshtein"),
     *_edit_metrics("indel", replacements=False),
-    *_edit_metrics("osa"),
-    *_edit_metrics("damerau_levenshtein"),
+    *_edit_metrics("osa", swaps=True),
+    *_edit_metrics("damerau_levenshtein", swaps=True),
     Metric("jaro", STRINGS, "", NORMALIZE, largest=1, similarity="complement", geometry=Jaro()),
     Metric("jaro_winkler", STRINGS, "", ("prefix_weight", *NORMALIZE), largest=1, similarity="complement",
            geometry=Jaro()),

@@ -65,6 +65,11 @@ INVERTED_CANDIDATE = 10.0  # for each pair whose score is high enough
 INVERTED_MEASURED = 20.0  # for each pair that is measured
 INVERTED_MERGED = 1.5  # for each entry of Y read for that
 
+# Deletions
+DELETIONS_SETUP = 60e3  # for a search
+DELETIONS_ROW = 50.0  # for a string,
+DELETIONS_POINT = 14.0  # and for each of its code points
+
 # Pass-Join
 PASS_JOIN_SETUP = 120e3  # for an estimate and the start of a build
 PASS_JOIN_ROW = 50.0  # to build or to look up a string,

@@ -33,6 +33,7 @@ METHODS = {
     "screen": Reach(("vectors",), (Norm, Angle, Product), mirrors=True),
     "kd_tree": Reach(("vectors",), (Norm, Arc)),
     "inverted_index": Reach(("sets", "sparse rows"), None),
+    "deletions": Reach(("strings",), (Edits,)),
     "pass_join": Reach(("strings",), (Edits, Jaro, Mismatches)),
 }
 

@@ -71,7 +71,7 @@ def _check_distance(comparison: Comparison, value: float, must_separate: bool) -
         raise BadValue(given, outside, *_other_unit(comparison, value))
     if metric.counts and 0 < value < 1:
         table = TABLES[comparison.x._kind]
-        share = table[comparison.x._default_similarity]
+        share = table.get(f"normalized_{metric.name}") or table[comparison.x._default_similarity]
         first, *others = {each.name: None for each in table.values() if each.geometry == share.geometry}
         raise BadValue(
             given,

@@ -63,6 +63,8 @@ cdef class CodePoints:
             text = string_at(self, i)
             if not is_missing(text):
                 strings[i] = PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, text.points, text.length)
+            if self.start_data[i] ^ self.start_data[i + 1] >= SIGNAL_STEP:
+                PyErr_CheckSignals()
         return strings
 
     def missing_rows(self):

@@ -165,13 +165,13 @@ cdef inline void cross(
 ) noexcept nogil:
     """Takes one word of a tile across the text."""
     cdef vu32 matches[TILE_VECTORS]
+    cdef vu32* edge
     cdef int64_t k, v
     for k in range(text.length):
         look_up(layout, masks, text.points[k], matches)
         for v in range(TILE_VECTORS):
-            advance(kind, matches[v], columns + v * mask_count(kind), edges, bits)
-            if edges != NULL:
-                edges += mask_count(kind)
+            edge = edges if edges == NULL else edges + (k * TILE_VECTORS + v) * mask_count(kind)
+            advance(kind, matches[v], columns + v * mask_count(kind), edge, bits)
 
 
 cdef inline vu32 lane_rises(

@@ -12,7 +12,7 @@ from fastdist._native.engine.core import Request, Sink
 from fastdist._plan import planner
 from fastdist._plan.arguments import compare
 from tests import oracle
-from tests.checks import assert_searches
+from tests.checks import assert_pairs, assert_searches
 from tests.examples import misspelt
 from tests.forcing import chosen, force
 
@@ -86,6 +86,23 @@ def test_pieces_at_every_shift(before, after, length, count, edits, rng):
         assert_array_equal(*found)
 
 
+@pytest.mark.parametrize("workers", [1, 3])
+def test_one_edit_by_deletions(collection, workers):
+    strings, D, _ = collection
+    strings, D = [*strings, None, None], np.pad(D.astype(float), (0, 2), constant_values=np.nan)
+    force("deletions", or_scan=True)
+    assert_searches(strings, D, D <= 1, workers, max_distance=1.5)
+    assert_array_equal(fd.counts(strings, max_distance=1), (D <= 1).sum(1) - (D.diagonal() == 0))
+
+
+@pytest.mark.parametrize("lengths", [range(12), [11]])
+def test_deletions_in_runs_and_in_one_large_group(lengths):
+    strings = ["".join(letters) for length in lengths for letters in itertools.product("ab", repeat=length)]
+    D = fd.cdist(strings, strings)
+    force("deletions")
+    assert_pairs(fd.pairs(strings, max_distance=1, workers=3), D, D <= 1, self_join=True)
+
+
 def test_every_string_of_two_letters():
     force("pass_join")
     strings = ["".join(letters) for length in range(11) for letters in itertools.product("ab", repeat=length)]
@@ -110,6 +127,12 @@ def test_hamming_with_a_query_from_a_larger_alphabet():
     index = fd.Index([f"{number:06}" for number in range(0, 999_999, 111)], "hamming")
     for query in "00011x", "00011\u0131", "00011y":
         assert index.pairs([query], max_distance=1).j.tolist() == [1]
+
+
+def test_short_strings_within_one_edit_go_by_deletions(rng):
+    with chosen() as picked:
+        fd.pairs(misspelt(rng, "abcdefgh", 3000, range(4, 10), 2), max_distance=1)
+    assert picked == ["deletions"]
 
 
 def test_a_shared_prefix_does_not_defeat_the_pieces(rng):
@@ -152,7 +175,12 @@ def test_dedup_of_many_equal_strings(method):
 
 @pytest.mark.parametrize(
     ("name", "pairs", "method"),
-    [("words", 87_073, "pass_join"), ("cities", 11_105, "pass_join"), ("cities", 11_105, "scan")],
+    [
+        ("words", 87_073, "pass_join"),
+        ("words", 87_073, "deletions"),
+        ("cities", 11_105, "pass_join"),
+        ("cities", 11_105, "scan"),
+    ],
 )
 def test_reference_answers(data, name, pairs, method):
     force(method)
