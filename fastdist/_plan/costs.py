@@ -70,6 +70,9 @@ DELETIONS_SETUP = 60e3  # for a search
 DELETIONS_ROW = 50.0  # for a string,
 DELETIONS_POINT = 14.0  # and for each of its code points
 
+# Counting
+COUNTING_ENTRY = 10.0  # for each entry
+
 # Pass-Join
 PASS_JOIN_SETUP = 120e3  # for an estimate and the start of a build
 PASS_JOIN_ROW = 50.0  # to build or to look up a string,

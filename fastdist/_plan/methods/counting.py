@@ -1,0 +1,130 @@
+"""The first step of a large threshold search among sets, which leaves few rows for the other methods.
+
+Copies are set aside, and the items of the distinct rows are counted. A row that holds too many items of its own is near
+to none. The rest are searched in parts by size, since rows of very different sizes are far apart too.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ..._base.geometry import Mismatches, Overlap
+from ..._base.progress import part
+from ..._base.types import Array, Floats, Indices, Progress
+from ..._native.engine.core import Request
+from ..._native.engine.equal_rows import equal_rows
+from ..._native.sinks.relay import Relay, Reporter
+from ..._native.sparse.counting import count_items, unshared
+from ..._rows.compressed import Compressed
+from ..._rows.sets import Sets
+from .. import costs, planner
+from ..comparison import Comparison
+
+FEWEST_ENTRIES = 2**18  # a smaller index stays in cache, and is about as quick
+MOST_SPARE = 0.6  # of a row's items. The table shows only about this share of the items that are in one row
+SLOTS_PER_ENTRY = 2
+PART_SHARE = 0.2  # an index takes some five times the memory of its rows, so this much of them doubles the memory
+SLACK = 1e-9  # for the rounding of distances and of the bound
+
+
+class Estimate(NamedTuple):
+    cost: float  # of this step alone
+    spare: Floats  # for each row, the most of its items that a row within the bound can lack
+    design: None = None
+    indexed: bool = True
+
+
+def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+    sets, geometry = cast(Sets, comparison.x)._compressed, comparison.metric.geometry
+    entries = len(sets.columns)
+    if entries < FEWEST_ENTRIES or len(sets) >= 2**32 or isinstance(request.sink, Relay):
+        return None
+    if isinstance(geometry, Overlap) and request.bound < 1:
+        slope = geometry.slope(request.bound + SLACK, comparison.params)
+        spare = sets.lengths * (2 * slope / (1 + slope))
+    elif isinstance(geometry, Mismatches):
+        spare = np.minimum(sets.lengths, request.bound + SLACK)
+    else:
+        return None
+    # Where the columns span few numbers, few of them can be in one row alone.
+    held = sets.lengths > 0
+    span = int(sets.columns[sets.starts[1:][held] - 1].max()) - int(sets.columns[sets.starts[:-1][held]].min())
+    if spare.sum() > min(MOST_SPARE * entries, span / 3):
+        return None
+    return Estimate(costs.COUNTING_ENTRY * entries, spare)
+
+
+def build(comparison: Comparison, design: None) -> None:
+    """Nothing is kept: an Index is not searched against itself."""
+
+
+def run(comparison: Comparison, request: Request, estimate: Estimate, built: None, progress: Progress) -> None:
+    sets = cast(Sets, comparison.x)
+    sizes = sets.sizes
+    distinct, following = _distinct(comparison)
+    reporter = Reporter(request, following)
+    reporter.report_equal(distinct)
+    rows = _with_shared_items(sets._compressed, distinct, estimate.spare, comparison.workers)
+    rows = rows[np.argsort(sizes[rows], kind="stable")]
+    parts = list(_parts(rows, sizes, estimate.spare, max(PART_SHARE * sizes.sum(), 4 * FEWEST_ENTRIES)))
+    for number, (first, second) in enumerate(parts):
+        if request.sink.full:
+            return
+        _search(
+            comparison, request, reporter, first, second, part(progress, number / len(parts), (number + 1) / len(parts))
+        )
+
+
+def _distinct(comparison: Comparison) -> tuple[Indices, Array]:
+    """As `equal_rows`, but without the empty sets if the metric does not put them at 0 from one another."""
+    sets = cast(Sets, comparison.x)
+    distinct, following = equal_rows((sets._compressed.columns, None), sets._compressed.starts)
+    sizes = sets.sizes
+    empty = sets._take(np.flatnonzero(sizes == 0)[:1])
+    if len(empty) and comparison.between(empty, empty).paired(None)[0] != 0:
+        distinct = distinct[sizes[distinct] > 0]
+        following[sizes[: len(following)] == 0] = 0
+    return distinct.astype(np.int64), following
+
+
+def _with_shared_items(sets: Compressed, rows: Indices, spare: Floats, workers: int) -> Indices:
+    """Those of the rows that may be near another of them. What only dropped rows shared is unshared in the next round."""
+    sizes, before = sets.lengths, np.inf
+    while 0 < (entries := int(sizes[rows].sum())) < before / 2:
+        table = np.zeros(min(SLOTS_PER_ENTRY * entries, 2**32), np.uint8)
+        count_items(table, sets.starts, sets.columns, rows, workers)
+        rows, before = rows[unshared(table, sets.starts, sets.columns, rows, workers) <= spare[rows]], entries
+    return rows
+
+
+def _parts(rows: Indices, sizes: Indices, spare: Floats, most: float) -> Iterator[tuple[Indices, Indices | None]]:
+    """Searches, within some rows or between two lots, that together meet each near pair once. `rows` rise by size."""
+    ends = np.cumsum(sizes[rows])
+    if len(rows) > 2 and ends[-1] > most:
+        smaller, larger = np.split(rows, [max(np.searchsorted(ends, ends[-1] / 2), 1)])
+        least = sizes[larger] - spare[larger]
+        below, above = smaller[sizes[smaller] >= least.min()], larger[least <= sizes[smaller[-1]]]
+        if sizes[below].sum() + sizes[above].sum() < ends[-1] * 2 / 3:  # or too many would be read twice
+            yield from _parts(smaller, sizes, spare, most)
+            yield from _parts(larger, sizes, spare, most)
+            if len(below):
+                yield np.sort(above), np.sort(below)
+            return
+    if len(rows) > 1:
+        yield np.sort(rows), None
+
+
+def _search(
+    comparison: Comparison,
+    request: Request,
+    reporter: Reporter,
+    rows: Indices,
+    others: Indices | None,
+    progress: Progress,
+) -> None:
+    x = comparison.x if len(rows) == len(comparison.x) else comparison.x._take(rows)
+    y = x if others is None else comparison.x._take(others)
+    relayed = Request(Relay(reporter, rows, rows if others is None else others), request.bound, others is None)
+    planner.cheapest(comparison.between(x, y), relayed).run(progress)
+    reporter.raise_interruption()
