@@ -21,6 +21,8 @@ from .foreign import as_items
 from .rows import Rows
 from .sparse_formats import compressed, is_sparse
 
+Shingling = tuple[int, str] | None
+
 KEEP_ITEMS = Argument("keep_items", True)
 
 
@@ -40,19 +42,26 @@ class Sets(Rows):
     """
 
     # An item's column is its number in the vocabulary. Without one the items are integers, and their own columns:
-    # all those below `_width`, or if that is None, those that occur. If `_hashed`, they stand for shingles.
-    __slots__ = ("_compressed", "_hashed", "_items", "_transpose_of", "_vocabulary", "_width")
+    # all those below `_width`, or if that is None, those that occur. If `_hashed`, they stand for shingles, whose
+    # length and unit are in `_shingling` where they are known.
+    __slots__ = ("_compressed", "_hashed", "_items", "_shingling", "_transpose_of", "_vocabulary", "_width")
 
     _kind = "sets"
     _default_metric = "jaccard"
     _default_similarity = "jaccard"
 
     def __init__(
-        self, rows: Compressed, vocabulary: Vocabulary | None = None, width: int | None = None, hashed: bool = False
+        self,
+        rows: Compressed,
+        vocabulary: Vocabulary | None = None,
+        width: int | None = None,
+        hashed: bool = False,
+        shingling: Shingling = None,
     ) -> None:
         if not isinstance(rows, Compressed):
             raise TypeError("make sets with Sets.from_iterables, Sets.from_sparse or Sets.from_texts")
-        self._compressed, self._vocabulary, self._width, self._hashed = rows, vocabulary, width, hashed
+        self._compressed, self._vocabulary, self._width = rows, vocabulary, width
+        self._hashed, self._shingling = hashed, shingling
         self._items: Sequence[Hashable] | None = None if width is None else range(width)
         self._transpose_of: Self | None = None
 
@@ -119,15 +128,15 @@ class Sets(Rows):
         if operator.index(shingle) < 1:
             raise BadValue(Argument("shingle"), f" must be at least 1, not {shingle}")
         _check_collection(texts, "from_texts")
-        length, characters, threads = min(shingle, 2**62), unit == "character", worker_count(workers)
+        length, characters, threads = min(int(shingle), 2**62), unit == "character", worker_count(workers)
         if keep_items:
             return cls.from_iterables(shingles.spelled(texts, length, characters))
-        return cls._of_hashes(*shingles.hashed(texts, length, characters, threads))
+        return cls._of_hashes(*shingles.hashed(texts, length, characters, threads), (length, unit))
 
     @classmethod
-    def _of_hashes(cls, starts: Indices, columns: Indices) -> Self:
+    def _of_hashes(cls, starts: Indices, columns: Indices, shingling: Shingling = None) -> Self:
         """From the arrays of sets that `from_texts` made. They are neither copied nor checked."""
-        return cls(Compressed(starts, columns), hashed=True)
+        return cls(Compressed(starts, columns), hashed=True, shingling=shingling)
 
     @property
     def sizes(self) -> Indices:
@@ -193,7 +202,7 @@ class Sets(Rows):
         if vocabulary is not None and len(vocabulary) > len(rows.columns):  # a few rows of many
             numbers, rows = self._integers()
             vocabulary = Vocabulary(vocabulary.items(numbers))
-        return type(self), (rows, vocabulary, self._width, self._hashed)
+        return type(self), (rows, vocabulary, self._width, self._hashed, self._shingling)
 
     def _integers(self) -> tuple[Indices, Compressed]:
         """The integers that occur, and the sets by their places among those."""
@@ -210,7 +219,8 @@ class Sets(Rows):
         return Compressed.tidied(rows.starts, own.numbers_in(vocabulary, np.arange(len(own)), add)[rows.columns])
 
     def _take(self, indices: Indices) -> Self:
-        return type(self)(self._compressed.take(indices), self._vocabulary, self._width, self._hashed)
+        rows = self._compressed.take(indices)
+        return type(self)(rows, self._vocabulary, self._width, self._hashed, self._shingling)
 
     def _joined(self, others: Sequence[Self]) -> Self:
         parts = [part for part in (self, *others) if len(part)] or [self]
@@ -219,7 +229,7 @@ class Sets(Rows):
             first._check_hashing(part)
         if all(part._vocabulary is first._vocabulary for part in parts):
             rows = Compressed.joined([part._compressed for part in parts])
-            return type(self)(rows, first._vocabulary, None, first._hashed)
+            return type(self)(rows, first._vocabulary, None, first._hashed, first._shingling)
         vocabulary = Vocabulary()
         return type(self)(Compressed.joined([part._numbered_by(vocabulary, True) for part in parts]), vocabulary)
 
@@ -234,7 +244,12 @@ class Sets(Rows):
         self._check_hashing(other)
 
     def _check_hashing(self, other: Self) -> None:
-        if self._hashed != other._hashed and len(self) and len(other):
+        if not (len(self) and len(other)):
+            return
+        if self._shingling and other._shingling and self._shingling != other._shingling:
+            own, others = ("{}-{}".format(*shingling) for shingling in (self._shingling, other._shingling))
+            raise ValueError(f"one side has {own} shingles and the other {others} ones: shingle both in the same way")
+        if self._hashed != other._hashed:
             raise BadValue(
                 "one side holds hashes of shingles and the other holds items, and they cannot be compared: "
                 "make both by Sets.from_texts in the same way, or those from texts with ",

@@ -227,6 +227,14 @@ def test_texts_shingled_apart_are_compared_by_their_shingles():
     assert (found.j.tolist(), found.distance.tolist()) == ([0, 1, 3], [1 / 3, 1 / 3, 1 / 2])
 
 
+def test_other_shingles_are_refused():
+    index = pickle.loads(pickle.dumps(fd.Index(fd.Sets.from_texts(["a b c", "d e f"], 2)[1:])))
+    with pytest.raises(ValueError, match="3-word shingles and the other 2-word"):
+        index.add(fd.Sets.from_texts(["a b c"], 3))
+    with pytest.raises(ValueError, match="2-character"):
+        index.topk(fd.Sets.from_texts(["a b c"], 2, "character"), k=1)
+
+
 def test_hashes_are_never_taken_for_items():
     hashed, spelled = (fd.Sets.from_texts(["a b c", "b c"], 2, keep_items=keep) for keep in (False, True))
     assert fd.similarity(spelled, fd.Sets.from_iterables([["a b"]])).tolist() == [[0.5], [0]]

@@ -89,7 +89,7 @@ def _distinct(comparison: Comparison) -> tuple[Indices, Array]:
 
 
 def _with_shared_items(sets: Compressed, rows: Indices, spare: Floats, workers: int) -> Indices:
-    """Those of the rows that may be near another of them. What only dropped rows shared is unshared in the next round."""
+    """Those of the rows that may be near another of them. Each round forgets the items of those it dropped."""
     sizes, before = sets.lengths, np.inf
     while 0 < (entries := int(sizes[rows].sum())) < before / 2:
         table = np.zeros(min(SLOTS_PER_ENTRY * entries, 2**32), np.uint8)
