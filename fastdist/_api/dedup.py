@@ -1,14 +1,17 @@
 """dedup."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Sequence, Sized
 from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
+from .. import _external
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.progress import Bar, part
 from .._base.types import Array, Floats, Indices, Mask
+from .._files.dataset import Dataset
 from .._plan import duplicates
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
@@ -34,7 +37,7 @@ class Duplicates:
 
     def __init__(self, representative: Indices, distance: Floats) -> None:
         self.representative, self.distance = representative, distance
-        self.keep: Mask = representative == np.arange(len(representative))
+        self.keep: Mask = duplicates.keep_mask(representative)
 
     def __repr__(self) -> str:
         return f"<Duplicates: {self.keep.sum():,} of {len(self.keep):,} rows kept>"
@@ -88,6 +91,8 @@ def dedup(
     against: Any = None,
     within: bool = True,
     method: Literal["greedy", "components"] = "greedy",
+    memory: int | str | None = None,
+    scratch: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
@@ -101,6 +106,9 @@ def dedup(
     With `method="components"`, a chain of near rows makes one group however far apart its ends are, and its first
     row is kept.
 
+    X and `against` may each be a `Dataset`, and `priority` then the name of a column of X. `memory`, such as "2GB",
+    bounds the whole process but for the result, and what does not fit goes to the folder `scratch`.
+
     >>> import fastdist as fd
     >>> codes = fd.Bits.from_ints([0b00, 0b01, 0b11], nbits=2)
     >>> fd.dedup(codes, max_distance=1).keep
@@ -108,13 +116,28 @@ def dedup(
     >>> fd.dedup(codes, max_distance=1, method="components").keep
     array([ True, False, False])
     """
+    bounded = _external.is_needed(X, against, memory)
     if hasattr(against, "_as_reference"):
+        if bounded:
+            raise BadCall(
+                "an index as ", Argument("against"), " takes rows in memory: no data set, nor ", Argument("memory")
+            )
         options = {"priority": priority, "within": within, "method": method, "workers": workers, "progress": progress}
         check: Callable[..., Duplicates] = against._as_reference(metric, params)
         return check(X, max_distance=max_distance, min_similarity=min_similarity, **options)
-    comparison = compare(X, against, metric, params, workers, ("X", "against"))
     if not within and against is None:
         raise BadCall(Argument("within", False), " compares rows only with ", Argument("against"), ", which is missing")
+    if bounded:
+        from .._external.duplicates import crowded_first, verdicts  # they would add to the time of `import fastdist`
+        from .._external.run import Run
+
+        job = Run(X, against, metric, params, workers, memory, scratch, ("X", "against"))
+        limit = check_dedup(job.comparison, method, max_distance, min_similarity, within)
+        crowded = _by_neighbours(priority)
+        order = None if priority is None or crowded else _order_of(X, priority, job.x_source)
+        with job.started("dedup", limit, within, progress, method, crowded, order):
+            return Duplicates(*verdicts(job, method, within, crowded_first(job) if crowded and within else order))
+    comparison = compare(X, against, metric, params, workers, ("X", "against"))
     limit = check_dedup(comparison, method, max_distance, min_similarity, within)
     join, parts = comparison.between(comparison.x, comparison.x), [] if against is None else [comparison]
     return find_duplicates(join, parts, limit, priority, within, method, progress)
@@ -131,7 +154,7 @@ def find_duplicates(
 ) -> Duplicates:
     """`join` compares X with itself, and `against` with consecutive stretches of the rows that count as kept."""
     n = len(join.x)
-    by_neighbours = isinstance(priority, str) and priority in ("neighbours", "neighbors")
+    by_neighbours = _by_neighbours(priority)
     order = None if priority is None or by_neighbours else visiting_order(priority, n)
 
     with Bar(progress, "dedup") as report:
@@ -161,6 +184,16 @@ def check_dedup(
         fault = f"dedup needs a symmetric metric, and {comparison.metric.name} is not: compare only with "
         raise BadValue(fault, Argument("against"), " by ", Argument("within", False), f", or try {others}")
     return threshold(comparison, max_distance, min_similarity, must_separate=True)
+
+
+def _by_neighbours(priority: Any) -> bool:
+    return isinstance(priority, str) and priority in ("neighbours", "neighbors")
+
+
+def _order_of(X: Any, priority: Any, rows: Sized) -> Indices:
+    if isinstance(X, Dataset) and isinstance(priority, str):
+        return visiting_order(column := X._column(priority), len(column))
+    return visiting_order(priority, len(rows))
 
 
 def visiting_order(priority: Any, n: int) -> Indices:

@@ -1,12 +1,14 @@
 """topk, pairs and iter_pairs."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _external
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import ALWAYS_FREE, free_memory, require_memory
 from .._base.progress import Bar
@@ -21,6 +23,9 @@ from .._plan.search import search
 from .._plan.threshold import NONE, Threshold, threshold
 from .._rows.float_mode import standard_floats
 from .frames import frame_of, id_array, scores
+
+if TYPE_CHECKING:
+    from .._external.run import Run
 
 BYTES_PER_PAIR = 64  # collected and then ordered, with some to spare
 
@@ -105,6 +110,8 @@ def topk(
     metric: Any = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
+    memory: int | str | None = None,
+    scratch: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
@@ -114,12 +121,40 @@ def topk(
     Without Y, the neighbours are the other rows of X. A threshold is optional and inclusive. Where fewer than k
     rows qualify, the places left have index `len(Y)` and distance `inf`.
 
+    X and Y may each be a `Dataset`. `memory` and `scratch` are as in `dedup`.
+
     >>> import fastdist as fd
     >>> fd.topk([[0]], [[1], [-1], [1], [0]], k=3)
     (array([[3, 0, 1]]), array([[0., 1., 1.]]))
     """
-    comparison = compare(X, Y, metric, params, workers)
-    return find_topk([comparison], Y is None, k, max_distance, min_similarity, progress)
+    if not _external.is_needed(X, Y, memory):
+        comparison = compare(X, Y, metric, params, workers)
+        return find_topk([comparison], Y is None, k, max_distance, min_similarity, progress)
+    job = _run(X, Y, metric, params, workers, memory, scratch)
+    batches, n = _nearest(job, k, max_distance, min_similarity, progress), len(job.x_source)
+    _require_topk(n, k)
+    indices, distances = np.empty((n, k), np.int64), np.empty((n, k))
+    for first, *found in batches:
+        indices[first : first + len(found[0])], distances[first : first + len(found[0])] = found
+    return indices, distances
+
+
+def iter_topk(
+    X: Any,
+    Y: Any = None,
+    *,
+    k: int,
+    metric: Any = None,
+    max_distance: float | None = None,
+    min_similarity: float | None = None,
+    memory: int | str | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
+) -> Iterator[tuple[int, Indices, Floats]]:
+    """What `topk` gives, for one stretch of rows after another, each with the number of its first."""
+    return _nearest(_run(X, Y, metric, params, workers, memory, scratch), k, max_distance, min_similarity, progress)
 
 
 @standard_floats
@@ -130,6 +165,8 @@ def pairs(
     metric: Any = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
+    memory: int | str | None = None,
+    scratch: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
@@ -139,13 +176,26 @@ def pairs(
     Without Y, the pairs are among the rows of X, each once with i < j, or in both orders if the metric is
     asymmetric.
 
+    X and Y may each be a `Dataset`. `memory` and `scratch` are as in `dedup`.
+
     >>> import fastdist as fd
     >>> found = fd.pairs(fd.Bits.from_hex(["00", "01", "ff"]), max_distance=1)
     >>> found.i, found.j
     (array([0]), array([1]))
     """
-    comparison = compare(X, Y, metric, params, workers)
-    return find_pairs([comparison], Y is None, max_distance, min_similarity, progress)
+    if not _external.is_needed(X, Y, memory):
+        comparison = compare(X, Y, metric, params, workers)
+        return find_pairs([comparison], Y is None, max_distance, min_similarity, progress)
+    job = _run(X, Y, metric, params, workers, memory, scratch)
+    batches, count, most = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))], 0, _most_pairs()
+    with closing(_near(job, threshold(job.comparison, max_distance, min_similarity), False, progress)) as near:
+        for batch in near:
+            if (count := count + len(batch[0])) > most:
+                batches.clear()  # the traceback would keep them alive
+                raise _too_many(count)
+            batches.append(batch)
+    i, j, distance = map(np.concatenate, zip(*batches, strict=True))
+    return Pairs(i, j, distance, job.shape, Y is None, job.comparison)
 
 
 @standard_floats
@@ -156,6 +206,8 @@ def iter_pairs(
     metric: Any = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
+    memory: int | str | None = None,
+    scratch: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
@@ -168,6 +220,10 @@ def iter_pairs(
     >>> [found.j.tolist() for found in fd.iter_pairs([[5], [5], [6]], max_distance=1)]
     [[1, 2, 2]]
     """
+    if _external.is_needed(X, Y, memory):
+        job = _run(X, Y, metric, params, workers, memory, scratch)
+        near = _near(job, threshold(job.comparison, max_distance, min_similarity), True, progress)
+        return (Pairs(*batch, job.shape, Y is None, job.comparison) for batch in near)
     comparison = compare(X, Y, metric, params, workers)
     limit = threshold(comparison, max_distance, min_similarity)
 
@@ -177,6 +233,26 @@ def iter_pairs(
                 yield Pairs(*batch, _shape([comparison]), Y is None, comparison)
 
     return found()
+
+
+def _run(*arguments: Any) -> "Run":
+    from .._external.run import Run  # this and the searches would add to the time that `import fastdist` takes
+
+    return Run(*arguments)
+
+
+def _nearest(
+    job: "Run", k: int, max_distance: float | None, min_similarity: float | None, progress: bool
+) -> Iterator[tuple[int, Indices, Floats]]:
+    from .._external.searches import nearest
+
+    return nearest(job, topk_limit(job.comparison, k, max_distance, min_similarity), operator.index(k), progress)
+
+
+def _near(job: "Run", limit: Threshold, eager: bool, progress: bool) -> Generator[stream.Found, None, None]:
+    from .._external.searches import near
+
+    return near(job, limit, eager, progress)
 
 
 def find_topk(
@@ -197,9 +273,13 @@ def find_topk(
 
 
 def new_topk(n: int, k: int, m: int) -> TopK:
+    _require_topk(n, k)
+    return TopK(n, k, m)
+
+
+def _require_topk(n: int, k: int) -> None:
     if (size := 16 * n * int(k)) > ALWAYS_FREE:  # wording the error would add a tenth to one query
         require_memory(size, f"a result of {n:,} x {k:,} neighbours", "lower ", Argument("k"), ", or query in batches")
-    return TopK(n, k, m)
 
 
 def topk_limit(comparison: Comparison, k: int, max_distance: float | None, min_similarity: float | None) -> Threshold:
@@ -229,14 +309,22 @@ def collected_pairs(feed: Callable[[Sink], None], n: int, m: int, workers: int) 
     """What `feed` gives a sink for n x m rows, in order."""
     # One query's pairs take no more than a few times the memory of the rows.
     small = n == 1 or n * m * BYTES_PER_PAIR < ALWAYS_FREE
-    sink = pair_sinks.Pairs(n, n * m if small else free_memory() // BYTES_PER_PAIR, m)
+    sink = pair_sinks.Pairs(n, n * m if small else _most_pairs(), m)
     feed(sink)
     count = len(sink)
     with suppress(MemoryError):
         if not sink.full:
             return sink.result(workers)
     del sink  # the traceback would keep it alive
-    raise MemoryError(
+    raise _too_many(count)
+
+
+def _most_pairs() -> int:
+    return free_memory() // BYTES_PER_PAIR
+
+
+def _too_many(count: int) -> MemoryError:
+    return MemoryError(
         f"stopped after {count:,} pairs, because more would not fit in memory: "
         "tighten the threshold, or use dedup or topk, whose results stay small, or iter_pairs"
     )

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base.progress import part
-from .._base.types import Floats, Indices, Progress
+from .._base.types import Floats, Indices, Mask, Progress
 from .._native.sinks.components import Components
 from .._native.sinks.counts import Counts
 from .._native.sinks.first import First
 from .._native.sinks.pairs import Greedy
+from .._rows.blocks import row_blocks
 from .._rows.rows import Rows
 from . import planner
 from .comparison import Comparison
@@ -125,3 +126,11 @@ def distances(join: Comparison, against: Sequence[Comparison], representative: I
             distance[rows] = each.between(each.x._take(rows), each.y._take(representative[rows] - start)).paired(None)
         start += len(each.y)
     return distance
+
+
+def keep_mask(representative: Indices) -> Mask:
+    """In blocks, as a second array of row numbers could be a third of the memory."""
+    keep = np.empty(len(representative), bool)
+    for rows in row_blocks(representative[:, None]):
+        keep[rows] = representative[rows] == np.arange(*rows.indices(len(keep)))
+    return keep

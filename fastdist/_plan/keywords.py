@@ -16,6 +16,8 @@ KEYWORDS = {
     "progress": ("", "verbose show_progress show_progress_bar"),
     "normalize": ("metrics of strings", "processor preprocess normalise"),
     "w": ("", "weight weights"),
+    "memory": (SEARCHES, "max_memory memory_limit working_memory"),
+    "scratch": (SEARCHES, "tmpdir tmp_dir temp_dir scratch_dir"),
     "priority": ("dedup", ""),
     "against": ("dedup", "reference"),
     "method": ("dedup", ""),

@@ -11,6 +11,8 @@ from .._native.sparse.rows import Side, Term
 
 Form = TypeVar("Form")
 
+MOST_ENTRIES = 2**30  # of one inverted index, whose positions and slots have 32 bits
+
 
 class Compressed:
     """Row i holds `columns[starts[i]:starts[i + 1]]`, which rise, with `values`. Sets have none.

@@ -99,6 +99,19 @@ def covering_masks(cnp.ndarray agreement, int64_t field, ranks):
     return tables.searchsorted(np.arange(first[parts] + 1)), terms
 
 
+def mask_keys(tuple masks, int64_t table, tuple source):
+    """For each code, a hash of its bits under one mask."""
+    cdef Codes codes = codes_of(source)
+    cdef Covering covering = covering_of(masks, codes.size)
+    cdef cnp.ndarray result = new_array(codes.count, cnp.NPY_UINT64)
+    cdef uint64_t* keys = <uint64_t*>integers(result)
+    cdef int64_t i
+    with nogil:
+        for i in range(codes.count):
+            keys[i] = key_of(&covering, table, row_of(&codes, i))
+    return result
+
+
 def trial(tuple masks, Measure measure, double bound, cnp.ndarray x_sample, cnp.ndarray y_sample):
     """From sampled rows: in how many tables a pair is expected to collide, to collide and be within the bound, and to
     be reported. Without `y_sample`, the pairs are among the rows of X."""

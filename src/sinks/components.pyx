@@ -31,6 +31,14 @@ cdef class Components(Sink):
                 self.keep(0, row, next_copy[row], 0)
         return True
 
+    def unite(self, cnp.ndarray i, cnp.ndarray j):
+        """Takes pairs that were found elsewhere."""
+        cdef const int64_t* first = integers(i)
+        cdef const int64_t* second = integers(j)
+        cdef int64_t k
+        for k in range(len(i)):
+            self.keep(0, first[k], second[k], 0)
+
     cdef inline int64_t root(self, int64_t row) noexcept nogil:
         cdef int64_t above = atomic_load(self.parent + row), next_above
         while above != row:

@@ -15,12 +15,12 @@ from ..._native.sparse.index import inverted
 from ..._native.sparse.measure import Shape, SparseMeasure
 from ..._native.sparse.probe import Probe, least_needed
 from ..._native.sparse.rows import Term
+from ..._rows.compressed import MOST_ENTRIES
 from ..._rows.sets import Sets
 from ..._rows.sparse import Sparse
 from .. import costs
 from ..comparison import Comparison
 
-MOST_ENTRIES = 2**30  # positions and slots have 32 bits
 LONGEST_ROW = 10**7  # the margins for rounding hold up to here
 TRIED_QUERIES = 32
 DEPTH = 0.9  # lists go down to this share of the score that the threshold needs, so that queries can walk on

@@ -120,8 +120,16 @@ def run(
     )
 
 
+def join_masks(measure: BitsMeasure, request: Request, rows: int, moving: float) -> tuple[Array, Array] | None:
+    """For a self-join of so many rows, of which the measure has a sample in random order, if that beats a scan.
+    `moving` is what each mask costs a row besides the sort."""
+    drawn = _distinct(measure.x_source, np.arange(measure.n), rows)
+    best = _best_join(measure, request, drawn, drawn, measure.pair_cost * rows * rows / 2, 1, moving)
+    return None if best is None else best.masks
+
+
 def _best_join(
-    measure: BitsMeasure, request: Request, x: Sample, y: Sample, budget: float, threads: int
+    measure: BitsMeasure, request: Request, x: Sample, y: Sample, budget: float, threads: int, moving: float = 0
 ) -> Estimate | None:
     size, sides = measure.size, x.population + y.population
     rows, pairs = sides / (1 + request.triangle), x.population * y.population / (1 + request.triangle)
@@ -131,7 +139,7 @@ def _best_join(
     information = -float(np.log(chances).sum())
     best, candidates = None, []
     for ranks in _splits(_radius(measure, request), size):
-        sorting = _table_count(ranks) * (costs.MULTI_INDEX_TABLE + rows * costs.MULTI_INDEX_SORT)
+        sorting = _table_count(ranks) * (costs.MULTI_INDEX_TABLE + rows * (costs.MULTI_INDEX_SORT + moving))
         candidates.append((sorting + pairs * _least_collisions(information, ranks) * collision_cost, sorting, ranks))
     for lower_bound, sorting, ranks in sorted(candidates):
         dealing = len(chances) * (len(ranks) + (1 << 2 * ranks[-1]))  # the steps that making the masks takes
@@ -216,10 +224,14 @@ def _radius(measure: BitsMeasure, request: Request) -> int:
 
 def _sample(source: Source, count: int, seed: int, among: Array | None = None) -> Sample:
     """Its pairs outnumber the rows, so any rate of collisions that costs as much as the sort shows among them."""
-    (array, selection), count = source, count if among is None else len(among)
+    count = count if among is None else len(among)
     picks = sample(count, 128 + 4 * math.isqrt(count), seed)
     picks = picks[np.sort(np.unique(picks, return_index=True)[1])]
-    picks = picks if among is None else among[picks].astype(np.int64)
+    return _distinct(source, picks if among is None else among[picks].astype(np.int64), count)
+
+
+def _distinct(source: Source, picks: Indices, count: int) -> Sample:
+    array, selection = source
     distinct, following = equal_rows((array, picks if selection is None else selection[picks]))
     # The rows left out are taken to be new as often as a sampled row has no copy in the sample, which errs upwards.
     single = len(distinct) - (np.count_nonzero(following[distinct]) if len(following) else 0)
