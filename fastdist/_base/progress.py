@@ -1,8 +1,13 @@
-"""The progress bar."""
+"""The progress bar, and the lines that stand in for it in a log."""
 
+import sys
+import time
 from types import TracebackType
 
 from .types import Progress
+
+LOG = "log"  # in place of progress=True
+LOG_INTERVAL = 30  # seconds
 
 
 class Bar:
@@ -11,13 +16,22 @@ class Bar:
     Kernels first report after some 50 ms, so a quick call neither draws a bar nor imports tqdm.
     """
 
-    __slots__ = ("_bar", "_label")
+    __slots__ = ("_bar", "_label", "_last", "_logs", "_start")
 
-    def __init__(self, wanted: bool, label: str) -> None:
+    def __init__(self, wanted: bool | str, label: str) -> None:
         self._label = label if wanted else None
+        self._logs = wanted == LOG
 
     def __enter__(self) -> Progress:
+        if self._logs:
+            self._start = self._last = time.monotonic()
+            return self._log
         return None if self._label is None else self._update
+
+    def _log(self, done: float) -> None:
+        if (now := time.monotonic()) >= self._last + LOG_INTERVAL:
+            self._last, (minutes, seconds) = now, divmod(int(now - self._start), 60)
+            print(f"{self._label}: {min(done, 1):.0%} after {minutes}:{seconds:02}", file=sys.stderr, flush=True)
 
     def _update(self, done: float) -> None:
         if not hasattr(self, "_bar"):

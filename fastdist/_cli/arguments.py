@@ -3,22 +3,25 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from .._api.info import __version__
 from .._base.errors import Argument
-from .commands import dedup, matrix, pairs, topk
+from .._files.dataset import Kind
+from .commands import matrix, pairs, topk
+from .dedup import dedup
 from .histogram import histogram
 
 EXAMPLES = {
     "histogram": ["hashes.txt --kind bits", "embeddings.npy --metric cosine --plot distances.png"],
     "dedup": [
+        "shards/ --kind texts --columns text --min-similarity 0.8 --write clean/ --report report.html",
         "hashes.txt --kind bits --max-distance 4",
         "molecules.fps.gz --metric tanimoto --min-similarity 0.8 -o verdicts.tsv",
         "train.npy --against test.npy --metric cosine --min-similarity 0.95 --only dropped",
     ],
     "topk": ["films.tsv --kind sets --id ann -k 15", "queries.csv --against wines.csv -k 5"],
-    "pairs": ["names.txt --kind strings --max-distance 1", "essays.jsonl --kind sets --shingle 3 --min-similarity 0.5"],
+    "pairs": ["names.txt --kind strings --max-distance 1", "essays.jsonl --kind texts --min-similarity 0.5"],
     "matrix": ["wines.csv --metric correlation", "embeddings.npy --dtype float32 -o distances.npy"],
 }
 
@@ -37,7 +40,7 @@ class Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = Parser(
         prog="fastdist",
-        description="Exact search and dedup of vectors, bit codes, sets and strings.",
+        description="Exact search and dedup of texts, vectors, bit codes, sets and strings.",
         epilog=epilog([f"{name} {examples[0]}" for name, examples in EXAMPLES.items()]),
     )
     parser.add_argument("--version", action="version", version=f"fastdist {__version__}")
@@ -47,11 +50,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         command = subparsers.add_parser(
             run.__name__,
             help=purpose,
-            usage="%(prog)s FILE [options]",
+            usage="%(prog)s FILE... [options]",
             description=f"{purpose[0].upper()}{purpose[1:]}.",
             epilog=epilog([f"{run.__name__} {example}" for example in EXAMPLES[run.__name__]]),
         )
-        command.set_defaults(run=run, prog=command.prog)
+        command.set_defaults(run=run, prog=command.prog, write=None, priority=None, memory=None, scratch=None)
         add_common_options(command)
         return command
 
@@ -61,13 +64,21 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--only", choices=["kept", "dropped"], help="print just these ids, one a line")
     add("-0", "--null", action="store_true", help="end those ids with NUL, for xargs -0")
     add("--method", choices=["greedy", "components"], default="greedy", help="components joins chains of near rows")
+    add("--priority", type=column, metavar="COLUMN", help="keep the row with the highest value; or 'neighbours'")
+    add("--against-only", action="store_true", help="drop only the rows that are near the reference")
+    add("--write", metavar="FOLDER", help="copy the input files there, without the dropped records")
+    add("--report", metavar="FILE.html", help="write a page to judge the result by eye")
+    add_limits(command)
 
     command = add_command(topk, "list the nearest neighbours of each row")
     command.add_argument("-k", type=positive, default=10, help="neighbours for each row (default: 10)")
     command.add_argument("--id", action="append", help="search only for this row of FILE; may be repeated")
     add_threshold(command, required=False)
+    add_limits(command)
 
-    add_threshold(add_command(pairs, "list all pairs of rows within a threshold"), required=True)
+    command = add_command(pairs, "list all pairs of rows within a threshold")
+    add_threshold(command, required=True)
+    add_limits(command)
 
     add = add_command(matrix, "write the distance from each row to each row").add_argument
     add("--dtype", choices=["float64", "float32", "int32", "uint16", "uint8"], help="the integers are for counts")
@@ -79,7 +90,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     options, unknown = parser.parse_known_args((sys.argv[1:] if argv is None else argv) or ["--help"])
     if unknown:
-        hint = "" if unknown[0].startswith("-") else "; a second file goes after --against"
+        hint = (
+            ""
+            if unknown[0].startswith("-")
+            else "; name the files together, and each reference after its own --against"
+        )
         Parser(prog=options.prog).error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     return options
 
@@ -87,6 +102,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def spell(argument: Argument, options: argparse.Namespace) -> str:
     """An argument of the library, as the option that gives it."""
     name, value = argument
+    if argument == ("within", False):
+        return "--against-only"
     if name not in SPELLINGS and name not in options:
         return str(argument)
     option = SPELLINGS.get(name, "--" + name.replace("_", "-"))
@@ -99,9 +116,9 @@ def spell(argument: Argument, options: argparse.Namespace) -> str:
 
 def add_common_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("file", metavar="FILE", help="the rows; - is standard input")
-    add("--against", metavar="FILE", help="compare with the rows of this reference")
-    add("--kind", choices=["vectors", "bits", "sets", "strings"], help="what the rows are, unless the extension tells")
+    add("file", nargs="+", metavar="FILE", help="the rows: files, folders or globs; - is standard input")
+    add("--against", action="append", default=[], metavar="FILE", help="compare with this reference; may be repeated")
+    add("--kind", choices=get_args(Kind), help="what the rows are, unless the extension tells")
     add("--metric", metavar="NAME", help="default: euclidean, hamming, jaccard or levenshtein, by kind")
     add("-o", "--output", metavar="FILE", help="write to .tsv or .csv, perhaps .gz; a matrix also to .npy")
     add("--workers", type=positive, metavar="N", help="threads (default: all cores)")
@@ -122,7 +139,8 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add("--no-ids", dest="id_column", action="store_const", const=False, help="name the rows by their numbers, from 0")
     add = group.add_argument
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
-    add("--columns", type=columns, metavar="A,B,...", help="the columns of values; one for bits, sets and strings")
+    add("--columns", type=columns, metavar="A,B,...", help="the columns of values; one, but for vectors")
+    add("--against-columns", type=columns, metavar="A,B,...", help="those of the reference, if they are others")
     add("--delimiter", type=lambda text: text.replace("\\t", "\t"), metavar="CHAR", help="what separates the columns")
     add("--encoding", default="utf-8", metavar="NAME", help="of text files, such as cp1252 or utf-16 (default: utf-8)")
     add("--key", metavar="NAME", help="the array to take from a .npz file")
@@ -132,7 +150,13 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add("--nbits", type=positive, metavar="N", help="bits: the width of a hash, if its digits do not tell")
     add("--base", type=int, choices=[10, 16], default=16, help="bits: 10 for hashes in decimal, signed or not")
     add("--separator", metavar="TEXT", help="sets: what separates the items (default: ;)")
-    add("--shingle", type=positive, metavar="N", help="sets: each row is a text, taken as its runs of N words")
+    add("--shingle", type=positive, metavar="N", help="texts: compare their runs of N words (default: 5)")
+
+
+def add_limits(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("data sets larger than memory").add_argument
+    add("--memory", metavar="SIZE", help="the most to use, such as 2GB (default: a share of what is free)")
+    add("--scratch", metavar="FOLDER", help="where what does not fit is kept meanwhile")
 
 
 def add_threshold(command: argparse.ArgumentParser, *, required: bool) -> None:

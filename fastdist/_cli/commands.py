@@ -1,88 +1,59 @@
-"""dedup, topk, pairs and matrix. Each writes its result, and returns a summary for standard error."""
+"""topk, pairs and matrix. Each writes its result, and returns a summary for standard error."""
 
 import os
 import shutil
 import unicodedata
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._api import search
-from .._api.dedup import dedup as find_duplicates
 from .._api.matrices import cdist, paired
-from .._files.text import Ids, name_of
-from .inputs import Inputs, counted, given
-from .output import Output, open_output, replacing
+from .._base.types import Floats, Indices
+from .._files.text import name_of
+from .._rows.sets import Sets
+from .inputs import Inputs, open_inputs
+from .loading import counted, threshold
+from .output import BLOCK_CELLS, Output, open_output, replacing
+from .sides import Side
 
 SHARED_BLOCK = 1 << 22  # items
 
 
-def dedup(options: Namespace) -> str:
-    if options.null and not options.only:
-        raise ValueError("--null needs --only kept or --only dropped")
-    with open_output(options) as output:
-        inputs = Inputs(options)
-        result = find_duplicates(
-            inputs.X, against=inputs.Y, method=options.method, **threshold(options), **inputs.arguments
-        )
-        note = ""
-        if options.only:
-            note = list_ids(output, inputs, result.keep, options)
-        else:
-            names = output.cells(inputs.ids, *([] if inputs.Y is None else [inputs.other_ids]))
-            verdicts = {"keep": result.keep.astype(np.int64), "representative": names[result.representative]}
-            output.table({"id": names[: len(inputs.ids)], **verdicts, "distance": result.distance})
-    kept = np.count_nonzero(result.keep)
-    # A row of the reference belongs to the group that it represents.
-    sizes = np.bincount(result.representative)
-    largest = max(sizes.max(), sizes[len(inputs.ids) :].max(initial=0) + 1)
-    return f"{inputs.summary}: kept {kept:,}, dropped {len(inputs.ids) - kept:,}{note}; largest group {largest:,}"
-
-
-def list_ids(output: Output, inputs: Inputs, keep: NDArray[np.bool_], options: Namespace) -> str:
-    names = np.array(list(map(str, inputs.ids)), dtype=object)
-    kept, dropped = names[keep].tolist(), names[~keep].tolist()
-    if options.only == "kept":
-        output.ids(kept, null=options.null)
-        return ""
-    # A file that was hashed twice is its own duplicate, and this list is often used to delete.
-    spared = set() if inputs.named_by_texts else set(dropped).intersection(kept)
-    listed = [name for name in dropped if name not in spared]
-    output.ids(listed, null=options.null)
-    return f" ({len(dropped) - len(listed):,} not listed, as a kept row has the same id)" if spared else ""
-
-
 def topk(options: Namespace) -> str:
-    with open_output(options) as output:
-        inputs = Inputs(options)
-        count = len(inputs.other_ids)
-        k = min(options.k, count)
-        arguments = threshold(options) | inputs.arguments
-        if options.id is None:
-            queries = np.arange(len(inputs.ids))
-            indices, distances = search.topk(inputs.X, inputs.Y, k=k, **arguments)
-        else:
-            queries = find_rows(inputs.ids, options.id, options.file)
-            # One more, because in its own file a row may find itself.
-            indices, distances = search.topk(inputs.X._take(queries), inputs.others, k=k + 1, **arguments)
-        found = indices < count
-        if inputs.Y is None:
-            found &= indices != queries[:, np.newaxis]
-        ranks = found.cumsum(axis=1)
-        found &= ranks <= k
-        i = queries.repeat(found.sum(axis=1))
-        write_pairs(output, inputs, i, indices[found], distances[found], rank=ranks[found])
-    alone = int(np.count_nonzero(~found.any(axis=1)))
-    return f"{inputs.summary}: {counted(len(i), 'neighbour')}" + (
-        f"; none for {counted(alone, 'row')}" if alone else ""
-    )
+    listed = alone = 0
+    with open_output(options) as output, open_inputs(options, whole=options.id is not None) as inputs:
+        for queries, indices, distances in neighbours(inputs, options):
+            found = indices < inputs.second.count
+            if inputs.Y is None:
+                found &= indices != queries[:, np.newaxis]
+            ranks = found.cumsum(axis=1)
+            found &= ranks <= options.k
+            i = queries.repeat(found.sum(axis=1))
+            write_pairs(output, inputs, i, indices[found], distances[found], rank=ranks[found])
+            listed, alone = listed + len(i), alone + int(np.count_nonzero(~found.any(axis=1)))
+        note = f"; none for {counted(alone, 'row')}" if alone else ""
+        return f"{inputs.summary()}: {counted(listed, 'neighbour')}{note}"
 
 
-def find_rows(ids: Ids, wanted: list[str], path: str) -> NDArray[np.intp]:
+def neighbours(inputs: Inputs, options: Namespace) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Some queries at a time, with their neighbours and distances."""
+    k, arguments = min(options.k, inputs.second.count), threshold(options) | inputs.arguments
+    if options.id is None:
+        for first, indices, distances in search.iter_topk(inputs.X, inputs.Y, k=k, **arguments):
+            yield np.arange(first, first + len(indices)), indices, distances
+    else:
+        queries = find_rows(inputs.first, options.id, options.file[0])
+        # One more, because in its own file a row may find itself.
+        yield queries, *search.topk(inputs.X._take(queries), inputs.others, k=k + 1, **arguments)
+
+
+def find_rows(side: Side, wanted: list[str], path: str) -> NDArray[np.intp]:
     # An accent typed at the terminal need not be stored as the file stores it.
-    names = np.array([unicodedata.normalize("NFC", str(name)) for name in ids], dtype=object)
+    names = np.array([unicodedata.normalize("NFC", name) for name in side.labels(np.arange(side.count))], dtype=object)
     rows = [np.flatnonzero(names == unicodedata.normalize("NFC", name)) for name in wanted]
     for name, matches in zip(wanted, rows, strict=True):
         if not len(matches):
@@ -91,28 +62,32 @@ def find_rows(ids: Ids, wanted: list[str], path: str) -> NDArray[np.intp]:
 
 
 def pairs(options: Namespace) -> str:
-    with open_output(options) as output:
-        inputs = Inputs(options)
-        near = search.pairs(inputs.X, inputs.Y, **threshold(options), **inputs.arguments)
-        write_pairs(output, inputs, near.i, near.j, near.distance)
-    return f"{inputs.summary}: {counted(len(near), 'pair')}"
+    count, none = 0, np.empty(0, np.int64)
+    with open_output(options) as output, open_inputs(options) as inputs:
+        for near in search.iter_pairs(inputs.X, inputs.Y, **threshold(options), **inputs.arguments):
+            write_pairs(output, inputs, near.i, near.j, near.distance)
+            count += len(near)
+        write_pairs(output, inputs, none, none, np.empty(0))  # the headings, if there was no pair
+        return f"{inputs.summary()}: {counted(count, 'pair')}"
 
 
-def write_pairs(
-    output: Output, inputs: Inputs, i: NDArray[Any], j: NDArray[Any], distance: NDArray[Any], **more: NDArray[Any]
-) -> None:
-    names = output.cells(inputs.ids)
-    other_names = names if inputs.Y is None else output.cells(inputs.other_ids)
-    columns = {"id": names[i], "neighbour": other_names[j], **more, "distance": distance}
-    if inputs.metric.convertible:
-        columns["similarity"] = inputs.metric.similarity_of(distance)
-    if inputs.kind == "sets":
-        columns["shared"] = shared_items(inputs, i, j)
-    output.table(columns)
+def write_pairs(output: Output, inputs: Inputs, i: Indices, j: Indices, distance: Floats, **more: Indices) -> None:
+    for block in (slice(start, start + BLOCK_CELLS) for start in range(0, max(len(i), 1), BLOCK_CELLS)):
+        columns = {"id": inputs.first.cells(output, i[block]), "neighbour": inputs.second.cells(output, j[block])}
+        columns |= {name: values[block] for name, values in (more | {"distance": distance}).items()}
+        if inputs.metric.convertible:
+            columns["similarity"] = inputs.metric.similarity_of(distance[block])
+        if isinstance(inputs.X, Sets):
+            columns["shared"] = shared_items(inputs, i[block], j[block])
+        if inputs.shards:
+            first, second = inputs.shards
+            columns |= {"file": first.files(output, i[block]), "neighbour_file": second.files(output, j[block])}
+        output.table(columns)
 
 
 def shared_items(inputs: Inputs, i: NDArray[Any], j: NDArray[Any]) -> NDArray[np.int64]:
-    both = inputs.X.sizes[i] + inputs.others.sizes[j]
+    x, y = inputs.X._compressed.starts, inputs.others._compressed.starts
+    both = x[i + 1] - x[i] + y[j + 1] - y[j]
     # The sets of all pairs at once could take far more memory than the input.
     step = max(SHARED_BLOCK // int(both.max(initial=1)), 1)
     for part in (slice(start, start + step) for start in range(0, len(i), step)):
@@ -121,20 +96,23 @@ def shared_items(inputs: Inputs, i: NDArray[Any], j: NDArray[Any]) -> NDArray[np
 
 
 def matrix(options: Namespace) -> str:
-    if (options.output or "").lower().endswith(".npy"):
-        with replacing(options.output, options) as draft:
-            inputs = Inputs(options)
-            write_mapped(draft, inputs, np.dtype(options.dtype or inputs.dtype))
-    else:
-        with open_output(options) as output:
-            inputs = Inputs(options)
+    is_array = (options.output or "").lower().endswith(".npy")
+    with (
+        replacing(options.output, options) if is_array else open_output(options) as place,
+        open_inputs(options, whole=True, with_empty=True) as inputs,
+    ):
+        sides = inputs.first, inputs.second
+        if isinstance(place, Output):
             distances = cdist(inputs.X, inputs.others, dtype=options.dtype, **inputs.arguments)
-            output.matrix(inputs.ids, inputs.other_ids, distances)
-    return f"{inputs.summary}: a matrix of {len(inputs.ids):,} x {len(inputs.other_ids):,}"
+            names, other_names = (side.cells(place, np.arange(side.count)) for side in sides)
+            place.matrix(names, other_names, distances)
+        else:
+            write_mapped(place, inputs, np.dtype(options.dtype or inputs.dtype))
+        return f"{inputs.summary()}: a matrix of {sides[0].count:,} x {sides[1].count:,}"
 
 
 def write_mapped(path: str, inputs: Inputs, dtype: np.dtype[Any]) -> None:
-    shape = len(inputs.ids), len(inputs.other_ids)
+    shape = inputs.first.count, inputs.second.count
     size, free = shape[0] * shape[1] * dtype.itemsize, shutil.disk_usage(path).free
     if size > free:
         raise ValueError(f"the matrix takes {size / 1e9:,.1f} GB, and the disk has {free / 1e9:,.1f} GB free")
@@ -145,7 +123,3 @@ def write_mapped(path: str, inputs: Inputs, dtype: np.dtype[Any]) -> None:
             os.posix_fallocate(file.fileno(), 0, os.path.getsize(path))
     cdist(inputs.X, inputs.others, out=out, dtype=out.dtype, **inputs.arguments)
     out.flush()
-
-
-def threshold(options: Namespace) -> dict[str, Any]:
-    return given(options, "max_distance", "min_similarity")

@@ -13,18 +13,20 @@ from .._api.histogram import Histogram
 from .._api.histogram import histogram as count_neighbours
 from .._base.extras import needs
 from .._files.text import name_of
-from .inputs import Inputs
-from .output import as_text, open_output, replacing
+from .inputs import open_inputs
+from .output import as_text, check_apart, open_output, replacing
 
 BAR_WIDTH = 36
 
 
 def histogram(options: Namespace) -> str:
-    if options.plot and options.output and os.path.realpath(options.plot) == os.path.realpath(options.output):
-        raise ValueError("--plot and --output need different files")
+    check_apart(options, "plot")
     figure = new_figure(options.plot) if options.plot else None
-    with open_output(options) as output, replacing(options.plot, options) if figure else nullcontext() as draft:
-        inputs = Inputs(options)
+    with (
+        open_output(options) as output,
+        replacing(options.plot, options) if figure else nullcontext() as draft,
+        open_inputs(options, whole=True) as inputs,
+    ):
         counts = count_neighbours(
             inputs.X, against=inputs.Y, bins=options.bins, max_distance=options.max_distance, **inputs.arguments
         )
@@ -36,11 +38,11 @@ def histogram(options: Namespace) -> str:
         else:
             output.write(draw(counts, columns))
         if figure:
-            plot(figure, counts, inputs.metric.name, os.path.basename(name_of(options.file)))
+            plot(figure, counts, inputs.metric.name, os.path.basename(os.path.normpath(name_of(options.file[0]))))
             figure.savefig(draft, format=picture_format(options.plot))
     farther = counts.total - counts.rows.sum()
     note = f": {farther:,} without a neighbour within {counts.thresholds[-1]:g}"
-    return inputs.summary + note if farther else inputs.summary
+    return inputs.summary() + (note if farther else "")
 
 
 def draw(counts: Histogram, thresholds: dict[str, NDArray[np.float64]]) -> str:

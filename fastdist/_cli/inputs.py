@@ -1,162 +1,140 @@
-"""From files and options to rows that the library takes."""
+"""The rows that a command compares: loaded from one file, or left on disk as a data set."""
 
+import os
+import shutil
 import sys
+import tempfile
 from argparse import Namespace
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 
 from .._api.matrices import paired
-from .._base.metrics import VECTORS
-from .._files import read_array, read_fps, read_hashes, read_lines, read_sets
-from .._files.arrays import from_array
-from .._files.columns import Layout
-from .._files.tables import load_table
-from .._files.text import Ids, name_of, suffix_of
+from .._base.progress import LOG
+from .._files.dataset import Dataset
+from .._files.shards.listing import is_pattern, list_shards
+from .._files.text import is_regular_file, name_of, open_bytes
 from .._plan.arguments import compare
-from .._rows.sets import Sets
+from .loading import Collection, counted, different_columns, given, in_column_order, kind_of, load, reads_missing
+from .sides import Loaded, OnDisk, Side
 
-ARRAY_SUFFIXES = (".npy", ".npz")
-TABLE_SUFFIXES = (".csv", ".tsv")
-
-
-class Collection(NamedTuple):
-    kind: str
-    ids: Ids
-    rows: Any
-    names: list[str] | None = None
-    named_by_texts: bool = False
-
-    def describe(self) -> str:
-        """What was read, so that a user can see at a glance that it is what they meant."""
-        if self.kind == "vectors":
-            return f"{counted(len(self.ids), 'row')} of {counted(self.rows.shape[1], 'column')}"
-        if self.kind == "bits":
-            return f"{counted(len(self.ids), 'row')} of {counted(self.rows.nbits, 'bit')}"
-        return counted(len(self.ids), self.kind.removesuffix("s"))
+METRIC_OPTIONS = ("p", "alpha", "beta", "min_overlap", "prefix_weight", "normalize")
+LAYOUT_OPTIONS = ("header", "id_column", "delimiter", "encoding", "decimal", "nbits", "base", "separator", "shingle")
 
 
 class Inputs:
-    """The rows X of the file, the rows Y of the reference if there is one, and how to compare them."""
+    """The rows X of the first side, the rows Y of the reference if there is one, and how to compare them."""
 
-    def __init__(self, options: Namespace) -> None:
-        if options.file == options.against == "-":
-            raise ValueError("only one of the two files can be standard input")
-        first = load(options.file, options.kind, options)
-        second = None if options.against is None else load(options.against, first.kind, options)
-        self.kind, self.ids, self.other_ids = first.kind, first.ids, (second or first).ids
-        self.named_by_texts = first.named_by_texts
-        reference = None if second is None else in_column_order(first, second)
-        comparison = compare(
-            first.rows,
-            reference,
-            options.metric,
-            given(options, "p", "alpha", "beta", "min_overlap", "prefix_weight", "normalize"),
-            options.workers,
-        )
-        self.X: Any = comparison.x
-        self.Y: Any = None if second is None else comparison.y
+    def __init__(self, first: Side, second: Side | None, options: Namespace) -> None:
+        self.first, self.second, self.quiet = first, second or first, options.quiet
+        params = given(options, *METRIC_OPTIONS)
+        comparison = compare(first.sample(), second and second.sample(), options.metric, params, options.workers)
         self.metric, self.dtype = comparison.metric, comparison.dtype
-        # The parameters now hold statistics such as V, so a call on some rows measures as one on all does.
+        self.X: Any = first.data if isinstance(first, OnDisk) else comparison.x
+        self.Y: Any = None if second is None else second.data if isinstance(second, OnDisk) else comparison.y
         self.arguments: dict[str, Any] = {
             "metric": self.metric.name,
             "workers": options.workers,
-            "progress": not options.quiet and sys.stderr.isatty(),
-            **comparison.params,
+            "progress": not options.quiet and (sys.stderr.isatty() or LOG),
+            # These hold statistics such as V, so a call on some rows measures as one on all does.
+            **(params | given(options, "memory", "scratch") if isinstance(first, OnDisk) else comparison.params),
         }
-        against = "" if second is None else f" against {len(second.ids):,}"
-        self.summary = f"{first.describe()}{against}, by {self.metric.name}"
-        if self.kind == "vectors" and not options.quiet:
-            # NaN, or a row of zeros under cosine, is at no distance even from itself, and so in no result.
-            quietly = self.arguments | {"progress": False}
-            sides = [rows for rows in (self.X, self.Y) if rows is not None]
-            if count := sum(int(np.isnan(paired(rows, rows, **quietly)).sum()) for rows in sides):
-                self.summary += f" ({counted(count, 'row')} with no distance)"
 
     @property
     def others(self) -> Any:
         """The rows that X is compared with."""
         return self.X if self.Y is None else self.Y
 
+    @property
+    def shards(self) -> tuple[OnDisk, OnDisk] | None:
+        """Both sides, if it takes more than an id to find a row."""
+        if isinstance(self.first, OnDisk) and isinstance(self.second, OnDisk):
+            several = self.Y is not None or len(self.first.data._shards) > 1
+            return (self.first, self.second) if several else None
+        return None
 
-def load(path: str, kind: str | None, options: Namespace) -> Collection:
-    suffix = suffix_of(path)
-    if suffix in ARRAY_SUFFIXES:
-        if options.columns or not (options.id_column is None or options.id_column is False):
-            raise ValueError(f"--columns and --id-column apply to tables, and {path} is an array")
-        ids, array = read_array(path, key=options.key)
-        kind = kind or kind_of_array(path, array)
-        shingled = kind == "sets" and options.shingle
-        rows = from_array(path, array, "texts" if shingled else kind, options.nbits)
-        loaded = Collection(kind, ids, Sets.from_texts(rows, options.shingle) if shingled else rows)
-    else:
-        kind = kind or ("bits" if suffix == ".fps" else "vectors" if suffix in TABLE_SUFFIXES else None)
-        if kind is None:
-            raise ValueError(f"say what {name_of(path)} holds with --kind vectors, bits, sets or strings")
-        loaded = load_text(path, kind, options)
-    if options.shingle and kind != "sets":
-        raise ValueError("--shingle needs --kind sets")
-    if options.id_column is False:
-        loaded = loaded._replace(ids=range(len(loaded.ids)))
-    return transposed(loaded, options) if options.transpose else loaded
-
-
-def transposed(loaded: Collection, options: Namespace) -> Collection:
-    kind, ids, rows, names, _ = loaded
-    if kind == "vectors":
-        return Collection(kind, names or range(rows.shape[1]), rows.T, ids if isinstance(ids, list) else None)
-    if kind != "sets" or options.against is not None:
-        raise ValueError("--transpose takes vectors, or one file of sets without --against")
-    return Collection(kind, list(map(str, rows.items)), rows.T)
+    def summary(self) -> str:
+        against = "" if self.Y is None else f" against {self.second.count:,}"
+        summary = f"{self.first.describe()}{against}, by {self.metric.name}"
+        if self.first.empty:
+            summary += f" ({self.first.empty:,} null or empty)"
+        if self.first.kind == "vectors" and isinstance(self.first, Loaded) and not self.quiet:
+            # NaN, or a row of zeros under cosine, is at no distance even from itself, and so in no result.
+            quietly = self.arguments | {"progress": False}
+            sides = [rows for rows in (self.X, self.Y) if rows is not None]
+            if count := sum(int(np.isnan(paired(rows, rows, **quietly)).sum()) for rows in sides):
+                summary += f" ({counted(count, 'row')} with no distance)"
+        return summary
 
 
-def load_text(path: str, kind: str, options: Namespace) -> Collection:
-    layout = given(options, "header", "id_column", "delimiter", "encoding")
-    if kind == "vectors":
-        metric = VECTORS.get((options.metric or "").lower())
-        layout["missing"] = options.missing or (metric is not None and metric.takes_missing)
-        table = load_table(path, Layout(**layout, **given(options, "columns", "decimal")))
-        return Collection(kind, table.ids, table.rows, table.names)
-    if options.columns:
-        if len(options.columns) > 1:
-            raise ValueError(f"--columns takes one column for {kind}")
-        layout["column"] = options.columns[0]
-    if kind == "bits" and suffix_of(path) == ".fps":
-        return Collection(kind, *read_fps(path, nbits=options.nbits, encoding=options.encoding))
-    if kind == "bits":
-        return Collection(kind, *read_hashes(path, **layout, nbits=options.nbits, base=options.base))
-    if kind == "sets" and not options.shingle:
-        return Collection(kind, *read_sets(path, **layout, separator=options.separator))
-    if suffix_of(path) in TABLE_SUFFIXES and not options.columns:
-        raise ValueError(f"{path} is a table; say which column holds the text with --columns")
-    ids, texts = read_lines(path, **layout)
-    rows = Sets.from_texts(texts, options.shingle) if kind == "sets" else texts
-    return Collection(kind, ids, rows, named_by_texts=ids == texts)
+@contextmanager
+def open_inputs(options: Namespace, *, whole: bool = False, with_empty: bool = False) -> Iterator[Inputs]:
+    """With `whole`, even a data set is loaded, and then without its empty texts unless they are asked for."""
+    if [*options.file, *options.against].count("-") > 1:
+        raise ValueError("only one of the two files can be standard input")
+    for_reference = Namespace(**vars(options) | {"columns": options.against_columns or options.columns})
+    if not is_data_set(options):
+        first = load(options.file[0], options.kind, options)
+        second = load(options.against[0], first.kind, for_reference) if options.against else None
+        yield Inputs(Loaded(first), second and Loaded(second._replace(rows=in_column_order(first, second))), options)
+        return
+    with ExitStack() as stack:
+        data = open_dataset([spooled(path, options, stack) for path in options.file], options.kind, options)
+        sides = [OnDisk(data)]
+        if options.against:
+            paths = [spooled(path, options, stack) for path in options.against]
+            reference = open_dataset(paths, data.kind, for_reference)
+            if data.kind == "vectors" and same_names(data._head.names, reference._head.names):
+                for_reference.columns = data._head.names
+                reference = open_dataset(paths, data.kind, for_reference)
+            sides.append(OnDisk(reference))
+        ready: list[Side] = [loaded(side, options.workers, with_empty) if whole else side for side in sides]
+        yield Inputs(ready[0], ready[1] if options.against else None, options)
 
 
-def kind_of_array(path: str, array: Any) -> str:
-    if array.dtype.kind == "U":
-        raise ValueError(f"{path} holds text; say what it is with --kind strings, or --kind bits for hex hashes")
-    if array.dtype.kind == "u" or (array.dtype.kind == "i" and array.ndim == 1):
-        raise ValueError(f"{path} holds {array.dtype}; say what it is with --kind bits or --kind vectors")
-    return "vectors"
+def is_data_set(options: Namespace) -> bool:
+    several = (len(paths) > 1 for paths in (options.file, options.against))
+    shards = (os.path.isdir(path) or is_pattern(path) for path in [*options.file, *options.against])
+    asked = (
+        options.write or options.memory or options.scratch or options.priority not in (None, "neighbours", "neighbors")
+    )
+    return bool(asked or options.kind == "texts" or any(several) or any(shards))
 
 
-def in_column_order(first: Collection, second: Collection) -> Any:
-    """The rows of the second table, with its columns lined up with those of the first by their names."""
-    names, other = ([name.casefold() for name in each.names or []] for each in (first, second))
-    if names == other or not set(names) & set(other):
-        return second.rows
-    if sorted(names) != sorted(set(other)) or len(names) != len(other):
-        odd = ", ".join(map(repr, sorted(set(names) ^ set(other))[:8])) or "a name is repeated"
-        raise ValueError(f"the two files have different columns ({odd}); choose the shared ones with --columns")
-    places = {name: place for place, name in enumerate(other)}
-    return second.rows.take([places[name] for name in names], axis=1)
+def spooled(path: str, options: Namespace, stack: ExitStack) -> str:
+    """A data set is read several times, so what comes through a pipe is first saved."""
+    if path != "-" and (is_regular_file(path) or os.path.isdir(path) or not os.path.exists(path)):
+        return path
+    if options.write and path in options.file:
+        raise ValueError(f"--write copies files, and {name_of(path)} is not one")
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="fastdist-", dir=options.scratch))
+    with open_bytes(path) as source, open(os.path.join(folder, "input"), "wb") as copy:
+        shutil.copyfileobj(source, copy)
+    return copy.name
 
 
-def given(options: Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(options, name)) is not None}
+def open_dataset(paths: list[str], kind: str | None, options: Namespace) -> Dataset:
+    if options.transpose or options.key:
+        raise ValueError("--transpose and --key need a single file that is loaded whole, and not a data set")
+    chosen: Any = "texts" if kind == "sets" and options.shingle else kind or kind_of(list_shards(paths).entries[0].path)
+    if options.shingle and chosen != "texts":
+        raise ValueError("--shingle needs --kind texts")
+    layout = given(options, *LAYOUT_OPTIONS) | {"missing": reads_missing(options)}
+    return Dataset(paths, options.columns, kind=chosen, **layout)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def same_names(names: list[str] | None, others: list[str] | None) -> bool:
+    """Whether two tables have the same columns, in any order. To share only some is an error."""
+    first, second = ({name.casefold() for name in each or []} for each in (names, others))
+    if first & second and first != second:
+        raise different_columns(first, second)
+    return bool(first & second)
+
+
+def loaded(side: OnDisk, workers: int | None, with_empty: bool) -> Loaded:
+    rows, empty = side.data._loaded(workers or 0)
+    taken = np.flatnonzero(with_empty | ~empty)
+    collection = Collection(side.kind, side.labels(taken), rows._take(taken) if len(taken) < len(rows) else rows)
+    return Loaded(collection, int(empty.sum()))

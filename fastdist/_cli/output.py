@@ -1,20 +1,20 @@
 """Where results go: files that appear whole or not at all, and tables written a block at a time."""
 
-import gzip
 import os
 import re
 import stat
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from io import BufferedIOBase
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._files.text import Ids, suffix_of
+from .._files.drafts import drafting
+from .._files.shards.listing import is_pattern, list_shards
+from .._files.text import Ids, compressing, suffix_of
 
 BLOCK_CELLS = 1 << 16
 OTHER_FORMATS = (".npy", ".npz", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".png", ".zst")
@@ -33,23 +33,20 @@ def replacing(path: str, options: Namespace) -> Iterator[str]:
     if existing and not stat.S_ISREG(existing.st_mode):
         yield path  # A pipe or a device cannot be replaced.
         return
-    for source in filter(None, (options.file, options.against)):
-        if existing and os.path.samestat(existing, os.stat(sys.stdin.fileno() if source == "-" else source)):
-            raise ValueError(f"{path} is an input; write to another file")
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".fastdist-{os.urandom(6).hex()}.part")
-    try:
-        open(draft, "xb").close()
-        if existing:
-            os.chmod(draft, stat.S_IMODE(existing.st_mode))
+    for source in [*options.file, *options.against] if existing else ():
+        many = os.path.isdir(source) or is_pattern(source)
+        for each in [entry.path for entry in list_shards([source]).entries] if many else [source]:
+            if existing and os.path.samestat(existing, os.stat(sys.stdin.fileno() if each == "-" else each)):
+                raise ValueError(f"{path} is an input; write to another file")
+    with drafting(path) as draft:
         yield draft
-        os.replace(draft, target)
-    except OSError as error:
-        error.filename = path if error.filename == draft else error.filename
-        raise
-    finally:
-        with suppress(OSError):
-            os.remove(draft)
+
+
+def check_apart(options: Namespace, name: str) -> None:
+    """Of an option that names a second file to write."""
+    path = getattr(options, name)
+    if path and options.output and os.path.realpath(path) == os.path.realpath(options.output):
+        raise ValueError(f"--{name} and --output need different files")
 
 
 @contextmanager
@@ -61,29 +58,22 @@ def open_output(options: Namespace) -> Iterator["Output"]:
     with ExitStack() as stack:
         # A stream of our own leaves nothing for Python to flush into a closed pipe as it exits.
         place = sys.stdout.fileno() if path in ("-", "/dev/stdout") else stack.enter_context(replacing(path, options))
-        file: BufferedIOBase = stack.enter_context(open(place, "wb", closefd=isinstance(place, str)))
-        if path.lower().endswith(".gz"):
-            file = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0))
-        yield Output(file, "," if suffix_of(path) == ".csv" else "\t")
+        file = stack.enter_context(open(place, "wb", closefd=isinstance(place, str)))
+        yield Output(stack.enter_context(compressing(file, path)), "," if suffix_of(path) == ".csv" else "\t")
 
 
 class Output:
-    def __init__(self, file: BufferedIOBase, delimiter: str) -> None:
+    def __init__(self, file: IO[bytes], delimiter: str) -> None:
         self.file = file
         self.delimiter = delimiter
+        self.has_headings = False
 
     def write(self, text: str) -> None:
-        self.file.write(text.encode())
+        self.file.write(text.encode(errors="surrogateescape"))  # A path need not be UTF-8.
 
-    def cells(self, *id_lists: Ids) -> NDArray[Any]:
-        """Ids, one list after another, as a column to index and pass to `table`."""
-        columns = [
-            np.arange(len(ids)) if isinstance(ids, range) else np.array(self._escaped(ids), dtype=object)
-            for ids in id_lists
-        ]
-        if len({column.dtype for column in columns}) > 1:
-            columns = [np.array(as_text(column), dtype=object) for column in columns]
-        return np.concatenate(columns)
+    def cells(self, ids: Ids) -> NDArray[Any]:
+        """Ids, as a column to index and pass to `table`."""
+        return np.arange(len(ids)) if isinstance(ids, range) else np.array(self._escaped(ids), dtype=object)
 
     def _escaped(self, ids: list[str]) -> list[str]:
         if self.delimiter == ",":
@@ -108,8 +98,12 @@ class Output:
         self.write(text)
 
     def table(self, columns: dict[str, NDArray[Any]]) -> None:
-        self.write(self.delimiter.join(columns) + "\n")
+        """Further calls add rows."""
+        if not self.has_headings:
+            self.write(self.delimiter.join(columns) + "\n")
+            self.has_headings = True
         self.rows(list(columns.values()))
+        self.file.flush()
 
     def rows(self, columns: Sequence[NDArray[Any]]) -> None:
         """Write columns side by side. One join of a whole block is much faster than one for each row."""
@@ -121,9 +115,8 @@ class Output:
                 pieces[2 * place :: stride] = cells
             self.write("".join(pieces))
 
-    def matrix(self, ids: Ids, other_ids: Ids, values: NDArray[Any]) -> None:
-        self.write(self.delimiter.join(["id", *as_text(self.cells(other_ids))]) + "\n")
-        names = self.cells(ids)
+    def matrix(self, names: NDArray[Any], other_names: NDArray[Any], values: NDArray[Any]) -> None:
+        self.write(self.delimiter.join(["id", *as_text(other_names)]) + "\n")
         height = BLOCK_CELLS // values.shape[1] + 1
         for start in range(0, len(values), height):
             block = slice(start, start + height)

@@ -10,14 +10,14 @@ import numpy as np
 
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.extras import needs
-from .._base.machine import usable_cores
+from .._base.machine import usable_cores, worker_count
 from .._base.progress import Bar
 from .._base.types import Array, Indices, Mask
-from .._plan.arguments import worker_count
 from .._rows.foreign import as_array
 from .._rows.inputs import as_rows
 from .._rows.rows import Rows
 from .._rows.sets import Sets
+from .._rows.vectors import Vectors
 from .columns import Column, Layout, listed
 from .shards import arrow
 from .shards.shard import PIECE_SIZE, Entry, Piece, Shard
@@ -239,10 +239,15 @@ class Dataset:
 
     def _batch(self, piece: Piece, workers: int) -> Batch:
         if self.kind == "texts":
-            return Batch(Sets.from_texts(piece.values, *self._shingles), arrow.empty(piece.values))
+            return Batch(
+                Sets.from_texts(piece.values, *self._shingles, workers=workers or None), arrow.empty(piece.values)
+            )
         if self.kind == "strings":
             return Batch(arrow.code_points(piece), arrow.empty(piece.values))
-        return Batch(as_rows(piece.values, piece.file.name), np.zeros(len(piece.values), bool))
+        rows = as_rows(piece.values, piece.file.name)
+        if isinstance(rows, Vectors) and (names := self._head.names) and len(names) == piece.values.shape[1]:
+            rows._names = tuple(names)
+        return Batch(rows, np.zeros(len(rows), bool))
 
     def _loaded(self, workers: int = 0) -> Batch:
         """All the rows, in memory."""
@@ -260,6 +265,10 @@ class Dataset:
                     if (parts[-1].dtype.kind == "M") != (parts[0].dtype.kind == "M"):
                         raise piece.error_in_row(0, f"column {column!r} mixes numbers and dates")
         return np.concatenate(parts) if parts else np.empty(0)
+
+    def _has_ids(self, shard: int) -> bool:
+        with self._opened(shard) as file:
+            return next(file.ids(), None) is not None
 
     def _ids(self, shard: int) -> Iterator[Any]:
         """Arrow's strings, a piece at a time."""

@@ -20,8 +20,7 @@ def drafting(path: str, prefix: str = "") -> Iterator[str]:
         yield draft
         os.replace(draft, target)
     except OSError as error:
-        if error.strerror and error.filename in (draft, None):
-            error.filename = path
+        error.filename = path if error.filename == draft else error.filename
         raise
     finally:
         with suppress(OSError):

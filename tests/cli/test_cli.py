@@ -188,7 +188,8 @@ def test_missing_matplotlib(run, monkeypatch):
     [
         ("sort", 2, "COMMAND"),
         ("dedup points.csv", 2, "--max-distance"),
-        ("topk points.csv points.csv", 2, "--against"),
+        ("topk points.csv -k 1 other.csv", 2, "--against"),
+        ("topk points.csv points.csv", 1, "only once"),
         ("topk points.csv -k 0", 2, "whole number"),
         ("topk absent.csv", 1, "absent.csv: No such file"),
         ("topk points.csv -o absent/out.tsv", 1, "absent/out.tsv: No such file"),

@@ -85,8 +85,11 @@ class Folder:
     def _writing(self, entry: Entry, key: str) -> Iterator[IO[bytes]]:
         os.makedirs(os.path.dirname(self.target(entry)), exist_ok=True)
         with drafting(self.target(entry), "shard-") as draft:
-            with open(draft, "wb") as file:
-                yield file
+            try:
+                with open(draft, "wb") as file:
+                    yield file
+            except OSError as error:
+                raise OSError(error.errno, error.strerror or str(error), error.filename or draft) from None
             line = Written(*Entry.of(draft, entry.name)[1:], os.path.realpath(entry.path), key)
             with self.lock, open(os.path.join(self.path, JOURNAL), "a", encoding="ascii") as journal:
                 journal.write("\n" + json.dumps(line))

@@ -33,7 +33,7 @@ class Listing(NamedTuple):
 
 def list_shards(sources: Sequence[str]) -> Listing:
     """In the order of the sources, and within one by path. Names begin below the folder that all sources share."""
-    found = {path: None for source in sources for path in matches(source)}
+    found = [path for source in sources for path in matches(source)]
     paths = [path for match in found for path in (in_folder(match) if os.path.isdir(match) else [match])]
     seen: dict[str, str] = {}
     for path in paths:
