@@ -64,7 +64,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--only", choices=["kept", "dropped"], help="print just these ids, one a line")
     add("-0", "--null", action="store_true", help="end those ids with NUL, for xargs -0")
     add("--method", choices=["greedy", "components"], default="greedy", help="components joins chains of near rows")
-    add("--priority", type=column, metavar="COLUMN", help="keep the row with the highest value; or 'neighbours'")
+    add("--priority", metavar="COLUMN", help="keep the row with the highest value; or 'neighbours'")
     add("--against-only", action="store_true", help="drop only the rows that are near the reference")
     add("--write", metavar="FOLDER", help="copy the input files there, without the dropped records")
     add("--report", metavar="FILE.html", help="write a page to judge the result by eye")

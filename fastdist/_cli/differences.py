@@ -59,7 +59,7 @@ def by_position(a: list[str], b: list[str]) -> list[tuple[bool, int, int, int, i
 
 
 def shown(spans: Iterable[tuple[bool, list[str]]], room: int, elide: bool = True) -> str:
-    parts = []
+    parts: list[str] = []
     for differs, span in spans:
         if room <= 0:
             return "".join(parts) + "<i>…</i>"

@@ -121,7 +121,7 @@ def open_dataset(paths: list[str], kind: str | None, options: Namespace) -> Data
     chosen: Any = "texts" if kind == "sets" and options.shingle else kind or kind_of(list_shards(paths).entries[0].path)
     if options.shingle and chosen != "texts":
         raise ValueError("--shingle needs --kind texts")
-    layout = given(options, *LAYOUT_OPTIONS) | {"missing": reads_missing(options)}
+    layout: dict[str, Any] = given(options, *LAYOUT_OPTIONS) | {"missing": reads_missing(options)}
     return Dataset(paths, options.columns, kind=chosen, **layout)
 
 

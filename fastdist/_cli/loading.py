@@ -46,7 +46,7 @@ def transposed(loaded: Collection, options: Namespace) -> Collection:
     kind, ids, rows, names, _ = loaded
     if kind == "vectors":
         return Collection(kind, names or range(rows.shape[1]), rows.T, ids if isinstance(ids, list) else None)
-    if kind != "sets" or options.against is not None:
+    if kind != "sets" or options.against:
         raise ValueError("--transpose takes vectors, or one file of sets without --against")
     return Collection(kind, list(map(str, rows.items)), rows.T)
 

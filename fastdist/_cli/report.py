@@ -77,7 +77,7 @@ def page(inputs: Inputs, result: Duplicates, options: Namespace) -> str:
 def near_the_threshold(distances: Floats) -> Indices:
     """Some of the farthest tenth, evenly spread, from the farthest on."""
     farthest = np.argsort(-distances, kind="stable")[: max(len(distances) // 10, PAIRS)]
-    return farthest[np.linspace(0, len(farthest) - 1, min(PAIRS, len(farthest))).round().astype(int)]
+    return farthest[:: max(len(farthest) // PAIRS, 1)][:PAIRS]
 
 
 def looked_up(inputs: Inputs, numbers: Indices) -> dict[int, Row]:
@@ -109,7 +109,8 @@ def histogram(values: Floats, measure: str) -> str:
         counts, edges = np.histogram(values, BINS)
         labels = [f"{low:.3g} to {high:.3g}" for low, high in pairwise(edges)]
     lines = [
-        f"<td class=number>{label}<td class=number>{count:,}<td><div class=bar style='width:{count / counts.max():.1%}'></div>"
+        f"<td class=number>{label}<td class=number>{count:,}"
+        f"<td><div class=bar style='width:{count / counts.max():.1%}'></div>"
         for label, count in zip(labels, counts.tolist(), strict=True)
     ]
     purpose = f"Their {measure} to the row that was kept for them. If many lie at the threshold, more lie just past it."
