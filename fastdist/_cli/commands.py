@@ -21,6 +21,7 @@ from .output import BLOCK_CELLS, Output, open_output, replacing
 from .sides import Side
 
 SHARED_BLOCK = 1 << 22  # items
+SMALL_K = 100  # not worth a pass to see whether a data set has that many rows
 
 
 def topk(options: Namespace) -> str:
@@ -41,7 +42,8 @@ def topk(options: Namespace) -> str:
 
 def neighbours(inputs: Inputs, options: Namespace) -> Iterator[tuple[Indices, Indices, Floats]]:
     """Some queries at a time, with their neighbours and distances."""
-    k, arguments = min(options.k, inputs.second.count), threshold(options) | inputs.arguments
+    k = options.k if options.k <= SMALL_K else min(options.k, inputs.second.count)
+    arguments = threshold(options) | inputs.arguments
     if options.id is None:
         for first, indices, distances in search.iter_topk(inputs.X, inputs.Y, k=k, **arguments):
             yield np.arange(first, first + len(indices)), indices, distances

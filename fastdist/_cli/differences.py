@@ -20,7 +20,7 @@ MOST_SHOWN = 1500  # characters of one row
 def tokens(row: Any, by_words: bool) -> list[str]:
     """What is marked as a whole. Joined, they give the row as it is shown."""
     if isinstance(row, str):
-        return re.findall(r"\S{1,30}\s*|\s+", row) if by_words else list(row)
+        return re.findall(r"\S{1,30} ?", " ".join(row.split()) + " ") if by_words else list(row)
     if isinstance(row, Bits):
         return list(map(str, np.unpackbits(row.packed[0], count=row.nbits, bitorder=row.bitorder)))
     if isinstance(row, Sets):
@@ -35,20 +35,26 @@ def excerpt(row: Any, by_words: bool, length: int) -> str:
 
 def marked(first: Any, second: Any, by_words: bool) -> tuple[str, str]:
     a, b = tokens(first, by_words), tokens(second, by_words)
-    spans = aligned(a, b) if isinstance(first, str | Sets) else by_position(a, b)
+    if isinstance(first, str) and by_words:
+        spans = aligned(*([word.casefold() for word in words] for words in (a, b)))
+    else:
+        spans = aligned(a, b) if isinstance(first, str | Sets) else by_position(a, b)
+    rest = "<i>…</i>" * (spans[-1][2] < len(a) or spans[-1][4] < len(b))
     return (
-        shown([(differs, a[start:end]) for differs, start, end, _, _ in spans], MOST_SHOWN),
-        shown([(differs, b[start:end]) for differs, _, _, start, end in spans], MOST_SHOWN),
+        shown([(differs, a[start:end]) for differs, start, end, _, _ in spans], MOST_SHOWN).removesuffix(rest) + rest,
+        shown([(differs, b[start:end]) for differs, _, _, start, end in spans], MOST_SHOWN).removesuffix(rest) + rest,
     )
 
 
 def aligned(a: list[str], b: list[str]) -> list[tuple[bool, int, int, int, int]]:
-    """Stretches of both that are alike or differ. Those past the limit are left out, as they would not be shown."""
+    """Stretches of both that are alike or differ. They end early if the rows are very long."""
     same = next((place for place, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
     matcher = SequenceMatcher(None, a[same : same + MOST_COMPARED], b[same : same + MOST_COMPARED])
     spans = [
         (tag != "equal", same + i1, same + i2, same + j1, same + j2) for tag, i1, i2, j1, j2 in matcher.get_opcodes()
     ]
+    if min(len(a), len(b)) > same + MOST_COMPARED and len(spans) > 1 and spans[-1][0]:
+        spans.pop()  # The cut may have made this difference.
     return [(False, 0, same, 0, same), *spans]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.types import Array, Indices
 from .._files.dataset import Dataset
+from .._files.shards.arrow import from_numpy
 from .loading import Collection, counted
 from .output import Output
 
@@ -110,7 +111,7 @@ class OnDisk(Side):
 
     def labels(self, rows: Indices) -> list[str]:
         if self._ids is not None:
-            return list(self._ids.take(rows).to_pylist())
+            return list(self._ids.take(from_numpy(rows)).to_pylist())
         shards, numbers = self.data.locate(rows)
         prefixes = [f"{path}:" if len(self.data._shards) > 1 else "" for path in self.data.files]
         return [f"{prefixes[shard]}{number}" for shard, number in zip(shards.tolist(), numbers.tolist(), strict=True)]

@@ -239,11 +239,11 @@ class Dataset:
 
     def _batch(self, piece: Piece, workers: int) -> Batch:
         if self.kind == "texts":
-            return Batch(
-                Sets.from_texts(piece.values, *self._shingles, workers=workers or None), arrow.empty(piece.values)
-            )
+            sets = Sets.from_texts(piece.values, *self._shingles, workers=workers or None)
+            return Batch(sets, sets.sizes == 0)
         if self.kind == "strings":
-            return Batch(arrow.code_points(piece), arrow.empty(piece.values))
+            strings = arrow.code_points(piece)
+            return Batch(strings, np.diff(strings.code_points.starts) == 0)
         rows = as_rows(piece.values, piece.file.name)
         if isinstance(rows, Vectors) and (names := self._head.names) and len(names) == piece.values.shape[1]:
             rows._names = tuple(names)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.types import Array, Mask
+from ..._base.types import Array
 from ..._native.strings.code_points import CodePoints, encode
 from ..._rows.strings import Strings
 from ..columns import Column
@@ -27,10 +27,12 @@ def strings(values: Any) -> Any:
     return values.fill_null("") if values.null_count else values
 
 
-def empty(texts: Any) -> Mask:
-    import pyarrow.compute as pc
+def from_numpy(array: Array) -> Any:
+    """Integers or booleans. `pyarrow.array` would first import pandas, which takes longer than a small job."""
+    import pyarrow as pa
 
-    return np.asarray(pc.equal(pc.binary_length(texts), 0))
+    content = np.packbits(array, bitorder="little") if array.dtype == bool else np.ascontiguousarray(array)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, pa.py_buffer(content)])
 
 
 def code_points(piece: Piece) -> Strings:

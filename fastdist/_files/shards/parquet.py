@@ -9,6 +9,7 @@ from ..._base.types import Mask
 from ..formats import open_parquet
 from ..records import STRING, Records
 from ..text import File
+from .arrow import from_numpy
 from .typed import Choice, TypedShard
 
 STEP_ROWS = 256  # Parquet does not tell how long repeated strings are once unpacked, so they are read a few at a time.
@@ -45,8 +46,10 @@ class ParquetShard(TypedShard):
                 yield len(table)
 
     def _names(self, choose: Choice) -> list[str]:
+        import pyarrow as pa
+
         with open_parquet(self.path) as parquet:
-            head = Records(File(self.path), parquet.schema_arrow.empty_table())
+            head = Records(File(self.path), pa.Table.from_batches([], parquet.schema_arrow))
         return [head.names[column] for column in choose(head)]
 
     def _tables(self, names: list[str] | None, size: int, threads: bool) -> Iterator[Any]:
@@ -109,7 +112,7 @@ def filtered(table: Any, keep: Mask) -> Any:
     import pyarrow as pa
 
     try:
-        return table.filter(keep)
+        return table.filter(from_numpy(keep))
     except NotImplementedError:  # Some types, such as string views, can only be sliced.
         runs = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2).tolist()
         return pa.concat_tables([table[start:end] for start, end in runs])
