@@ -90,6 +90,7 @@ WORKLOADS = [
     Workload("vectors", partial(floats, 24, np.float64), "cityblock", 4.5),
     Workload("distributions", partial(floats, 8, np.float32), "jensenshannon", 0.06),
     Workload("embeddings", partial(floats, 48, np.float32), "cosine", 0.12, "screen"),
+    Workload("components", partial(floats, 40, np.float32), "euclidean", 1.7, "projection"),
     Workload("points", partial(floats, 6, np.float64), "euclidean", 0.15, "kd_tree"),
     Workload("signatures", partial(integers, 24), "hamming", 0.3, "multi_index"),
     Workload("masks", partial(masks, 100), "dice", 0.25, "folding"),

@@ -40,6 +40,14 @@ SCREEN_EXACT_COLUMN = 0.3  # and for each of its columns
 SCREEN_NEIGHBOUR = 60.0  # for a neighbour of a top-k, beside measuring
 SCREEN_CANDIDATE = 20.0  # for a candidate that is taken in and dropped again
 
+# Projection
+PROJECTION_PLANNING = 20e3  # for each row that an estimate fits
+PROJECTION_PLANNING_COLUMN = 90.0  # and for each of its columns
+PROJECTION_ROW = 300.0  # to make the images of a row
+PROJECTION_VECTOR = 0.17  # and for each vector of its products
+PROJECTION_STEP = 0.19  # for a vector of products of bytes
+PROJECTION_HIT = 50.0  # for a pair whose score passes
+
 # The k-d tree
 TREE_START = 40e3  # for a search that builds its tree
 TREE_ROW = 40.0  # to put a row in the tree

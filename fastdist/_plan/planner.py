@@ -32,6 +32,7 @@ METHODS = {
     "folding": Reach(("bits", "vectors"), (Mismatches, Overlap, Tversky)),
     "screen": Reach(("vectors",), (Norm, Angle, Product), mirrors=True),
     "kd_tree": Reach(("vectors",), (Norm, Arc)),
+    "projection": Reach(("vectors",), (Norm, Angle), mirrors=True),
     "inverted_index": Reach(("sets", "sparse rows"), None),
     "deletions": Reach(("strings",), (Edits,)),
     "pass_join": Reach(("strings",), (Edits, Jaro, Mismatches)),

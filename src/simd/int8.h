@@ -59,6 +59,45 @@ PRIMITIVE vu32 add_products(vu32 total, vu32 y, const quad *x) {
 }
 #endif
 
+/* A score sums products of bytes of at most SMALL_BYTE in size, and passes if it is at least 0 and below SCORE_WINDOW.
+ * Others may pass too. Its lane holds SCORE_BYTES columns of a row of Y, each raised by SCORE_BIAS, and as many of X
+ * make a `factor`. `passing_scores` has a bit for each lane, SCORE_BITS apart. */
+#define SMALL_BYTE 90
+#define SCORE_WINDOW 8192
+#if VECTOR_BYTES > 16 && !BYTE_PRODUCTS
+/* Lanes of 16 bits take half the multiplications. Their sums wrap around, and two products, 2 * 180 * 90, still fit. */
+#define SCORE_BYTES 2
+#define SCORE_BIAS SMALL_BYTE
+typedef uint32_t factor;
+PRIMITIVE uint32_t in_every_score(uint32_t value) { return (value & 0xffff) * 0x10001; }
+PRIMITIVE factor factor_of(const int8_t *bytes) { return in_every_score(LOAD(uint16_t, bytes)); }
+PRIMITIVE vu32 add_scores(vu32 a, vu32 b) { return (vu32)((vu16)a + (vu16)b); }
+PRIMITIVE vu32 add_small_products(vu32 scores, vu32 y, const factor *x) {
+    scores = add_scores(scores, (vu32)X86(maddubs_epi16)(NATIVE(y), NATIVE(splat32(*x))));
+    __asm__("" : "+v"(scores)); /* regrouping the sums would take more registers than there are */
+    return scores;
+}
+PRIMITIVE vu32 better_scores(vu32 a, vu32 b) { return (vu32)X86(min_epu16)(NATIVE(a), NATIVE(b)); }
+#if VECTOR_BYTES == 64
+#define SCORE_BITS 1
+PRIMITIVE uint64_t passing_scores(vu32 v) { return _mm512_cmplt_epu16_mask(NATIVE(v), X86(set1_epi16)(SCORE_WINDOW)); }
+#else
+#define SCORE_BITS 2
+PRIMITIVE uint64_t passing_scores(vu32 v) { return _mm256_movemask_epi8(NATIVE((vu16)v < SCORE_WINDOW)) & 0x55555555; }
+#endif
+#else
+#define SCORE_BYTES 4
+#define SCORE_BIAS BYTE_BIAS
+#define SCORE_BITS 1
+typedef quad factor;
+PRIMITIVE uint32_t in_every_score(uint32_t value) { return value; }
+PRIMITIVE factor factor_of(const int8_t *bytes) { return quad_of(LOAD(uint32_t, bytes)); }
+PRIMITIVE vu32 add_scores(vu32 a, vu32 b) { return a + b; }
+PRIMITIVE vu32 add_small_products(vu32 scores, vu32 y, const factor *x) { return add_products(scores, y, x); }
+PRIMITIVE vu32 better_scores(vu32 a, vu32 b) { return a & b; } /* only the sign is looked at */
+PRIMITIVE uint64_t passing_scores(vu32 v) { return lanes_less32(splat32(-1), v); }
+#endif
+
 /* The lowest byte of each double's bits. */
 PRIMITIVE void store_low_bytes(int8_t *place, vec v) {
 #if VECTOR_BYTES == 64

@@ -273,7 +273,7 @@ PRIMITIVE uint32_t sum32(vu32 v) {
 #endif
 }
 
-/* These two take values below 2^31. */
+/* These two take their values as signed. */
 PRIMITIVE vu32 min32(vu32 a, vu32 b) {
 #if VECTOR_BYTES > 16
     return (vu32)X86(min_epi32)(NATIVE(a), NATIVE(b));

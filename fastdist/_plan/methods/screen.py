@@ -6,8 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ..._base.geometry import Angle, Norm, Product
-from ..._base.metrics import VECTORS
+from ..._base.geometry import Angle, Product
 from ..._base.progress import part
 from ..._base.types import Array, Floats, Indices, Progress
 from ..._native.engine.core import Request
@@ -17,16 +16,13 @@ from ..._native.sinks.topk import TopK
 from ..._native.vectors.int8 import products
 from ..._native.vectors.int8.quantise import Frame, quantise
 from ..._native.vectors.int8.screen import Screen
-from ..._rows.rows import Rows
 from ..._rows.vectors import Vectors
-from .. import costs
+from .. import costs, points
 from ..comparison import Comparison
 
 # For safety.
 PART_BYTES = 2**26  # without an Index, Y is quantised a part at a time, so that the working memory is bounded
 TERM_BYTES = 20  # of a quantised row, beside one for each column
-WEIGHT_RANGE = 1e30  # weights further from 1 could take points out of range
-SPREAD_RANGE = 1e100  # within it, no square of a distance that bytes can show underflows or overflows
 # For speed.
 PATIENCE = 0.04  # the share of the scan's time that a failing screen may waste
 LENIENCY = 3  # a row of a top-k may spend this many times what is expected on its candidates
@@ -63,11 +59,11 @@ class Quantised(NamedTuple):
 
 def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
     n, m, columns = len(comparison.x), len(comparison.y), cast(Vectors, comparison.y).columns
-    scales, kept = _column_scales(comparison), comparison.prepared is not None
+    scales, kept = points.column_scales(comparison), comparison.prepared is not None
     if scales is None or not 0 < columns <= products.MOST_COLUMNS or (request.bounds_rows and not request.k):
         return None
 
-    k, pairs, exact = min(request.k, m), n * m / (1 + request.triangle), _exact_cost(columns)
+    k, pairs, exact = min(request.k, m), n * m / (1 + request.triangle), points.exact_cost(columns)
     chosen, passing = None, 0.0
     if (
         not (k or kept or isinstance(comparison.metric.geometry, Product))
@@ -97,23 +93,22 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
 
 def build(comparison: Comparison, design: Design) -> Quantised:
     """Any centre and scale give the right answer. Those of the typical rows make the bytes most precise."""
-    scales = cast(Floats, _column_scales(comparison))
+    scales = cast(Floats, points.column_scales(comparison))
     chosen = np.arange(len(scales)) if design.chosen is None else np.array(design.chosen)
     with np.errstate(all="ignore"):
-        points = _sample(comparison, comparison.y, FRAME_ROWS, 0)[:, chosen]
-        middle = np.sort(points, axis=0)[FRAME_ROWS // 4 : -FRAME_ROWS // 4]
-        centre = (middle / len(middle)).sum(0) * (not isinstance(comparison.metric.geometry, Product))
-        spread = float(np.sort(np.abs((points - centre) * scales[chosen]).max(1))[FRAME_ROWS * 3 // 4])
+        some = points.sampled(comparison, comparison.y, FRAME_ROWS, 0)[:, chosen]
+        centre = points.typical(some) * (not isinstance(comparison.metric.geometry, Product))
+        spread = float(np.sort(np.abs((some - centre) * scales[chosen]).max(1))[FRAME_ROWS * 3 // 4])
     plain = spread == 0 or isinstance(comparison.metric.geometry, Angle)
-    scale = 1 if plain else 1 / min(max(spread, 1 / SPREAD_RANGE), SPREAD_RANGE)
+    scale = 1 if plain else 1 / min(max(spread, 1 / points.SPREAD_RANGE), points.SPREAD_RANGE)
     frame = chosen, centre, scales[chosen], scale
     rows = len(comparison.y) if design.layout else 0
-    return Quantised(*frame, *_quantise(comparison, _frame(comparison, *frame), 0, rows))
+    return Quantised(*frame, *_quantise(comparison, points.frame(comparison, *frame), 0, rows))
 
 
 def run(comparison: Comparison, request: Request, estimate: Estimate, built: Quantised, progress: Progress) -> None:
     x, y, m = cast(Vectors, comparison.x), cast(Vectors, comparison.y), len(comparison.y)
-    frame, measure = _frame(comparison, *built[:4]), comparison.measure()
+    frame, measure = points.frame(comparison, *built[:4]), comparison.measure()
     options = estimate.prices, PATIENCE, comparison.workers
     for start, end in pairwise(m * number // estimate.parts for number in range(estimate.parts + 1)):
         rows = (built.panels, built.terms) if estimate.design.layout else _quantise(comparison, frame, start, end)
@@ -148,35 +143,8 @@ def _screen_cost(columns: int) -> float:
     return costs.SCREEN_PAIR + products.product_cost(columns)
 
 
-def _exact_cost(columns: int) -> float:
-    return costs.SCREEN_EXACT + costs.SCREEN_EXACT_COLUMN * columns
-
-
 def _quantising_cost(columns: int) -> float:
     return costs.SCREEN_ROW + columns * (costs.SCREEN_ROW_COLUMN + costs.SCREEN_ROW_VECTOR / products.VECTOR_LANES)
-
-
-def _column_scales(comparison: Comparison) -> Floats | None:
-    """What makes the metric a plain, unweighted one, or None if nothing does."""
-    geometry, params = comparison.metric.geometry, comparison.params
-    if isinstance(geometry, Norm) and geometry.power(params) != 2:
-        return None
-    weights = params.get("V", params.get("w"))
-    if weights is None:
-        return np.ones(cast(Vectors, comparison.y).columns)
-    weights = np.asarray(weights, float)
-    if isinstance(geometry, Angle) or not np.all((weights > 1 / WEIGHT_RANGE) & (weights < WEIGHT_RANGE)):
-        return None
-    return cast(Floats, weights ** (-0.5 if "V" in params else 0.5))
-
-
-def _frame(comparison: Comparison, chosen: Indices, centre: Floats, scales: Floats, scale: float) -> Frame:
-    geometry, columns = comparison.metric.geometry, cast(Vectors, comparison.y).columns
-    if isinstance(geometry, Angle):
-        return Frame(chosen, centre, scales, scale, columns, angular=True, centred=geometry.centred)
-    if isinstance(geometry, Norm):
-        return Frame(chosen, centre, scales, scale, columns, squared=geometry.squared)
-    return Frame(chosen, centre, scales, scale, columns, inner=True)
 
 
 def _quantise(comparison: Comparison, frame: Frame, start: int, end: int) -> tuple[Array, Array]:
@@ -185,36 +153,22 @@ def _quantise(comparison: Comparison, frame: Frame, start: int, end: int) -> tup
     return quantise(frame, y.array, y.selection, start, end, workers)
 
 
-def _sample(comparison: Comparison, rows: Rows, count: int, seed: int) -> Floats:
-    """Some of the rows, as points."""
-    points = cast(Vectors, rows)._take(sample(len(rows), count, seed)).gathered().astype(float)
-    if isinstance(geometry := comparison.metric.geometry, Angle):
-        if geometry.centred:
-            points -= points.mean(1, keepdims=True)
-        points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
-    points[~np.isfinite(points)] = 0
-    return points
-
-
 def _trial(comparison: Comparison, scales: Floats, bound: float, pairs: float) -> tuple[tuple[int, ...], float]:
     """The columns to screen by, and the share of pairs that pass. Most pairs are so far beyond a tight threshold
     that a few of the columns show it."""
-    geometry, count = comparison.metric.geometry, int(np.clip(math.sqrt(pairs) / 80, 48, 512))
-    limit = 2 * bound if isinstance(geometry, Angle) else bound if cast(Norm, geometry).squared else bound * bound
+    limit, count = points.squared_radius(comparison, bound), int(np.clip(math.sqrt(pairs) / 80, 48, 512))
     with np.errstate(all="ignore"):
-        x = _sample(comparison, comparison.x, count, 0) * scales
-        y = _sample(comparison, comparison.y, count, 1) * scales
-        order = np.argsort(-y.var(0))
+        sides = enumerate([comparison.x, comparison.y, comparison.y])
+        x, y, others = (points.sampled(comparison, rows, count, seed) * scales for seed, rows in sides)
+        order = np.argsort(-others.var(0))  # the columns where y itself happens to vary most would flatter the trial
         x, y, columns = x[:, order], y[:, order], len(order)
         widths = {16 * round(columns * 0.8**power / 16) for power in range(1, 20)}
-        squares, more = np.zeros((2, count, count))
+        squares = np.zeros((count, count))
         best = math.inf, columns, 0.0
         for start, end in pairwise(sorted({0, columns} | {width for width in widths if width < columns})):
             if _screen_cost(end) > best[0]:
                 break
-            some = Comparison(Vectors(x[:, start:end]), Vectors(y[:, start:end]), VECTORS["sqeuclidean"], {}, 1)
-            some.fill(more, False, None)
-            squares += more
+            squares += points.matrix(x[:, start:end], y[:, start:end], "sqeuclidean")
             passing = np.count_nonzero(squares <= ROUNDING * limit) / squares.size
-            best = min(best, (_screen_cost(end) + passing * _exact_cost(columns), end, passing))
+            best = min(best, (_screen_cost(end) + passing * points.exact_cost(columns), end, passing))
     return tuple(np.sort(order[: best[1]]).tolist()), best[2]
