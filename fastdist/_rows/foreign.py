@@ -120,6 +120,11 @@ def as_column(value: Any) -> list[Any] | None:
     return list(as_items(value))
 
 
+def is_typed_as_strings(column: Any) -> bool:
+    wrapped = _narwhals(column)
+    return wrapped is not None and len(wrapped.shape) == 1 and wrapped.dtype == sys.modules["narwhals"].String
+
+
 def arrow_stream(column: Any) -> Any:
     """The column as a capsule of Arrow's C stream interface, or None if it is not stored in Arrow's way."""
     if (pandas := sys.modules.get("pandas")) is not None and isinstance(column, pandas.Series):

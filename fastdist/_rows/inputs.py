@@ -10,7 +10,7 @@ from .._base.metrics import TABLES, VECTORS
 from .._native.strings.code_points import encode
 from .bits import Bits
 from .count_vectors import CountVectors
-from .foreign import as_column, first_present, is_code
+from .foreign import as_column, first_present, is_code, is_typed_as_strings
 from .rows import Rows
 from .sparse import Ratings, Sparse
 from .sparse_formats import is_sparse
@@ -90,4 +90,4 @@ def suggests_strings(value: Any) -> bool:
         return value._kind == "strings"
     if isinstance(value, np.ndarray) and value.dtype.kind in "UT":
         return value.ndim == 1
-    return bool(_are_strings(as_column(value) or []))
+    return is_typed_as_strings(value) or bool(_are_strings(as_column(value) or []))

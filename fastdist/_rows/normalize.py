@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+
 from .._base.errors import Argument, BadValue
 
 # The accents of Latin, Greek and Cyrillic, and the optional vowel points of Hebrew and Arabic. The marks of other
@@ -28,7 +30,7 @@ def normalizer(how: object) -> Callable[[str], str] | None:
     """What a value of `normalize` stands for."""
     if isinstance(how, str) and how == "sorted":
         return with_sorted_words
-    if how is None or isinstance(how, bool):
+    if how is None or isinstance(how, bool | np.bool_):
         return folded if how else None
     raise BadValue(Argument("normalize"), f" must be True, False or 'sorted', not {how!r:.60}")
 

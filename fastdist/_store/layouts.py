@@ -139,8 +139,9 @@ def _write_strings(rows: Strings) -> tuple[Form, Arrays]:
 
 def _read_strings(kind: type[Strings], form: Form, file: TensorFile) -> Strings:
     points, wide = file.array("points", np.uint32, 1), bool(form["wide"])
-    require(points.max(initial=0) < (0x110000 if wide else 0x100), "its code points are out of range")
     strings = CodePoints(points, read_starts(file, "starts", len(points)), wide)
+    beyond = points[points >= (0x110000 if wide else 0x100)]
+    require(len(beyond) == strings.missing, "its code points are out of range")  # each missing string is one such
     require(strings.longest <= LONGEST_STRING, "one of its strings is too long")
     return kind(strings)
 

@@ -34,6 +34,11 @@ cdef inline bint swaps(Kind kind) noexcept nogil:
     return kind == OSA or kind == DAMERAU
 
 
+cdef inline double step_cost(Kind kind) noexcept nogil:
+    """What it takes to cross a code point, beside Levenshtein's step."""
+    return 0.5 if kind == INDEL else 1.5 if kind == OSA else 2 if kind == DAMERAU or kind == JARO else 1
+
+
 cdef inline int64_t edit_scale(Formula formula, int64_t a, int64_t b) noexcept nogil:
     """What the edits between strings of these lengths are divided by."""
     return max(a + b if formula.kind == INDEL else max(a, b), 1) if formula.normalized else 1

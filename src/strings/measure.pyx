@@ -12,7 +12,7 @@ from ..simd.vector cimport LANES, VECTOR_BYTES, load, load_int32, real, splat, s
 from ..util.arrays cimport aligned
 from .bit_vectors cimport MOST_MASKS, TABLE_ROWS
 from .code_points cimport CodePoints, String, is_missing, length_at, mean_length, string_at
-from .formulas cimport DAMERAU, HAMMING, INDEL, JARO, LEVENSHTEIN, OSA, Formula, Kind, formula_of
+from .formulas cimport DAMERAU, HAMMING, INDEL, JARO, LEVENSHTEIN, OSA, Formula, Kind, formula_of, step_cost
 from .jaro cimport LONGEST_JARO_TEXT, jaro_value, matches_in, prefix_in, transpositions_in
 from .lanes cimport ALL_ROWS, LONGEST_IN_LANE, ROW_BYTES, RUN, SHORT_LANES, TILE_BYTES, Layout, count_tiles, fill_table
 from .lanes cimport lane_bits, longest_in_lane, plan_tiles
@@ -22,9 +22,6 @@ cdef enum:
     FEW_ROWS = 3  # fewer than this do not repay packing
     BLOCK_BITS = 1 << 17  # in the lanes of a block, so that the rows of a usual alphabet stay in cache
     LONGEST_TEXT = 4 * LONGEST_IN_LANE  # a longer one would keep Ctrl-C waiting while it crosses the lanes
-
-# What a step takes, beside Levenshtein's.
-STEP_COSTS = {LEVENSHTEIN: 1, INDEL: 0.5, OSA: 1.5, DAMERAU: 2.5, JARO: 2, HAMMING: 0.2}
 
 
 cdef struct Workspace:
@@ -89,15 +86,15 @@ cdef class StringMeasure(Measure):
         self.scan_bytes = aligned(sizeof(Workspace))
         cdef Kind kind = self.formula.kind
         cdef double length = mean_length(y), steps = 2 + mean_length(x), bits = 8 + 1.2 * length
-        cdef double step_cost = STEP_COSTS[kind]
         cdef int64_t rows = ALL_ROWS - TABLE_ROWS + min(TABLE_ROWS if y.wide else 259, 3 * y.start_data[self.m])
         if self.n >= FEW_ROWS and y.shortest <= longest_in_lane(kind) and kind != HAMMING:
             self.unit = 8 * TILE_BYTES // lane_bits(<int64_t>length)
-            self.pair_cost = 0.1 + step_cost * steps * bits / (6.5 * VECTOR_BYTES) + 2 * length / self.n
+            self.pair_cost = 0.1 + step_cost(kind) * steps * bits / (6.5 * VECTOR_BYTES) + 2 * length / self.n
+            self.pair_cost += 0.6 * self.formula.normalized  # for its quotient
             self.row_bytes = min(ROW_BYTES, TILE_BYTES * (2 + 8 * self.m // TILE_BYTES) * (1 + y.longest // 64))
             self.scan_bytes += (self.row_bytes + 64) * (MOST_MASKS + 1 + rows)
         else:
-            self.unit, self.pair_cost = 1, 8 + step_cost * (1 + length) * (1.2 + steps / 64)
+            self.unit, self.pair_cost = 1, 8 + step_cost(kind) * (1 + length) * (1.2 + steps / 64)
         if kind == JARO and max(length, steps / 2) > 64:
             self.pair_cost = 4 * (length + steps)
         self.block_columns = self.unit * max(1, min(RUN, <int64_t>(BLOCK_BITS / bits)) // self.unit)

@@ -19,7 +19,7 @@ from .bit_vectors cimport low_bits
 from .code_points cimport CodePoints, String, is_missing, string_at
 from .dictionary cimport CLASSES, LONGEST_SKETCHED, MOST_PIECES, Dictionary, Entries, LengthGroup, Table, bucket
 from .dictionary cimport counts_in, dictionary_of, extended, sketch_of, string_in
-from .formulas cimport INDEL, JARO, LONGEST_PREFIX, Formula, edit_scale, formula_of, most_edits
+from .formulas cimport INDEL, JARO, LONGEST_PREFIX, Formula, edit_scale, formula_of, most_edits, step_cost
 from .jaro cimport fewest_matches
 from .pair cimport STRIP, PairWorkspace, pair_bytes, pair_value, pattern_values
 
@@ -339,7 +339,7 @@ cdef class Lookup(Search):
         for k in query.near[:near]:
             self.report(worker, query.row, self.dictionary.rows[places[k]], query.distances[k])
         query.effort.found += near
-        query.effort.steps += steps * (2 if self.formula.kind == JARO else 1)
+        query.effort.steps += <int64_t>(steps * max(step_cost(self.formula.kind), 1.0))
         if query.effort.steps > self.most_steps:
             self.stop()
         if count > 256:

@@ -92,6 +92,12 @@ def test_an_index_normalizes_all_that_it_gets():
     assert found.j.tolist() == [1, 0]
 
 
+def test_a_stored_index_keeps_its_gaps_and_parameters(tmp_path):
+    fd.Index(["Zürich", None], "jaro_winkler", normalize=True, prefix_weight=0.25).save(tmp_path / "names")
+    found = fd.Index.open(tmp_path / "names").topk(["ZURIKH", None], k=2)
+    assert_array_equal(found, [[[0, 2], [2, 2]], [[0, np.inf], [np.inf, np.inf]]])
+
+
 def test_normalize_is_checked():
     with pytest.raises(ValueError, match="normalize must be True, False or 'sorted', not 'case'"):
         fd.pdist(["a"], normalize="case")

@@ -152,6 +152,11 @@ def test_columns(kind):
         assert_array_equal(D, np.insert(oracle.levenshtein(names, names).astype(float), row, np.nan, 0))
 
 
+@pytest.mark.parametrize("kind", ["StringDType", "pandas string", "polars", "arrow"])
+def test_a_typed_column_with_nothing_but_gaps(kind):
+    assert fd.dedup(COLUMNS[kind](["a", None, None])[1:], max_distance=1).keep.tolist() == [True, True]
+
+
 def test_fixed_width_arrays():
     for dtype in "<U9", ">U9":
         assert fd.pdist(np.array(["kitten", "sitting", ""], dtype)).tolist() == [3, 6, 7]
