@@ -185,6 +185,7 @@ cdef double hashed_total(Term term, Query* query, const Row* y) noexcept nogil:
             k = place_of(query, x.columns[a])
             query.chains[a], query.places[k] = query.places[k], a + 1
         query.hashed = True
+        query.tally.merged += x.count
     for first from 0 <= first < y.count by 64:
         count = 0
         for b in range(first, min(first + 64, y.count)):
@@ -408,6 +409,8 @@ cdef class Probe(Search):
 
         # A pair's shared columns score about 1 / length each, so this step asks for two or three more of them.
         cdef int64_t budget, step = FULL_SCORE * 2LL // (query.x.count + 1) + 1
+        if by_shares:  # only the whole lists tell much about sets of unequal sizes
+            step = FULL_SCORE
         while True:
             count = choose(query, query.needed - query.unseen)
             budget = <int64_t>(((count - self.wanted) * pair_cost - list_cost * query.lists) / POSTING_COST)
