@@ -118,8 +118,10 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", nargs="+", metavar="FILE", help="the rows: files, folders or globs; - is standard input")
     add("--against", action="append", default=[], metavar="FILE", help="compare with this reference; may be repeated")
-    add("--kind", choices=get_args(Kind), help="what the rows are, unless the extension tells")
-    add("--metric", metavar="NAME", help="default: euclidean, hamming, jaccard or levenshtein, by kind")
+    add("--kind", choices=[*get_args(Kind), "ratings"], help="what the rows are, unless the extension tells")
+    add(
+        "--metric", metavar="NAME", help="default: euclidean, hamming, jaccard, levenshtein or nan_correlation, by kind"
+    )
     add("-o", "--output", metavar="FILE", help="write to .tsv or .csv, perhaps .gz; a matrix also to .npy")
     add("--workers", type=positive, metavar="N", help="threads (default: all cores)")
     add("-q", "--quiet", action="store_true", help="no progress bar and no summary")

@@ -18,6 +18,7 @@ from .._files.shards.listing import is_pattern, list_shards
 from .._files.text import is_regular_file, name_of, open_bytes
 from .._plan.arguments import compare
 from .loading import Collection, counted, different_columns, given, in_column_order, kind_of, load, reads_missing
+from .ratings import load_ratings
 from .sides import Loaded, OnDisk, Side
 
 METRIC_OPTIONS = ("p", "alpha", "beta", "min_overlap", "prefix_weight", "normalize")
@@ -30,7 +31,8 @@ class Inputs:
     def __init__(self, first: Side, second: Side | None, options: Namespace) -> None:
         self.first, self.second, self.quiet = first, second or first, options.quiet
         params = given(options, *METRIC_OPTIONS)
-        comparison = compare(first.sample(), second and second.sample(), options.metric, params, options.workers)
+        metric = options.metric or ("nan_correlation" if first.kind == "ratings" else None)
+        comparison = compare(first.sample(), second and second.sample(), metric, params, options.workers)
         self.metric, self.dtype = comparison.metric, comparison.dtype
         self.X: Any = first.data if isinstance(first, OnDisk) else comparison.x
         self.Y: Any = None if second is None else second.data if isinstance(second, OnDisk) else comparison.y
@@ -75,6 +77,12 @@ def open_inputs(options: Namespace, *, whole: bool = False, with_empty: bool = F
     if [*options.file, *options.against].count("-") > 1:
         raise ValueError("only one of the two files can be standard input")
     for_reference = Namespace(**vars(options) | {"columns": options.against_columns or options.columns})
+    if options.kind == "ratings":
+        if is_data_set(options):
+            raise ValueError("--kind ratings needs a single file that is loaded whole, and not a data set")
+        logs = list(map(Loaded, load_ratings(options)))
+        yield Inputs(logs[0], logs[1] if options.against else None, options)
+        return
     if not is_data_set(options):
         first = load(options.file[0], options.kind, options)
         second = load(options.against[0], first.kind, for_reference) if options.against else None

@@ -24,6 +24,8 @@ class Collection(NamedTuple):
 
 
 def load(path: str, kind: str | None, options: Namespace) -> Collection:
+    if kind == "ratings":
+        raise ValueError("--kind ratings is only for comparing files, as each log numbers its items in its own way")
     suffix = suffix_of(path)
     if suffix in ARRAY_SUFFIXES:
         if options.columns or not (options.id_column is None or options.id_column is False):

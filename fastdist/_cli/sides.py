@@ -49,6 +49,8 @@ class Side:
         rows = self.sample()
         if self.kind == "vectors":
             return f"{counted(self.count, 'row')} of {counted(getattr(rows, 'array', rows).shape[1], 'column')}"
+        if self.kind == "ratings":
+            return f"{counted(self.count, 'row')} with {counted(self.sample().nnz, 'rating')}"
         if self.kind == "bits":
             return f"{counted(self.count, 'row')} of {counted(rows.nbits, 'bit')}"
         return counted(self.count, self.kind.removesuffix("s"))
