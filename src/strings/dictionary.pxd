@@ -3,21 +3,26 @@
 Two facts rule pairs out. An edit adds at most one code point and removes at most one, so the counts of code points
 in strings k edits apart differ by at most 2k in all, less the gap between their lengths. And if a string is cut into
 more than k pieces, the edits leave one of them whole. Where swaps are edits, a code point is left out between
-pieces, so that a swap too spoils only one. For Jaro's m matches the counts differ by at most the two lengths less 2m,
-and the tables are of prefixes, as Winkler's bonus lets only the few strings that share one differ more.
+pieces, so that a swap too spoils only one.
+
+For Jaro's m matches the counts differ by at most the two lengths less 2m, but no piece need be whole. So it is the
+sketch that is cut into parts, of which few differences leave one whole. Winkler's bonus allows more differences, but
+only to strings that share a prefix, and those have tables too.
 """
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..util.arrays cimport data_of, integers
-from ..util.hashing cimport fibonacci_hash
+from ..util.hashing cimport fibonacci_hash, mixed
 from .code_points cimport String
+from .formulas cimport LONGEST_PREFIX, Formula
 
 cdef enum:
     CLASSES = 64  # code points are counted by their lowest bits; merging them can only lessen a difference
     LONGEST_SKETCHED = 32  # longer strings also keep their counts, as a sketch cannot tell large differences apart
     MOST_PIECES = 24
+    MOST_PARTS = 10  # of a sketch; smaller ones tell too little
     PADDING = 16  # words in the widest vector
 
 
@@ -44,8 +49,10 @@ cdef struct Dictionary:
 
 cdef struct Table:
     # The strings of a group, in buckets by the key of their code points `start` .. `start + size` - 1.
+    # With a mask, they are by that part of their sketches instead.
     int64_t group, start, size
     uint64_t power  # what `size` more code points multiply a key by
+    uint64_t mask
     int64_t buckets, offset  # at this word lie the starts of the buckets and of one more, and then their entries
 
 
@@ -85,6 +92,15 @@ cdef inline uint64_t sketch_of(String text, uint8_t* counts) noexcept nogil:
         sketch ^= <uint64_t>1 << ((kind + 27 * counts[kind]) & 63)  # a step that clears the Latin alphabet
         counts[kind] += counts[kind] < 255
     return sketch
+
+
+cdef inline int64_t prefix_tables(Formula formula, int64_t length) noexcept nogil:
+    """How many of a group's tables are for prefixes, if it has any. They come first, shortest first."""
+    return min(length, <int64_t>LONGEST_PREFIX) if formula.prefix_weight else 0
+
+
+cdef inline uint64_t part_key(const Table* table, uint64_t sketch) noexcept nogil:
+    return mixed(sketch & table.mask)
 
 
 cdef inline uint64_t extended(uint64_t key, uint32_t point) noexcept nogil:

@@ -11,7 +11,7 @@ from ..engine.threads cimport Scratch, Work, run_tasks, scratch_of, threads_for
 from ..util.arrays cimport ceil_div, data_of, doubles, integers, new_array, prefetch
 from ..util.hashing cimport bucket_of, fibonacci_hash, mixed
 from .code_points cimport LOOK_AHEAD, CodePoints, String, mean_length, string_at
-from .formulas cimport INDEL, JARO, LONGEST_PREFIX, Formula, formula_of, most_edits, swaps
+from .formulas cimport INDEL, JARO, Formula, formula_of, most_edits, swaps
 
 import numpy as np
 
@@ -110,8 +110,11 @@ cdef cnp.ndarray prefix_information(const Dictionary* strings, LengthGroup group
 
 
 cdef int64_t table_count(Formula formula, double radius, int64_t length, bint triangle) noexcept:
-    if formula.kind == JARO:
-        return min(length, <int64_t>LONGEST_PREFIX) if formula.prefix_weight else 0
+    cdef double share
+    if formula.kind == JARO:  # the share of a string that may lack a match, with a prefix of one
+        share = min(3 * radius / max(1 - formula.prefix_weight, 0.5), 0.9)
+        share /= 1 if triangle else 1 - share
+        return prefix_tables(formula, length) + min(1 + <int64_t>(share * length + 1e-6), <int64_t>MOST_PARTS)
     cdef double stretch = (1 + radius * (formula.kind == INDEL)) / max(1 - radius, 1e-3)
     cdef int64_t longest_query = <int64_t>(length * stretch + 1e-6) if formula.normalized and not triangle else length
     cdef int64_t pieces = 1 + most_edits(formula, radius, length, longest_query)
@@ -144,15 +147,26 @@ def piece_tables(arrays, tuple metric, double radius, bint triangle, double weig
         # A few strings of other keys in a bucket cost nothing to filter, and few starts stay in cache.
         buckets = <int64_t>(group.count * weight) // 4 + 1
         for t in range(pieces):
-            work.tables[first[g] + t] = Table(g, 0, t + 1, 0, buckets, size)  # prefixes, unless they are cut
+            work.tables[first[g] + t] = Table(g, 0, 0, 0, 0, buckets, size)
             size += buckets + 1 + 3 * group.count
-        if pieces and formula.kind != JARO:
+        if pieces and formula.kind == JARO:
+            cut_sketch(prefix_tables(formula, group.length), pieces, work.tables + first[g])
+        elif pieces:
             cut(&work.dictionary, group, pieces, swaps(formula.kind), work.tables + first[g])
             PyErr_CheckSignals()
     words, workers = np.zeros(size + PADDING, np.uint32), threads_for(3.0 * size, workers)
     work.words, work.scratch = <uint32_t*>data_of(words, 4), Scratch.__new__(Scratch, workers, 8 * largest)
     run_tasks(work, len(tables), workers, None)
     return first_tables, tables, words
+
+
+cdef void cut_sketch(int64_t prefixes, int64_t count, Table* tables) noexcept:
+    """Gives the first of `count` tables their prefixes, and deals the bits of a sketch to the others."""
+    cdef int64_t k
+    for k in range(prefixes):
+        tables[k].size = k + 1
+    for k in range(64):
+        tables[prefixes + k % (count - prefixes)].mask |= <uint64_t>1 << k
 
 
 cdef int cut(const Dictionary* strings, LengthGroup group, int64_t pieces, int64_t spacing, Table* tables) except -1:
@@ -195,7 +209,7 @@ cdef class Hashing(Work):
         for k in range(group.count):
             if k % 1024 == 1023 and self.stopped(worker):
                 return
-            key = 0
+            key = part_key(&table, sketch_at(source, group.first + k)) if table.mask else 0
             for at in range(table.size):
                 key = extended(key, points[k * group.length + at])
             at = buckets[k] = bucket_of(key, table.buckets)

@@ -17,8 +17,8 @@ from ..util.arrays cimport aligned, ceil_div, data_of, integers, prefetch
 from ..util.hashing cimport bucket_of
 from .bit_vectors cimport low_bits
 from .code_points cimport CodePoints, String, is_missing, string_at
-from .dictionary cimport CLASSES, LONGEST_SKETCHED, MOST_PIECES, Dictionary, Entries, LengthGroup, Table, bucket
-from .dictionary cimport counts_in, dictionary_of, extended, sketch_of, string_in
+from .dictionary cimport CLASSES, LONGEST_SKETCHED, MOST_PARTS, MOST_PIECES, Dictionary, Entries, LengthGroup, Table
+from .dictionary cimport bucket, counts_in, dictionary_of, extended, part_key, prefix_tables, sketch_of, string_in
 from .formulas cimport INDEL, JARO, LONGEST_PREFIX, Formula, edit_scale, formula_of, most_edits, step_cost
 from .jaro cimport fewest_matches
 from .pair cimport STRIP, PairWorkspace, pair_bytes, pair_value, pattern_values
@@ -196,7 +196,7 @@ cdef class Lookup(Search):
         if self.halted:
             return False
         if self.formula.kind == JARO:
-            return self.look_by_prefix(worker, query, g, radius, gap)
+            return self.look_for_matches(worker, query, g, radius, gap)
         edits = most_edits(self.formula, radius, length, group.length)
         if gap > edits:
             return False
@@ -214,25 +214,54 @@ cdef class Lookup(Search):
         cdef int64_t a = query.text.length, b = query.group.length
         return a + b - 2 * fewest_matches(self.formula, radius, prefix, a, b)
 
-    cdef bint look_by_prefix(self, int worker, Query* query, int64_t g, double radius, int64_t gap) noexcept nogil:
-        """Filters the whole group by Jaro's own bound, and those that share each prefix by the looser one for it."""
-        cdef int64_t prefix, differences
-        cdef int64_t prefixes = min(self.first_table[g + 1] - self.first_table[g], query.text.length)
-        cdef const Table* table
+    cdef bint look_for_matches(self, int worker, Query* query, int64_t g, double radius, int64_t gap) noexcept nogil:
+        """Filters all strings by Jaro's own bound, and those that share each prefix by the looser one for it."""
+        cdef const Table* tables = self.tables + self.first_table[g]
+        cdef int64_t count = self.first_table[g + 1] - self.first_table[g]
+        cdef int64_t prefixes = min(prefix_tables(self.formula, query.group.length), count), parts = count - prefixes
+        cdef int64_t prefix, differences, longest = min(query.text.length, query.group.length, <int64_t>LONGEST_PREFIX)
         cdef Entries entries
         if self.unmatched(query, radius, LONGEST_PREFIX) < gap:
             return False
-        query.differences = self.unmatched(query, radius, 0 if prefixes else LONGEST_PREFIX)
-        if query.differences >= gap:
+        query.differences = self.unmatched(query, radius, 0 if prefixes else longest)
+        if prefixes and self.unmatched(query, radius, 1) < parts:  # so many share one code point that parts do better
+            query.differences = self.unmatched(query, radius, 1)
+        if query.differences >= gap and not self.probe_parts(worker, query, tables + prefixes, parts):
             self.filter_group(worker, query)
-        for prefix in range(1, prefixes + 1):
+        for prefix in range(1, min(prefixes, longest) + 1):
             differences = self.unmatched(query, radius, prefix)
             if differences > query.differences and differences >= gap:
-                table, query.differences = self.tables + self.first_table[g] + prefix - 1, differences
-                entries = bucket(table, self.words, bucket_of(query.prefixes[prefix], table.buckets))
-                self.filter(worker, query, entries, 0, entries.count)
-                query.effort.probes += 1
+                entries = bucket(&tables[prefix - 1], self.words, bucket_of(query.prefixes[prefix], tables.buckets))
+                query.differences = differences
+                self.filter_buckets(worker, query, &entries, 1)
         self.shortlist(worker, query)
+        return True
+
+    cdef inline bint worth_probing(self, Query* query, int64_t probes) noexcept nogil:
+        return probes * VECTORS_PER_PROBE * LANES32 <= query.group.count * self.weight
+
+    cdef bint probe_parts(self, int worker, Query* query, const Table* tables, int64_t parts) noexcept nogil:
+        """As `probe`. Of one more part than there are differences, some part of the sketch is whole."""
+        cdef Entries buckets[MOST_PARTS]
+        cdef int64_t t, probes = query.differences + 1
+        if probes > parts or not self.worth_probing(query, probes):
+            return False
+        for t in range(probes):
+            buckets[t] = bucket(&tables[t], self.words, bucket_of(part_key(&tables[t], query.sketch), tables.buckets))
+        return self.filter_buckets(worker, query, buckets, probes)
+
+    cdef inline bint filter_buckets(self, int worker, Query* query, Entries* buckets, int64_t count) noexcept nogil:
+        """Unless they hold more than their group does."""
+        cdef int64_t k, line, total = 0
+        for k in range(count):
+            for line in range(3):
+                prefetch(buckets[k].words + 16 * line)
+            total += buckets[k].count
+        query.effort.probes += count
+        if total > query.group.count:
+            return False
+        for k in range(count):
+            self.filter(worker, query, buckets[k], 0, buckets[k].count)
         return True
 
     cdef void filter_group(self, int worker, Query* query) noexcept nogil:
@@ -248,11 +277,11 @@ cdef class Lookup(Search):
         cdef LengthGroup group = self.dictionary.groups[g]
         cdef int64_t probes = edits + 1 + (edits * edits - gap * gap) // 2
         cdef int64_t pieces = self.first_table[g + 1] - self.first_table[g]
-        if edits >= pieces or probes * VECTORS_PER_PROBE * LANES32 > group.count * self.weight:
+        if edits >= pieces or not self.worth_probing(query, probes):
             return False
         cdef Entries buckets[MOST_PROBES]
         cdef const Table* table
-        cdef int64_t t, k, at, first, last, total = 0, surplus = query.text.length - group.length
+        cdef int64_t t, at, first, last, surplus = query.text.length - group.length
         cdef uint64_t key
         probes = 0
         for t in range(edits + 1):
@@ -262,16 +291,8 @@ cdef class Lookup(Search):
             for at in range(first, last + 1):
                 key = query.prefixes[at + table.size] - query.prefixes[at] * table.power
                 buckets[probes] = bucket(table, self.words, bucket_of(key, table.buckets))
-                for k in range(3):
-                    prefetch(buckets[probes].words + 16 * k)
-                total += buckets[probes].count
                 probes += 1
-        query.effort.probes += probes
-        if total > group.count:
-            return False
-        for k in range(probes):
-            self.filter(worker, query, buckets[k], 0, buckets[k].count)
-        return True
+        return self.filter_buckets(worker, query, buckets, probes)
 
     cdef inline void filter(self, int worker, Query* query, Entries entries, int64_t start, int64_t end) noexcept nogil:
         """Notes the entries whose sketches are close to the query's. Hits cause no branch, as they come at random."""

@@ -6,7 +6,7 @@ See src/strings/dictionary.pxd.
 import math
 from typing import NamedTuple, cast
 
-from ..._base.geometry import Mismatches
+from ..._base.geometry import Jaro, Mismatches
 from ..._base.types import Array, Progress
 from ..._native.engine.core import Request, Sink
 from ..._native.engine.sampling import sample
@@ -56,7 +56,8 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     if isinstance(comparison.metric.geometry, Mismatches) and not comparison.has_missing:
         return None  # they are rows of integers, which multi-index hashing searches better
     bounded = request.bound < math.inf
-    first_radius = 2 if comparison.metric.counts else 0.2  # a top-k looks this far first
+    # A top-k looks this far first.
+    first_radius = 2 if comparison.metric.counts else 0.1 if isinstance(comparison.metric.geometry, Jaro) else 0.2
     design = Design(request.bound if bounded else first_radius, request.triangle)
     if prepared and x.count < 4:  # so few rows are scanned pair by pair, which is about the worst that a lookup does
         return Estimate(comparison.measure().pair_cost * x.count * y.count / 32, design)
