@@ -29,7 +29,7 @@ def main() -> int:
     for isa, threads in itertools.product(options.isa, options.threads):
         results = options.out / f"{isa or 'best'}-{threads or 'all'}.json"
         results.unlink(missing_ok=True)
-        command = [sys.executable, "-m", "pytest", "-q", str(Path(__file__).with_name("test_cases.py"))]
+        command = [sys.executable, "-m", "pytest", "-qs", str(Path(__file__).with_name("test_cases.py"))]
         command += [f"--cases={options.k}", f"--seed={options.seed}", f"--threads={threads}"]
         command += [f"--{flag}" for flag in ("quick", "tiny") if getattr(options, flag)]
         command += [f"--benchmark-json={results}", "--benchmark-quiet"]

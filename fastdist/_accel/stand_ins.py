@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api import matrices, search, totals
+from .._api import clustering, matrices, search, totals
 from .._base.geometry import Norm
 from .._base.metrics import VECTORS
 from .._base.types import Array, Floats, Mask, Params
@@ -114,6 +114,22 @@ def squareform(original: Original, X: Any, force: Any = "no", checks: bool = Tru
     return condensed.squareform(array, force, checks)
 
 
+def linkage(
+    original: Original, y: Any, method: Any = "single", metric: Any = "euclidean", optimal_ordering: bool = False
+) -> Floats:
+    _require(not optimal_ordering, "it has further arguments")
+    array = _array(y).astype(float, copy=False)
+    if array.ndim == 1:
+        _require(array.size >= max(LEAST_WORK, 1), "the input is too small to gain")
+        _require(0 <= array.min() <= array.max() < LARGEST, "the input has NaN, negative or extreme values")
+    else:
+        _require(not clustering.looks_square(_rows(array)[0]), "the input looks like a square matrix")
+        _scipy_parameters(metric, {}, array)
+    tree, tied = clustering.linkage_and_ties(array, method, metric if array.ndim == 2 else None)
+    _require(not tied, "ties allow several answers")
+    return tree
+
+
 def pairwise_distances(
     original: Original, X: Any, Y: Any = None, metric: Any = "euclidean", *, n_jobs: int | None = None, **params: Any
 ) -> Array:
@@ -213,6 +229,7 @@ STAND_INS: StandIns = {
     ("scipy.spatial.distance", "cdist"): cdist,
     ("scipy.spatial.distance", "pdist"): pdist,
     ("scipy.spatial.distance", "squareform"): squareform,
+    ("scipy.cluster.hierarchy", "linkage"): linkage,
     ("sklearn.metrics.pairwise", "pairwise_distances"): pairwise_distances,
     ("sklearn.metrics.cluster._unsupervised", "silhouette_samples"): silhouette_samples,
     (REDUCTIONS, "ArgKmin.compute"): nearest,

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.metrics import pairwise_distances, silhouette_samples, silhouette_score
 from sklearn.neighbors import NearestNeighbors
@@ -38,6 +39,8 @@ TAKEN = {
     "sparse silhouette": lambda: silhouette_samples(sparse.csr_array(X), LABELS, metric="cosine"),
     "booleans": lambda: pdist(X > 0, "jaccard"),
     "squareform": lambda: squareform(np.arange(300 * 299 // 2)),
+    "linkage": lambda: linkage(X, "ward"),
+    "condensed linkage": lambda: linkage(np.random.default_rng(0).random(300 * 299 // 2), method="average"),
     "pairwise": lambda: pairwise_distances(SINGLE),
     "pairwise cityblock": lambda: pairwise_distances(SINGLE, SINGLE[:90], metric="manhattan"),
     "pairwise through SciPy": lambda: pairwise_distances(X, metric="canberra"),
@@ -55,6 +58,7 @@ LEFT = {
     "constant row": lambda: pdist(with_row(0.1), "correlation"),
     "zero row": lambda: pairwise_distances(with_row(0), metric="cosine"),
     "dice of numbers": lambda: pdist(X, "dice"),
+    "tied linkage": lambda: linkage(np.arange(300 * 299 // 2) % 7, "complete"),
     "masked": lambda: pdist(np.ma.masked_less(X, 0)),
     "function": lambda: cdist(X[:20], X, lambda u, v: u @ v),
     "sparse": lambda: pairwise_distances(sparse.csr_array(X)),
@@ -134,6 +138,7 @@ def test_a_script_runs_unchanged(tmp_path):
 
 SUITES = {
     "scipy.spatial.tests.test_distance": ("", ["cdist", "pdist", "squareform"]),
+    "scipy.cluster.tests.test_hierarchy": ("Linkage or Fcluster or Leaf", ["linkage"]),
     "sklearn.metrics.tests.test_pairwise": ("pairwise_distances and not parallel", ["pairwise_distances"]),
     "sklearn.metrics.cluster.tests.test_unsupervised": ("silhouette", ["silhouette_samples"]),
     "sklearn.neighbors.tests.test_neighbors": (
