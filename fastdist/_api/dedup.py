@@ -118,10 +118,8 @@ def dedup(
     """
     bounded = _external.is_needed(X, against, memory)
     if hasattr(against, "_as_reference"):
-        if bounded:
-            raise BadCall(
-                "an index as ", Argument("against"), " takes rows in memory: no data set, nor ", Argument("memory")
-            )
+        if memory is not None:
+            raise BadCall("rows that are checked against an index are loaded whole: leave out ", Argument("memory"))
         options = {"priority": priority, "within": within, "method": method, "workers": workers, "progress": progress}
         check: Callable[..., Duplicates] = against._as_reference(metric, params)
         return check(X, max_distance=max_distance, min_similarity=min_similarity, **options)

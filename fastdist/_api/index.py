@@ -13,7 +13,8 @@ import numpy as np
 
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import worker_count
-from .._base.types import Floats, Indices, Params
+from .._base.types import Floats, Indices, Mask, Params
+from .._files.dataset import Dataset
 from .._plan.arguments import admit, checked, runnable
 from .._plan.comparison import Comparison
 from .._plan.keywords import unexpected
@@ -24,6 +25,7 @@ from .._rows.rows import Rows
 from .._store.ids import IdColumn
 from .._store.segments import Contents, Segment, emptied
 from .dedup import Duplicates, check_dedup, find_duplicates
+from .index_datasets import as_input, duplicates_in, with_data
 from .index_ids import Ids, row_numbers
 from .search import Pairs, find_pairs, find_topk
 
@@ -56,15 +58,42 @@ class Index:
     def __init__(
         self, Y: Any, metric: Any = None, *, ids: Any = None, workers: int | None = None, **params: Any
     ) -> None:
-        model = copy.deepcopy(metric._frozen()) if hasattr(metric, "_as_metric") else None
-        comparison = checked(Y, None, model or metric, params, workers, ("Y", "Y"))
-        if comparison.metric.statistic == "V" and params.get("V") is None and not all(comparison.params["V"] > 0):
-            raise BadValue("the first rows give some column no variance: give rows that vary, or ", Argument("V"))
-        template = comparison.between(y := emptied(comparison.y), y)
-        template.params = copy.deepcopy(comparison.params)
-        if (trial := runnable(template, ("Y", "Y"))).has_kernel:
-            trial.measure()  # which checks the parameters
-        self.__setstate__(Contents(template, model).added(comparison.y, _column(ids)))
+        self.__setstate__(_first_contents(Y, metric, ids, workers, params))
+        if isinstance(Y, Dataset):
+            self.add(Y, ids)
+
+    @classmethod
+    @standard_floats
+    def create(
+        cls,
+        path: str | os.PathLike[str],
+        Y: Any,
+        metric: Any = None,
+        *,
+        ids: Any = None,
+        workers: int | None = None,
+        **params: Any,
+    ) -> Self:
+        """As `Index(Y, ...)`, saved in the new folder `path` and open for writing. A `Dataset` is not held in memory.
+
+        >>> import fastdist as fd
+        >>> import tempfile
+        >>> data = fd.Dataset("examples/icons_phash.txt", kind="bits")
+        >>> with tempfile.TemporaryDirectory() as folder, fd.Index.create(folder, data) as index:
+        ...     index.ids[0]
+        '16x16/actions/address-book-new.png'
+        """
+        from .._store.folder import Writer  # which is slow to import
+
+        index = cls.__new__(cls)
+        index.__setstate__(_first_contents(Y, metric, ids, workers, params))
+        index._folder = Path(path).resolve()
+        with Writer.creating(index._folder, False) as index._writer:
+            if isinstance(Y, Dataset):
+                index.add(Y, ids)
+            else:
+                index._commit(index._contents)
+        return index
 
     @classmethod
     @standard_floats
@@ -148,7 +177,7 @@ class Index:
         return self._contents
 
     def __setstate__(self, contents: Contents) -> None:
-        self._held, self._lock = contents, threading.Lock()
+        self._held, self._lock = contents, threading.RLock()
 
     @property
     def ids(self) -> Ids | None:
@@ -194,14 +223,15 @@ class Index:
     def add(self, rows: Any, ids: Any = None) -> None:
         """Appends rows, which are numbered from `len(self)` on. They need `ids` if the first rows had them.
 
+        A `Dataset` brings its own ids, and a writable store takes it in without holding it in memory.
+
         >>> import fastdist as fd
         >>> index = fd.Index([[0]])
         >>> index.add([[1], [2]])
         >>> len(index)
         3
         """
-        with self._changing() as contents:
-            self._commit(contents.added(admit(contents.template, rows, "rows"), _column(ids)))
+        self._add(rows, ids, None)
 
     @standard_floats
     def remove(self, numbers: Any) -> None:
@@ -285,6 +315,8 @@ class Index:
         """As `fastdist.dedup(rows, against=self, ...)`. Then, unless `add` is False, it adds the rows that are kept,
         in their order and with their `ids`, which name all the rows given. No other change comes in between.
 
+        A `Dataset` is loaded whole.
+
         >>> import fastdist as fd
         >>> index = fd.Index([[0]], ids=["old"])
         >>> index.dedup([[1], [8], [9]], max_distance=1, ids=["a", "b", "c"]).keep
@@ -293,6 +325,14 @@ class Index:
         ['old', 'b']
         """
         with self._changing() if add else nullcontext(self._contents) as contents:
+            if isinstance(rows, Dataset):
+                options: Params = {"max_distance": max_distance, "min_similarity": min_similarity, **unknown}
+                options |= {"within": within, "method": method, "workers": workers, "progress": progress}
+                decide = partial(self.dedup, add=False, **options)
+                found = duplicates_in(rows, contents, priority, worker_count(workers), decide)
+                if add:
+                    self._add(rows, ids, found.keep)
+                return found
             x, names = admit(contents.template, rows, "rows"), _column(ids)
             if add:
                 contents.check_ids(names, len(x))
@@ -303,9 +343,23 @@ class Index:
                 places = found.representative[held := found.representative >= len(x)] - len(x)
                 contents.renumber(places)
                 found.representative[held] = len(x) + places
-            if add and found.keep.any():
-                self._commit(contents.added(x._take(np.flatnonzero(found.keep)), names and names.kept(found.keep)))
+            if add:
+                self._commit(contents.added(x, names, found.keep))
             return found
+
+    def _add(self, rows: Any, ids: Any, keep: Mask | None) -> None:
+        with self._changing() as contents:
+            if isinstance(rows, Dataset):
+                self._commit(with_data(contents, rows, ids, keep, self._settled))
+            else:
+                self._commit(contents.added(admit(contents.template, rows, "rows"), _column(ids), keep))
+
+    def _settled(self, contents: Contents, tidy: bool) -> Contents:
+        """Moves rows that are not yet committed out of memory, if there is a store."""
+        if self._writer is not None:
+            contents = self._writer.written(contents, tidy)
+            self._writer.sweep(self._contents, contents)
+        return contents
 
     def _as_reference(self, metric: Any, params: Params) -> Callable[..., Duplicates]:
         """What `fastdist.dedup` does with this as `against`."""
@@ -334,6 +388,24 @@ class Index:
 
     def _commit(self, contents: Contents) -> None:
         self._held = contents.holding(contents.tidied()) if self._writer is None else self._writer.commit(contents)
+
+
+def _first_contents(Y: Any, metric: Any, ids: Any, workers: int | None, params: Params) -> Contents:
+    """Without the rows, if they are a data set."""
+    model = copy.deepcopy(metric._frozen()) if hasattr(metric, "_as_metric") else None
+    on_disk = isinstance(Y, Dataset)
+    first = as_input(Y._sample(), isinstance(metric, str | None)) if on_disk else Y
+    comparison = checked(first, None, model or metric, params, workers, ("Y", "Y"))
+    if (statistic := comparison.metric.statistic) and params.get(statistic) is None:
+        if on_disk:
+            raise BadValue(f"an index of a data set by {comparison.metric.name} needs ", Argument(statistic))
+        if statistic == "V" and not all(comparison.params["V"] > 0):
+            raise BadValue("the first rows give some column no variance: give rows that vary, or ", Argument("V"))
+    template = comparison.between(y := emptied(comparison.y), y)
+    template.params = copy.deepcopy(comparison.params)
+    if (trial := runnable(template, ("Y", "Y"))).has_kernel:
+        trial.measure()  # which checks the parameters
+    return Contents(template, model) if on_disk else Contents(template, model).added(comparison.y, _column(ids))
 
 
 def _parts(contents: Contents, x: Rows, workers: int | None, unknown: Params) -> list[Comparison]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 
 from .._base.types import Indices
 from .blocks import common_type
+from .objects import Objects
 from .rows import Rows
 from .sparse import Sparse
 from .strings import Strings
@@ -22,8 +22,9 @@ def as_given(parts: Sequence[Rows], order: Indices) -> Any:
         return np.concatenate(arrays, dtype=common_type(arrays) or object, casting="unsafe")[order]
     rows = parts[0]._joined(parts[1:])._take(order)
     if isinstance(rows, Strings):
-        text = str(rows.code_points.points.data, "utf-32-le", "surrogatepass")
-        return [text[start:end] for start, end in pairwise(rows.code_points.starts.tolist())]
+        return rows.code_points.decoded()
+    if isinstance(rows, Objects):
+        return rows.array.tolist()
     if isinstance(rows, Sparse):
         entries = rows._compressed
         stored = entries.values, entries.columns, entries.starts

@@ -20,7 +20,7 @@ from .._rows.vectors import Vectors
 from . import items
 from .tensors import TensorFile, require, whole
 
-LONGEST_STRING = 1_000_000  # as in code_points.pxd
+LONGEST_STRING, MISSING = 1_000_000, 0x110000  # as in code_points.pxd
 
 Form = dict[str, Any]  # JSON
 Arrays = dict[str, Array]
@@ -103,14 +103,19 @@ def _read_compressed(file: TensorFile, valued: bool, width: int | None) -> Compr
 
 def _write_sets(rows: Sets) -> tuple[Form, Arrays]:
     arrays = {"starts": rows._compressed.starts, "columns": rows._compressed.columns}
+    if rows._hashed:
+        return {"items": "hashes", "shingling": items.to_json(rows._shingling)}, arrays
     if rows._vocabulary is None:
-        return {"items": "hashes" if rows._hashed else "integers"}, arrays
+        return {"items": "integers"}, arrays
     return {"items": "listed"}, arrays | {"items": items.packed(rows._vocabulary.items())}
 
 
 def _read_sets(kind: type[Sets], form: Form, file: TensorFile) -> Sets:
-    if form["items"] != "listed":
-        return kind(_read_compressed(file, False, None), hashed=form["items"] == "hashes")
+    if form["items"] == "hashes":
+        shingling = form["shingling"] and (whole(form["shingling"][0]), str(form["shingling"][1]))
+        return kind(_read_compressed(file, False, None), hashed=True, shingling=shingling or None)
+    if form["items"] == "integers":
+        return kind(_read_compressed(file, False, None))
     listed = items.unpacked(file.array("items", np.uint8, 1))
     vocabulary = Vocabulary(listed)
     require(len(vocabulary) == len(listed), "it lists an item twice")
@@ -140,7 +145,7 @@ def _write_strings(rows: Strings) -> tuple[Form, Arrays]:
 def _read_strings(kind: type[Strings], form: Form, file: TensorFile) -> Strings:
     points, wide = file.array("points", np.uint32, 1), bool(form["wide"])
     strings = CodePoints(points, read_starts(file, "starts", len(points)), wide)
-    beyond = points[points >= (0x110000 if wide else 0x100)]
+    beyond = points[points >= (MISSING if wide else 0x100)]
     require(len(beyond) == strings.missing, "its code points are out of range")  # each missing string is one such
     require(strings.longest <= LONGEST_STRING, "one of its strings is too long")
     return kind(strings)

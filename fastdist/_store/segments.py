@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.errors import BadValue
 from .._base.metrics import Metric
-from .._base.types import Indices
+from .._base.types import Indices, Mask
 from .._plan.comparison import Comparison, Prepared, Removed
 from .._rows.inputs import promoted
 from .._rows.rows import Rows
@@ -90,6 +90,11 @@ class Contents(NamedTuple):
     gaps: bool = False  # whether any row's place differs from its number
 
     @property
+    def by_name(self) -> bool:
+        """Whether the metric is neither a function nor a model."""
+        return self.template.has_kernel and self.model is None
+
+    @property
     def live(self) -> int:
         return sum(segment.live for segment in self.segments)
 
@@ -100,9 +105,11 @@ class Contents(NamedTuple):
         held = tuple(segments)
         return self._replace(segments=held, gaps=sum(segment.length for segment in held) < self.numbered)
 
-    def added(self, rows: Rows, ids: IdColumn | None) -> Self:
-        """With one more segment. The rows are admitted already."""
+    def added(self, rows: Rows, ids: IdColumn | None, keep: Mask | None = None) -> Self:
+        """With one more segment, of all the rows or those to `keep`. They are admitted already."""
         self.check_ids(ids, len(rows))
+        if keep is not None and not keep.all():
+            rows, ids = rows._take(np.flatnonzero(keep)), ids and ids.kept(keep)
         template, segments = self.template, self.segments
         if segments:
             rows._check_beside(segments[-1].rows, template.metric)
@@ -111,7 +118,8 @@ class Contents(NamedTuple):
         y = promoted(template.y, rows)
         if y is not template.y:
             segments = tuple(segment.promoted(y) for segment in segments)
-        y = y._joined([emptied(rows)])  # it learns the names of the columns from the first frame
+        # It learns what the first rows are like, and the names of the columns from the first frame.
+        y = y._joined([emptied(rows)]) if segments else emptied(rows)._joined([y])
         span = range(self.numbered, self.numbered + len(rows))
         segments = *segments, Segment(rows._joined([]), ids, span)
         id_type = None if ids is None else ids.kind

@@ -234,3 +234,14 @@ def test_threads_that_dedup_at_once_add_each_row_once():
     for thread in threads:
         thread.join()
     assert index.rows().ravel().tolist() == list(range(60))
+
+
+def test_texts_remember_their_shingling(tmp_path):
+    fd.Index(fd.Sets.from_iterables([])).save(tmp_path)
+    with fd.Index.open(tmp_path, writable=True) as index:
+        index.add(fd.Sets.from_texts(["one two three"], 2))
+    with fd.Index.open(tmp_path, writable=True) as index:
+        for call in index.add, lambda rows: index.topk(rows, k=1):
+            with pytest.raises(ValueError, match=r"3-word .* 2-word"):
+                call(fd.Sets.from_texts(["one two three"], 3))
+        assert index.topk(fd.Sets.from_texts(["One two"], 2), k=1)[1].item() == 0.5

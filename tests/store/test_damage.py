@@ -1,6 +1,7 @@
 """A store that is cut short, altered or newer is refused with the cause."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -16,6 +17,7 @@ ROWS = {
     "labels": np.array(list("abcdefghijkl") * 2).reshape(12, 2),
     "bits": fd.Bits.from_ints(range(12), nbits=13),
     "sets": fd.Sets.from_iterables([["a", row, row + 1] for row in range(12)]),
+    "texts": fd.Sets.from_texts([f"a b {row} c" for row in range(12)], 2),
     "sparse": csr_array(np.eye(12, 15) + np.eye(12, 15, 2)),
     "strings": ["ab" * row for row in range(12)],
 }
@@ -115,7 +117,7 @@ def test_forged_manifests_and_headers_do_no_harm(kind, tmp_path, rng, slow):
         except BadStore as error:
             refused.append(str(error))
         except (ValueError, TypeError) as error:  # a sound store, but not for these queries
-            refused.append("" if "compare" in str(error) or "width" in str(error) else pytest.fail(repr(error)))
+            refused.append(re.search("compare|width|shingle", str(error))[0])
         forge_manifest(tmp_path, manifest)
 
     for changed in variants(manifest, rng, slow):
