@@ -80,6 +80,8 @@ DELETIONS_POINT = 14.0  # and for each of its code points
 
 # Counting
 COUNTING_ENTRY = 10.0  # for each entry
+COUNTING_MERGED = 2.0  # for each entry of a pair that is measured
+COUNTING_INDEXED = 80.0  # for each entry that is left to an index too large for the cache
 
 # Pass-Join
 PASS_JOIN_SETUP = 120e3  # for an estimate and the start of a build

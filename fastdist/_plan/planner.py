@@ -115,7 +115,7 @@ def cheapest(comparison: Comparison, request: Request) -> Plan:
     if not comparison.has_kernel:
         return Plan("plain", comparison, request, _Unmeasured())
     if comparison.prepared is None:
-        # Counting is no rival of the methods: it thins the rows out, and then they bid for the rest.
+        # Counting is no rival of the methods: it thins the rows out, and they bid for what it leaves.
         thins = comparison.x._kind == "sets" and request.triangle and not request.bounds_rows
         return (thins and bid("counting", comparison, request, math.inf)) or _by_bids(comparison, request)[0]
     # For a single query the bidding takes longer than the search, so an Index first asks the last winner alone.

@@ -1,12 +1,18 @@
-"""Fills and reads the table that counting.pxd describes."""
+"""A table of bytes that counts the rows which hold each item, and the pairs of rows that share a rare one.
+
+Items share its slots, so a count can be too high. One is certain: an item that is counted once is in no other row.
+"""
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint8_t
 
 from ..engine.threads cimport Work, run_tasks, threads_for
 from ..util.arrays cimport ceil_div, data_of, integers, prefetch
 from ..util.atomics cimport atomic_swap_byte
+from ..util.hashing cimport bucket_of, mixed
+from .buffer cimport Buffer
 
 import numpy as np
 
@@ -33,6 +39,54 @@ def unshared(cnp.ndarray table, cnp.ndarray starts, cnp.ndarray columns, cnp.nda
     work.unshared = integers(result)
     work.start(workers)
     return result
+
+
+def counts_of(cnp.ndarray table, cnp.ndarray columns):
+    """The count of each of these items."""
+    cdef const uint8_t* slots = <uint8_t*>data_of(table, 1)
+    cdef const int64_t* column = integers(columns)
+    cdef int64_t k, size = len(table), count = len(columns)
+    result = np.empty(count, np.uint8)
+    cdef uint8_t* counts = <uint8_t*>data_of(result, 1)
+    for k in range(count):
+        prefetch(slots + slot_in(size, column[min(k + AHEAD, count - 1)]))
+        counts[k] = slots[slot_in(size, column[k])]
+    return result
+
+
+def meetings(cnp.ndarray rows, cnp.ndarray lists, cnp.ndarray starts, cnp.ndarray holders, cnp.ndarray firsts, most):
+    """Each pair (i, j) once, where some k has rows[k] = i and j in list lists[k], and firsts[i] <= j < i.
+
+    List l is holders[starts[l]:starts[l + 1]]. It rises, as do `rows`. None if there are more than `most` pairs.
+    """
+    cdef const int64_t* row = integers(rows)
+    cdef const int64_t* listed = integers(lists)
+    cdef const int64_t* start = integers(starts)
+    cdef const int64_t* holder = integers(holders)
+    cdef const int64_t* first = integers(firsts)
+    met_array = np.zeros(len(firsts), np.int64)
+    cdef int64_t* last_met = integers(met_array)
+    cdef Buffer later = Buffer(), earlier = Buffer()
+    cdef int64_t k, at, i, j, most_bytes = 8 * most
+    for k in range(len(rows)):
+        i = row[k]
+        for at in range(start[listed[k]], start[listed[k] + 1]):
+            j = holder[at]
+            if j >= i:
+                break
+            if j >= first[i] and last_met[j] != i:
+                last_met[j] = i
+                later.append(i)
+                earlier.append(j)
+        if later.size > most_bytes:
+            return None
+        if k & 0xFFF == 0:
+            PyErr_CheckSignals()
+    return later.as_array(), earlier.as_array()
+
+
+cdef inline int64_t slot_in(int64_t size, int64_t column) noexcept nogil:
+    return bucket_of(mixed(column), size)
 
 
 cdef inline void add_one(uint8_t* slot) noexcept nogil:

@@ -1,5 +1,6 @@
 """Large threshold searches among sets, which count their items first."""
 
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import fastdist as fd
 from fastdist._native.sparse.counting import count_items, unshared
+from fastdist._plan import costs
 from fastdist._plan.methods import counting
 from tests.forcing import chosen, forced
 
@@ -24,6 +26,11 @@ THRESHOLDS = [
 @pytest.fixture(autouse=True)
 def small_searches_count_too(monkeypatch):
     monkeypatch.setattr(counting, "FEWEST_ENTRIES", 1)
+
+
+@pytest.fixture(params=["by prefixes", "by an index"])
+def rest(request, monkeypatch):
+    monkeypatch.setattr(costs, "COUNTING_INDEXED", 1e9 if request.param == "by prefixes" else -1)
 
 
 def documents(rng):
@@ -47,7 +54,7 @@ def answers(sets, **options):
 
 
 @pytest.mark.parametrize(("metric", "threshold"), THRESHOLDS)
-def test_the_answers_are_the_scans(metric, threshold, rng):
+def test_the_answers_are_the_scans(metric, threshold, rng, rest):
     sets = documents(rng)
     with forced("scan"):
         expected = answers(sets, metric=metric, **threshold)
@@ -59,11 +66,26 @@ def test_the_answers_are_the_scans(metric, threshold, rng):
 @pytest.mark.parametrize(
     ("metric", "size", "part"), [("jaccard", 5, 4), ("jaccard", 35, 28), ("dice", 30, 20), ("cosine", 25, 16)]
 )
-def test_a_row_with_the_most_unshared_items_keeps_its_partner(metric, size, part, rng):
+def test_a_row_with_the_most_unshared_items_keeps_its_partner(metric, size, part, rng, rest):
     wholes = rng.integers(2**62, size=(50, size))
     with chosen() as picked:
         found = fd.pairs(fd.Sets.from_iterables([*wholes, *wholes[:, :part]]), metric=metric, min_similarity=0.8)
     assert (picked[0], found.i.tolist(), found.j.tolist()) == ("counting", [*range(50)], [*range(50, 100)])
+
+
+@pytest.mark.parametrize(("metric", "threshold"), THRESHOLDS)
+def test_prefixes_reach_the_first_shared_item(metric, threshold, rng):
+    """Every overlap of two small rows, whose own items are the rarest."""
+    rows = []
+    for shared, first, second in itertools.product(range(5, 19), range(5), range(5)):
+        items = rng.integers(2**62, size=first + shared + second).tolist()
+        rows += [items[: first + shared], items[first:]]
+    sets = fd.Sets.from_iterables(rows)
+    with forced("scan"):
+        expected = fd.pairs(sets, metric=metric, **threshold)
+    with chosen() as picked:
+        found = fd.pairs(sets, metric=metric, **threshold)
+    assert (picked, found.i.tolist(), found.j.tolist()) == (["counting"], expected.i.tolist(), expected.j.tolist())
 
 
 def test_rows_of_their_own_and_copies_are_never_searched(rng):

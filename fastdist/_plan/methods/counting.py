@@ -1,7 +1,9 @@
-"""The first step of a large threshold search among sets, which leaves few rows for the other methods.
+"""A large threshold search among sets, by counting their items first.
 
 Copies are set aside, and the items of the distinct rows are counted. A row that holds too many items of its own is near
-to none. The rest are searched in parts by size, since rows of very different sizes are far apart too.
+to none. Of the rest, two near rows share one of their rarest items: the prefix filter (Bayardo, Ma and Srikant, 2007).
+If few pairs do, those are measured. Otherwise the other methods search the rest, in parts by size, since rows of very
+different sizes are far apart too.
 """
 
 from collections.abc import Iterator
@@ -15,7 +17,9 @@ from ..._base.types import Array, Floats, Indices, Progress
 from ..._native.engine.core import Request
 from ..._native.engine.equal_rows import equal_rows
 from ..._native.sinks.relay import Relay, Reporter
-from ..._native.sparse.counting import count_items, unshared
+from ..._native.sparse.counting import count_items, counts_of, meetings, unshared
+from ..._native.sparse.entries import grouped
+from ..._native.sparse.prefixes import prefixes
 from ..._rows.compressed import Compressed
 from ..._rows.sets import Sets
 from .. import costs, planner
@@ -24,6 +28,7 @@ from ..comparison import Comparison
 FEWEST_ENTRIES = 2**18  # a smaller index stays in cache, and is about as quick
 MOST_SPARE = 0.6  # of a row's items. The table shows only about this share of the items that are in one row
 SLOTS_PER_ENTRY = 2
+MOST_STEPS = 8  # through the lists of prefixes, for each entry of the rows
 PART_SHARE = 0.2  # an index takes some five times the memory of its rows, so this much of them doubles the memory
 SLACK = 1e-9  # for the rounding of distances and of the bound
 
@@ -65,8 +70,16 @@ def run(comparison: Comparison, request: Request, estimate: Estimate, built: Non
     distinct, following = _distinct(comparison)
     reporter = Reporter(request, following)
     reporter.report_equal(distinct)
-    rows = _with_shared_items(sets._compressed, distinct, estimate.spare, comparison.workers)
+    rows, table = _with_shared_items(sets._compressed, distinct, estimate.spare, comparison.workers)
     rows = rows[np.argsort(sizes[rows], kind="stable")]
+    pairs = _candidates(sets._compressed, rows, estimate.spare[rows], table)
+    del table
+    if pairs is not None:
+        cost = costs.COUNTING_MERGED * float(sizes[pairs[0]].sum() + sizes[pairs[1]].sum())
+        if cost <= costs.COUNTING_INDEXED * sizes[rows].sum():
+            reporter.report_near(comparison.measure(), *pairs, cost, comparison.workers, progress)
+            return
+    del pairs
     parts = list(_parts(rows, sizes, estimate.spare, max(PART_SHARE * sizes.sum(), 4 * FEWEST_ENTRIES)))
     for number, (first, second) in enumerate(parts):
         if request.sink.full:
@@ -88,14 +101,40 @@ def _distinct(comparison: Comparison) -> tuple[Indices, Array]:
     return distinct.astype(np.int64), following
 
 
-def _with_shared_items(sets: Compressed, rows: Indices, spare: Floats, workers: int) -> Indices:
-    """Those of the rows that may be near another of them. Each round forgets the items of those it dropped."""
-    sizes, before = sets.lengths, np.inf
-    while 0 < (entries := int(sizes[rows].sum())) < before / 2:
-        table = np.zeros(min(SLOTS_PER_ENTRY * entries, 2**32), np.uint8)
-        count_items(table, sets.starts, sets.columns, rows, workers)
-        rows, before = rows[unshared(table, sets.starts, sets.columns, rows, workers) <= spare[rows]], entries
-    return rows
+def _with_shared_items(sets: Compressed, rows: Indices, spare: Floats, workers: int) -> tuple[Indices, Array]:
+    """Those of the rows that may be near another of them, and the table of counts."""
+    table = np.zeros(min(SLOTS_PER_ENTRY * int(sets.lengths[rows].sum()) + 1, 2**32), np.uint8)
+    count_items(table, sets.starts, sets.columns, rows, workers)
+    return rows[unshared(table, sets.starts, sets.columns, rows, workers) <= spare[rows]], table
+
+
+def _candidates(sets: Compressed, rows: Indices, spare: Floats, table: Array) -> tuple[Indices, Indices] | None:
+    """The pairs that the prefix filter leaves of `rows`, which rise by size, and have these spares. None if too many.
+
+    A row's prefix is its rarest items, one more than it can spare. Against a row that is no smaller it can spare fewer,
+    which gives the core of its prefix. So the first item that a near pair shares is in the core of the earlier row.
+    """
+    sizes = sets.lengths[rows]
+    entries = int(sizes.sum())
+    if ((spare > 0) & (spare >= sizes)).any() or len(rows) >= 2**31:  # such a row need share nothing
+        return None
+    lengths = spare.astype(np.int64) + 1
+    cores = (spare * sizes / np.maximum(2 * sizes - spare, 1)).astype(np.int64) + 1
+    found = []
+    for stretch in np.array_split(np.arange(len(rows)), 1 + entries // FEWEST_ENTRIES):
+        taken = sets.take(rows[stretch])
+        counts = counts_of(table, taken.columns)
+        items, tags = prefixes(taken.starts, taken.columns, counts, lengths[stretch], cores[stretch])
+        found.append((items, stretch[tags >> 1], tags & 1 == 1))
+    items, owners, in_core = map(np.concatenate, zip(*found, strict=True))
+    del found
+    items, lists = np.unique(items, return_inverse=True)
+    starts, order = grouped(lists[in_core], len(items))
+    if np.diff(starts)[lists].sum() > MOST_STEPS * entries:
+        return None
+    firsts = np.searchsorted(sizes, sizes - spare)
+    pairs = meetings(owners, lists, starts, owners[in_core][order], firsts, entries // 4 + len(rows))
+    return pairs and (rows[pairs[0]], rows[pairs[1]])
 
 
 def _parts(rows: Indices, sizes: Indices, spare: Floats, most: float) -> Iterator[tuple[Indices, Indices | None]]:
