@@ -30,6 +30,7 @@ cdef enum:
     MOST_CANDIDATES = 1024
     MOST_PROBES = MOST_PIECES * (MOST_PIECES + 1)
     VECTORS_PER_PROBE = 6  # filtering this many vectors of sketches takes as long as a probe
+    CANDIDATE_STEPS = 10  # fetching a candidate and leaving its loop take as long as this many of its code points
 
 
 cdef struct Effort:
@@ -193,6 +194,7 @@ cdef class Lookup(Search):
         cdef LengthGroup group = self.dictionary.groups[g]
         cdef int64_t length = query.text.length, gap = max(group.length - length, length - group.length), edits
         query.group = group
+        query.effort.probes += 1  # starting on a group takes about as long
         if self.halted:
             return False
         if self.formula.kind == JARO:
@@ -356,7 +358,7 @@ cdef class Lookup(Search):
         cdef double bound = row_bound(self.request, query.row)
         for k in range(count):
             query.near[near] = k
-            near, steps = near + (query.distances[k] <= bound), steps + 4 + texts[k].length
+            near, steps = near + (query.distances[k] <= bound), steps + CANDIDATE_STEPS + texts[k].length
         for k in query.near[:near]:
             self.report(worker, query.row, self.dictionary.rows[places[k]], query.distances[k])
         query.effort.found += near

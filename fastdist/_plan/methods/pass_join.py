@@ -116,6 +116,8 @@ def _trial(
     probes, sketches, hits, steps, found = effort
     filtering = sketches * costs.PASS_JOIN_SKETCHES + hits * costs.PASS_JOIN_HIT + steps * costs.PASS_JOIN_STEP
     cost = _reading_cost(x) * population / x.count + scale * (probes * costs.PASS_JOIN_PROBE + weight * filtering)
+    if request.k:
+        cost += scale * found * costs.CHURN
     return Estimate(cost, design, request.sink.holds(scale * weight * found))
 
 
