@@ -28,8 +28,8 @@ from ..cases import Contest, Draw, Peer, case
 
 FOLDER = tempfile.TemporaryDirectory(prefix="fastdist-bench-")  # removed when Python exits
 SHARDS, SHINGLE, SIMILARITY, RECALL = 16, 5, 0.8, 0.95
-# With so few hashes an estimate is rough, and it takes this lower bar to reach the recall.
-HASHES, BANDS, ESTIMATE = 64, 16, 0.75
+# The fewest hashes, and so the quickest script, that reach the recall. Their estimate is rough, hence the lower bar.
+HASHES, BANDS, ESTIMATE = 32, 8, 0.7
 
 Found = set[tuple[int, int]]
 Finder = Callable[[list[Path], int], Found]

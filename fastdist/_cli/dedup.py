@@ -1,5 +1,6 @@
 """The dedup command."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -9,6 +10,7 @@ import numpy as np
 from .._api.dedup import Duplicates
 from .._api.dedup import dedup as find_duplicates
 from .._base.types import Array, Indices, Mask
+from .._external.budget import in_bytes
 from .inputs import Inputs, open_inputs
 from .loading import threshold
 from .output import BLOCK_CELLS, Output, as_text, check_apart, open_output, replacing
@@ -32,7 +34,8 @@ def dedup(options: Namespace) -> str:
         choices = {"method": options.method, "priority": options.priority, "within": not options.against_only}
         result = find_duplicates(inputs.X, against=inputs.Y, **choices, **threshold(options), **inputs.arguments)
         if options.write:
-            inputs.X.write(options.write, result.keep, workers=options.workers, progress=inputs.arguments["progress"])
+            room = (in_bytes(options.memory) or sys.maxsize) // 4  # The search leaves some in use.
+            inputs.X._write(options.write, result.keep, options.workers, inputs.arguments["progress"], room)
         if draft:
             with open(draft, "w", encoding="utf-8", errors="replace") as file:
                 file.write(page(inputs, result, options))

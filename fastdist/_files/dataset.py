@@ -29,9 +29,9 @@ if TYPE_CHECKING:  # The formats are loaded on first use, to keep `import fastdi
 Kind: TypeAlias = Literal["texts", "vectors", "bits", "sets", "strings"]
 Place: TypeAlias = str | os.PathLike[str]
 
-SAMPLE_SIZE = 1 << 16
-WRITING_MEMORY = 1 << 27
-MOST_WRITERS = 8
+SAMPLE_SIZE, BATCH_SIZE = 1 << 16, 1 << 24  # bytes
+WRITING_MEMORY = 1 << 28
+WRITER_COPIES = 8  # of its piece that a writing thread holds: read, decoded, filtered, encoded, and kept by allocators
 
 
 class Batch(NamedTuple):
@@ -146,7 +146,11 @@ class Dataset:
         ...     fd.Dataset(folder, kind="sets").ids()
         ['ann', 'bob']
         """
-        target, threads = self._folder(folder), min(worker_count(workers) or usable_cores(), MOST_WRITERS)
+        self._write(folder, keep, workers, progress, WRITING_MEMORY)
+
+    def _write(self, folder: Place, keep: Any, workers: int | None, progress: bool, memory: int) -> None:
+        target, room = self._folder(folder), min(memory, WRITING_MEMORY) // WRITER_COPIES
+        threads = min(worker_count(workers) or usable_cores(), 1 + room // PIECE_SIZE)
         keep, starts = as_array(keep, "keep"), self._starts()
         if keep.dtype != bool or keep.shape != (starts[-1],):
             raise ValueError(f"keep must be a mask of {starts[-1]:,} booleans, not {keep.dtype} of shape {keep.shape}")
@@ -154,12 +158,10 @@ class Dataset:
         for entry, mask in zip(self._shards, masks, strict=True):
             entry.check_unchanged()
             keys.append(digest(entry.size, entry.modified, self.kind, self._layout, np.packbits(mask).tobytes()))
-        # Each thread holds a few copies of its piece.
-        size = min(PIECE_SIZE, WRITING_MEMORY // (4 * threads))
 
         def copy(shard: int, draft: IO[bytes]) -> Generator[int, None, None]:
             with self._opened(shard) as file:
-                yield from file.copy(draft, masks[shard], size)
+                yield from file.copy(draft, masks[shard], min(room // threads, BATCH_SIZE))
 
         with Bar(progress, "write") as report:
             target.write(self._shards, keys, copy, threads, lambda count: report and report(count / max(len(keep), 1)))
@@ -232,7 +234,7 @@ class Dataset:
     def _sample(self) -> Rows:
         return self._batch(self._head, 1).rows
 
-    def _batches(self, shard: int, size: int = PIECE_SIZE, workers: int = 0) -> Iterator[Batch]:
+    def _batches(self, shard: int, size: int = BATCH_SIZE, workers: int = 0) -> Iterator[Batch]:
         """The rows of a shard, from about `size` bytes at a time."""
         for piece in self._pieces(shard, size, workers):
             yield self._batch(piece.like(self._head), workers)
@@ -251,12 +253,14 @@ class Dataset:
 
     def _loaded(self, workers: int = 0) -> Batch:
         """All the rows, in memory."""
-        batches = [batch for shard in range(len(self._shards)) for batch in self._batches(shard, PIECE_SIZE, workers)]
+        batches = [batch for shard in range(len(self._shards)) for batch in self._batches(shard, BATCH_SIZE, workers)]
         first, *others = [batch.rows for batch in batches] or [self._sample()]
         return Batch(first._joined(others) if others else first, np.concatenate([batch.empty for batch in batches]))
 
     def _column(self, column: Column) -> Array:
         """A column of numbers or dates."""
+        if self.kind == "vectors" and not self._layout.columns and column in (self._head.names or ()):
+            raise BadValue(f"{column!r} would also count as one of the values; list those with ", Argument("column"))
         parts = []
         for shard in range(len(self._shards)):
             with self._opened(shard) as file:

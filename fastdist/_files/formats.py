@@ -39,12 +39,14 @@ def is_json(text: Text) -> bool:
 
 
 @contextmanager
-def open_parquet(path: str) -> Iterator[Any]:
+def open_parquet(path: str, int96_unit: str = "ns") -> Iterator[Any]:
     with needs("data", "Parquet"):
         import pyarrow.parquet as pq
     try:
         # With a buffer, a row group is read page by page, however large it is.
-        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as parquet:
+        with pq.ParquetFile(
+            path, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit
+        ) as parquet:
             yield parquet
     except BadValue:
         raise

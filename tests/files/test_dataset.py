@@ -6,6 +6,7 @@ import io
 import json
 import os
 import pickle
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def small_pieces(monkeypatch, tmp_path):
     monkeypatch.setattr(text, "BLOCK_LENGTH", 50)
     monkeypatch.setattr(delimited, "HEAD_LENGTH", 100)
     monkeypatch.setattr(jsonl, "HEAD_SIZE", 100)
-    monkeypatch.setattr(dataset, "PIECE_SIZE", 2000)
+    monkeypatch.setattr(dataset, "BATCH_SIZE", 2000)
 
 
 def put(name, content):
@@ -179,12 +180,26 @@ def test_parquet_keeps_its_schema_and_storage(settings):
     assert codecs[0] == codecs[1]
 
 
+def test_far_dates_from_spark():
+    dates = [datetime(9999, 12, 31), datetime(2020, 1, 1), datetime(1, 1, 1, 0, 0, 0, 5)]
+    table = pa.table({"text": list("abc"), "until": dates, "seen": [[date] for date in dates]})
+    pq.write_table(table, "t.parquet", flavor="spark", store_schema=False)
+    fd.Dataset("t.parquet", kind="texts").write("out", [True, False, True])
+    assert pq.read_table("out/t.parquet", coerce_int96_timestamp_unit="us").to_pylist() == table.to_pylist()[::2]
+
+
 def test_which_files_are_shards():
     others = [".c.jsonl", "_SUCCESS", "_tmp/d.jsonl", "README.md", "notes.txt", "dataset_info.json"]
     for name in ["b.jsonl", "a/x.json.gz", *others]:
         put(f"in/{name}", '{"text": "a"}')
     expected = [os.path.join("in", "a", "x.json.gz"), os.path.join("in", "b.jsonl")]
-    for source in ("in", Path("in"), os.path.join("in", "**", "*.json*"), [Path("in/a"), expected[1]]):
+    for source in (
+        "in",
+        Path("in"),
+        os.path.join("in", "**", "*.json*"),
+        [Path("in/a"), "in/_SUCCESS", expected[1]],
+        os.path.join("in", "[abR_]*"),
+    ):
         data = fd.Dataset(source, kind="texts")
         assert (data.files, [shard.name for shard in data._shards]) == (expected, ["a/x.json.gz", "b.jsonl"])
     put("in/scores.csv", "a")
@@ -249,6 +264,9 @@ def test_priorities():
     for column, message in [("score", "line 3: column 'score' has no value"), ("name", "line 3: .* has 'x'")]:
         with pytest.raises(ValueError, match=message):
             data._column(column)
+    put("v.csv", "x,score\n1.5,2\n")
+    with pytest.raises(ValueError, match="also count as one of the values"):
+        fd.Dataset("v.csv", kind="vectors")._column("score")
 
 
 class TestWriting:

@@ -22,7 +22,7 @@ DATA_SUFFIXES = {".parquet", ".npy", ".fps", *JSON_SUFFIXES, *TABLE_SUFFIXES}
 # What lies beside the shards of published data sets.
 PAPERS = re.compile(
     r"(?i)(readme|licen[cs]e)(\.\w+)?|.*\.(md|py|crc|md5|sha\d+|lock)|thumbs\.db|desktop\.ini"
-    r"|(dataset_infos?|dataset_dict|state|manifest|metadata)\.json"
+    r"|_(success|(common_)?metadata|(started|committed)_\d+)|(dataset_infos?|dataset_dict|state|manifest|metadata)\.json"
 )
 
 
@@ -34,7 +34,11 @@ class Listing(NamedTuple):
 def list_shards(sources: Sequence[str]) -> Listing:
     """In the order of the sources, and within one by path. Names begin below the folder that all sources share."""
     found = [path for source in sources for path in matches(source)]
+    if len(found) > 1 and any(suffix_of(path) in DATA_SUFFIXES or os.path.isdir(path) for path in found):
+        found = [path for path in found if not is_paper(path)]  # A shell's glob brings them along.
     paths = [path for match in found for path in (in_folder(match) if os.path.isdir(match) else [match])]
+    if not paths:
+        raise ValueError(f"there is no shard among {', '.join(sources):.200}")
     seen: dict[str, str] = {}
     for path in paths:
         if not is_regular_file(path):
@@ -56,7 +60,8 @@ def matches(source: str) -> list[str]:
         os.stat(source)
         return [source]
     paths = [path for path in sorted(glob.glob(source, recursive=True), key=Path) if not is_hidden(path, base(source))]
-    paths = [path for path in paths if not os.path.isdir(path) and not is_paper(path)] or paths
+    if "**" in source:  # It finds what is in the folders too.
+        paths = [path for path in paths if not os.path.isdir(path)] or paths
     if not paths:
         raise FileNotFoundError(errno.ENOENT, "No file matches", source)
     return paths

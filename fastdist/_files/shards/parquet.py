@@ -36,14 +36,26 @@ class ParquetShard(TypedShard):
     def copy(self, file: IO[bytes], keep: Mask, size: int) -> Generator[int, None, None]:
         import pyarrow.parquet as pq
 
-        with open_parquet(self.path) as parquet:
+        unit = self._int96_unit(size)
+        with open_parquet(self.path, unit) as parquet:
             schema, settings = parquet.schema_arrow, writer_settings(parquet.metadata)
         with pq.ParquetWriter(file, schema, **settings) as writer:
-            for table in self._tables(None, size, False):
+            for table in self._tables(None, size, False, unit):
                 if (kept := keep[: len(table)]).any():
                     writer.write_table(filtered(table, kept))
                 keep = keep[len(table) :]
                 yield len(table)
+
+    def _int96_unit(self, size: int) -> str:
+        """Spark's timestamps are read as nanoseconds, unless a date such as 9999-12-31 would overflow those."""
+        with open_parquet(self.path) as parquet:
+            paths = {
+                each.path_in_schema for each in column_chunks(parquet.metadata, None) if each.physical_type == "INT96"
+            }
+        if not paths:
+            return "ns"
+        fine, coarse = (self._tables(sorted(paths), size, False, unit) for unit in ("ns", "us"))
+        return "ns" if all(a.cast(b.schema, safe=False).equals(b) for a, b in zip(fine, coarse, strict=True)) else "us"
 
     def _names(self, choose: Choice) -> list[str]:
         import pyarrow as pa
@@ -52,10 +64,10 @@ class ParquetShard(TypedShard):
             head = Records(File(self.path), pa.Table.from_batches([], parquet.schema_arrow))
         return [head.names[column] for column in choose(head)]
 
-    def _tables(self, names: list[str] | None, size: int, threads: bool) -> Iterator[Any]:
+    def _tables(self, names: list[str] | None, size: int, threads: bool, int96_unit: str = "ns") -> Iterator[Any]:
         import pyarrow as pa
 
-        with open_parquet(self.path) as parquet:
+        with open_parquet(self.path, int96_unit) as parquet:
             metadata, batches, held = parquet.metadata, [], 0
             step = 1 + size * metadata.num_rows // (8 * stored_size(metadata, names) + 8 * metadata.num_rows + 1)
             if any(chunk.physical_type == "BYTE_ARRAY" for chunk in column_chunks(metadata, names)):

@@ -12,7 +12,7 @@ from ..._rows.bits import Bits
 from ..columns import NO_IDS, Column, Layout
 from ..text import File
 
-PIECE_SIZE = 1 << 24  # bytes, once unpacked
+PIECE_SIZE = 1 << 22  # bytes, once unpacked
 COMPRESSION_RATIO = 4  # of text, by gzip or zstd
 
 
