@@ -115,9 +115,7 @@ def cheapest(comparison: Comparison, request: Request) -> Plan:
     if not comparison.has_kernel:
         return Plan("plain", comparison, request, _Unmeasured())
     if comparison.prepared is None:
-        # Counting is no rival of the methods: it thins the rows out, and they bid for what it leaves.
-        thins = comparison.x._kind == "sets" and request.triangle and not request.bounds_rows
-        return (thins and bid("counting", comparison, request, math.inf)) or _by_bids(comparison, request)[0]
+        return _by_counting(comparison, request) or _by_bids(comparison, request)[0]
     # For a single query the bidding takes longer than the search, so an Index first asks the last winner alone.
     shape = len(comparison.x), request.k, request.bound
     last_shape, winner, budget = comparison.prepared.notes.get(__name__, (None, "", 0))
@@ -142,6 +140,16 @@ def bid(method: str, comparison: Comparison, request: Request, budget: float) ->
     """The method's plan, if it is within the budget."""
     estimate = module_of(method).estimate(comparison, request, budget)
     return None if estimate is None or estimate.cost >= budget else Plan(method, comparison, request, estimate)
+
+
+def _by_counting(comparison: Comparison, request: Request) -> Plan | None:
+    """Counting is no rival of the methods: it thins the rows out, and they bid for what it leaves."""
+    if comparison.x._kind != "sets" or not request.triangle or request.bounds_rows:
+        return None
+    from .methods import counting  # late, as all methods are
+
+    estimate = counting.estimate(comparison, request, lambda rest, asked, progress: cheapest(rest, asked).run(progress))
+    return estimate and Plan("counting", comparison, request, estimate)
 
 
 def _by_bids(comparison: Comparison, request: Request) -> tuple[Plan, float]:

@@ -6,7 +6,7 @@ If few pairs do, those are measured. Otherwise the other methods search the rest
 different sizes are far apart too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -22,7 +22,7 @@ from ..._native.sparse.entries import grouped
 from ..._native.sparse.prefixes import prefixes
 from ..._rows.compressed import Compressed
 from ..._rows.sets import Sets
-from .. import costs, planner
+from .. import costs
 from ..comparison import Comparison
 
 FEWEST_ENTRIES = 2**18  # a smaller index stays in cache, and is about as quick
@@ -32,15 +32,18 @@ MOST_STEPS = 8  # through the lists of prefixes, for each entry of the rows
 PART_SHARE = 0.2  # an index takes some five times the memory of its rows, so this much of them doubles the memory
 SLACK = 1e-9  # for the rounding of distances and of the bound
 
+Search = Callable[[Comparison, Request, Progress], None]
+
 
 class Estimate(NamedTuple):
     cost: float  # of this step alone
     spare: Floats  # for each row, the most of its items that a row within the bound can lack
+    search_rest: Search
     design: None = None
     indexed: bool = True
 
 
-def estimate(comparison: Comparison, request: Request, budget: float) -> Estimate | None:
+def estimate(comparison: Comparison, request: Request, search_rest: Search) -> Estimate | None:
     sets, geometry = cast(Sets, comparison.x)._compressed, comparison.metric.geometry
     entries = len(sets.columns)
     if entries < FEWEST_ENTRIES or len(sets) >= 2**32 or isinstance(request.sink, Relay):
@@ -57,7 +60,7 @@ def estimate(comparison: Comparison, request: Request, budget: float) -> Estimat
     span = int(sets.columns[sets.starts[1:][held] - 1].max()) - int(sets.columns[sets.starts[:-1][held]].min())
     if spare.sum() > min(MOST_SPARE * entries, span / 3):
         return None
-    return Estimate(costs.COUNTING_ENTRY * entries, spare)
+    return Estimate(costs.COUNTING_ENTRY * entries, spare.astype(np.float64, copy=False), search_rest)
 
 
 def build(comparison: Comparison, design: None) -> None:
@@ -84,9 +87,9 @@ def run(comparison: Comparison, request: Request, estimate: Estimate, built: Non
     for number, (first, second) in enumerate(parts):
         if request.sink.full:
             return
-        _search(
-            comparison, request, reporter, first, second, part(progress, number / len(parts), (number + 1) / len(parts))
-        )
+        done = part(progress, number / len(parts), (number + 1) / len(parts))
+        estimate.search_rest(*_relayed(comparison, request, reporter, first, second), done)
+        reporter.raise_interruption()
 
 
 def _distinct(comparison: Comparison) -> tuple[Indices, Array]:
@@ -154,16 +157,11 @@ def _parts(rows: Indices, sizes: Indices, spare: Floats, most: float) -> Iterato
         yield np.sort(rows), None
 
 
-def _search(
-    comparison: Comparison,
-    request: Request,
-    reporter: Reporter,
-    rows: Indices,
-    others: Indices | None,
-    progress: Progress,
-) -> None:
+def _relayed(
+    comparison: Comparison, request: Request, reporter: Reporter, rows: Indices, others: Indices | None
+) -> tuple[Comparison, Request]:
+    """The search within these rows, or between them and others, whose pairs go to the reporter."""
     x = comparison.x if len(rows) == len(comparison.x) else comparison.x._take(rows)
-    y = x if others is None else comparison.x._take(others)
-    relayed = Request(Relay(reporter, rows, rows if others is None else others), request.bound, others is None)
-    planner.cheapest(comparison.between(x, y), relayed).run(progress)
-    reporter.raise_interruption()
+    if others is None:
+        return comparison.between(x, x), Request(Relay(reporter, rows, rows), request.bound, True)
+    return comparison.between(x, comparison.x._take(others)), Request(Relay(reporter, rows, others), request.bound)
