@@ -83,7 +83,7 @@ def run(comparison: Comparison, request: Request, estimate: Estimate, built: Non
             reporter.report_near(comparison.measure(), *pairs, cost, comparison.workers, progress)
             return
     del pairs
-    parts = list(_parts(rows, sizes, estimate.spare, max(PART_SHARE * sizes.sum(), 4 * FEWEST_ENTRIES)))
+    parts = list(_parts(rows, sizes, estimate.spare, max(PART_SHARE * sizes.sum(), 8 * FEWEST_ENTRIES)))
     for number, (first, second) in enumerate(parts):
         if request.sink.full:
             return
