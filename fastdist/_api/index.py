@@ -25,7 +25,7 @@ from .._rows.rows import Rows
 from .._store.ids import IdColumn
 from .._store.segments import Contents, Segment, emptied
 from .dedup import Duplicates, check_dedup, find_duplicates
-from .index_datasets import as_input, duplicates_in, with_data
+from .index_datasets import duplicates_in, with_data
 from .index_ids import Ids, row_numbers
 from .search import Pairs, find_pairs, find_topk
 
@@ -142,7 +142,6 @@ class Index:
         if self._writer is None or folder != self._folder:  # else all is there already
             with Writer.creating(folder, overwrite) as writer:
                 writer.commit(contents)
-                writer.sweep()
             writer.close()
 
     def close(self) -> None:
@@ -172,6 +171,9 @@ class Index:
         template, live = contents.template, contents.live
         removed = f", and {contents.numbered - live:,} removed" if live < contents.numbered else ""
         return f"<Index: {live:,} rows of {template.y._kind}, by {template.metric.name}{removed}>"
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Never:
+        raise TypeError("an Index is not an array: call its own topk, pairs or dedup, or take its .rows()")
 
     def __getstate__(self) -> Contents:
         return self._contents
@@ -329,7 +331,7 @@ class Index:
                 options: Params = {"max_distance": max_distance, "min_similarity": min_similarity, **unknown}
                 options |= {"within": within, "method": method, "workers": workers, "progress": progress}
                 decide = partial(self.dedup, add=False, **options)
-                found = duplicates_in(rows, contents, priority, worker_count(workers), decide)
+                found = duplicates_in(rows, priority, worker_count(workers) or contents.template.workers, decide)
                 if add:
                     self._add(rows, ids, found.keep)
                 return found
@@ -394,8 +396,7 @@ def _first_contents(Y: Any, metric: Any, ids: Any, workers: int | None, params: 
     """Without the rows, if they are a data set."""
     model = copy.deepcopy(metric._frozen()) if hasattr(metric, "_as_metric") else None
     on_disk = isinstance(Y, Dataset)
-    first = as_input(Y._sample(), isinstance(metric, str | None)) if on_disk else Y
-    comparison = checked(first, None, model or metric, params, workers, ("Y", "Y"))
+    comparison = checked(Y._sample() if on_disk else Y, None, model or metric, params, workers, ("Y", "Y"))
     if (statistic := comparison.metric.statistic) and params.get(statistic) is None:
         if on_disk:
             raise BadValue(f"an index of a data set by {comparison.metric.name} needs ", Argument(statistic))

@@ -9,8 +9,6 @@ import numpy as np
 from .._base.types import Mask
 from .._files.dataset import Dataset
 from .._plan.arguments import admit
-from .._rows.rows import Rows
-from .._rows.vectors import Vectors
 from .._store.ids import IdColumn
 from .._store.segments import Contents
 from .dedup import Duplicates, visiting_order
@@ -32,16 +30,9 @@ def with_data(
         column = None if names is None else IdColumn.of(list(islice(names, len(rows))))
         taken, start = np.ones(len(rows), bool) if keep is None else keep[start : start + len(rows)], start + len(rows)
         unmatched = contents.numbered + np.flatnonzero(empty[taken])
-        contents = contents.added(
-            admit(contents.template, as_input(rows, contents.by_name), "the data set"), column, taken
-        )
+        contents = contents.added(admit(contents.template, rows, "the data set"), column, taken)
         contents = settle(contents.without(unmatched), number % TIDY_EVERY == 0)
     return contents
-
-
-def as_input(rows: Rows, by_name: bool) -> Any:
-    """A model or a function as the metric takes arrays."""
-    return rows.gathered() if isinstance(rows, Vectors) and not by_name else rows
 
 
 def own_ids(data: Dataset, contents: Contents) -> Iterator[Any] | None:
@@ -64,17 +55,15 @@ def _texts(data: Dataset, shard: int) -> Iterator[str]:
     return texts if named else map(f"{data._shards[shard].path}:".__add__, texts)
 
 
-def duplicates_in(
-    data: Dataset, contents: Contents, priority: Any, workers: int, decide: Callable[..., Duplicates]
-) -> Duplicates:
+def duplicates_in(data: Dataset, priority: Any, workers: int, decide: Callable[..., Duplicates]) -> Duplicates:
     """`decide` takes rows in memory, and their priority."""
-    rows, empty = data._loaded(workers or contents.template.workers)
+    rows, empty = data._loaded(workers)
     present, data._empty_rows = np.flatnonzero(~empty), int(empty.sum())
     if isinstance(priority, str) and priority not in ("neighbours", "neighbors"):
         priority = data._column(priority)
     if priority is not None and not isinstance(priority, str):
         priority = -np.argsort(visiting_order(priority, len(rows)))[present]
-    found = decide(as_input(rows._take(present) if empty.any() else rows, contents.by_name), priority=priority)
+    found = decide(rows._take(present) if empty.any() else rows, priority=priority)
     representative, distance, leaders = np.arange(len(rows)), np.zeros(len(rows)), found.representative
     inside = leaders < len(present)
     leaders[inside] = present[leaders[inside]]

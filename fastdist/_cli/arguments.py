@@ -8,6 +8,7 @@ from typing import Any, NoReturn, get_args
 from .._api.info import __version__
 from .._base.errors import Argument
 from .._files.dataset import Kind
+from . import index
 from .commands import matrix, pairs, topk
 from .dedup import dedup
 from .histogram import histogram
@@ -23,6 +24,7 @@ EXAMPLES = {
     "topk": ["films.tsv --kind sets --id ann -k 15", "queries.csv --against wines.csv -k 5"],
     "pairs": ["names.txt --kind strings --max-distance 1", "essays.jsonl --kind texts --min-similarity 0.5"],
     "matrix": ["wines.csv --metric correlation", "embeddings.npy --dtype float32 -o distances.npy"],
+    "index": ["add seen/ hashes.txt --kind bits", "remove seen/ cat.jpg dog.jpg", "info seen/"],
 }
 
 # The library's arguments whose options are not just their names.
@@ -54,7 +56,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             description=f"{purpose[0].upper()}{purpose[1:]}.",
             epilog=epilog([f"{run.__name__} {example}" for example in EXAMPLES[run.__name__]]),
         )
-        command.set_defaults(run=run, prog=command.prog, write=None, priority=None, memory=None, scratch=None)
+        command.set_defaults(
+            run=run, prog=command.prog, write=None, priority=None, memory=None, scratch=None, add=False
+        )
         add_common_options(command)
         return command
 
@@ -66,6 +70,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--method", choices=["greedy", "components"], default="greedy", help="components joins chains of near rows")
     add("--priority", metavar="COLUMN", help="keep the row with the highest value; or 'neighbours'")
     add("--against-only", action="store_true", help="drop only the rows that are near the reference")
+    add("--add", action="store_true", help="add the kept rows to the store that --against names")
     add("--write", metavar="FOLDER", help="copy the input files there, without the dropped records")
     add("--report", metavar="FILE.html", help="write a page to judge the result by eye")
     add_limits(command)
@@ -87,6 +92,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--max-distance", type=number, metavar="D", help="look no farther, to save time")
     add("--bins", type=positive, default=16, metavar="N", help="about how many bars (default: 16)")
     add("--plot", metavar="FILE", help="also save a picture (.png, .svg, .pdf); needs matplotlib")
+
+    purpose = "keep rows in a store, to check later ones against"
+    add_index_commands(
+        subparsers.add_parser("index", help=purpose, epilog=epilog([f"index {each}" for each in EXAMPLES["index"]]))
+    )
 
     options, unknown = parser.parse_known_args((sys.argv[1:] if argv is None else argv) or ["--help"])
     if unknown:
@@ -114,15 +124,37 @@ def spell(argument: Argument, options: argparse.Namespace) -> str:
     return f"{option} {value:g}" if isinstance(value, float) else f"{option} {value}"
 
 
-def add_common_options(command: argparse.ArgumentParser) -> None:
+def add_index_commands(parser: argparse.ArgumentParser) -> None:
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True, title="commands")
+
+    def add_command(run: Callable[[argparse.Namespace], str], purpose: str) -> argparse.ArgumentParser:
+        command = subparsers.add_parser(run.__name__, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        command.set_defaults(
+            run=run, prog=command.prog, quiet=False, write=None, priority=None, memory=None, scratch=None
+        )
+        command.add_argument("store", metavar="STORE", help="its folder")
+        return command
+
+    command = add_command(index.add, "add rows to a store, which is made if it is not there")
+    command.usage = "%(prog)s STORE FILE... [options]"
+    add_common_options(command, compares=False)
+    add = add_command(index.remove, "remove the rows that have these ids").add_argument
+    add("id", nargs="*", metavar="ID", help="or a number, if the store has no ids")
+    add("--from", dest="list", metavar="FILE", help="more ids, one a line or ended by NUL; - is standard input")
+    add("-q", "--quiet", action="store_true", help="no summary")
+    add_command(index.info, "describe a store, and check all its rows and ids")
+
+
+def add_common_options(command: argparse.ArgumentParser, *, compares: bool = True) -> None:
     add = command.add_argument
     add("file", nargs="+", metavar="FILE", help="the rows: files, folders or globs; - is standard input")
-    add("--against", action="append", default=[], metavar="FILE", help="compare with this reference; may be repeated")
+    if compares:
+        add("--against", action="append", default=[], metavar="FILE", help="a reference, or a store; may be repeated")
+        add("-o", "--output", metavar="FILE", help="write to .tsv or .csv, perhaps .gz; a matrix also to .npy")
     add("--kind", choices=[*get_args(Kind), "ratings"], help="what the rows are, unless the extension tells")
     add(
         "--metric", metavar="NAME", help="default: euclidean, hamming, jaccard, levenshtein or nan_correlation, by kind"
     )
-    add("-o", "--output", metavar="FILE", help="write to .tsv or .csv, perhaps .gz; a matrix also to .npy")
     add("--workers", type=positive, metavar="N", help="threads (default: all cores)")
     add("-q", "--quiet", action="store_true", help="no progress bar and no summary")
 
@@ -142,7 +174,8 @@ def add_common_options(command: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--columns", type=columns, metavar="A,B,...", help="the columns of values; one, but for vectors")
-    add("--against-columns", type=columns, metavar="A,B,...", help="those of the reference, if they are others")
+    if compares:
+        add("--against-columns", type=columns, metavar="A,B,...", help="those of the reference, if they are others")
     add("--delimiter", type=lambda text: text.replace("\\t", "\t"), metavar="CHAR", help="what separates the columns")
     add("--encoding", default="utf-8", metavar="NAME", help="of text files, such as cp1252 or utf-16 (default: utf-8)")
     add("--key", metavar="NAME", help="the array to take from a .npz file")

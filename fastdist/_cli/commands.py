@@ -4,7 +4,7 @@ import os
 import shutil
 import unicodedata
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def topk(options: Namespace) -> str:
     listed = alone = 0
     with open_output(options) as output, open_inputs(options, whole=options.id is not None) as inputs:
         for queries, indices, distances in neighbours(inputs, options):
-            found = indices < inputs.second.count
+            found = indices < (len(inputs.Y) if inputs.store else inputs.second.count)
             if inputs.Y is None:
                 found &= indices != queries[:, np.newaxis]
             ranks = found.cumsum(axis=1)
@@ -44,7 +44,13 @@ def neighbours(inputs: Inputs, options: Namespace) -> Iterator[tuple[Indices, In
     """Some queries at a time, with their neighbours and distances."""
     k = options.k if options.k <= SMALL_K else min(options.k, inputs.second.count)
     arguments = threshold(options) | inputs.arguments
-    if options.id is None:
+    if inputs.store:
+        queries = np.arange(inputs.first.count)
+        if options.id is not None:
+            queries = find_rows(inputs.first, options.id, options.file[0])
+        indices, distances = inputs.Y.topk(inputs.X._take(queries), k=max(k, 1), **arguments)
+        yield queries, indices, distances
+    elif options.id is None:
         for first, indices, distances in search.iter_topk(inputs.X, inputs.Y, k=k, **arguments):
             yield np.arange(first, first + len(indices)), indices, distances
     else:
@@ -66,11 +72,17 @@ def find_rows(side: Side, wanted: list[str], path: str) -> NDArray[np.intp]:
 def pairs(options: Namespace) -> str:
     count, none = 0, np.empty(0, np.int64)
     with open_output(options) as output, open_inputs(options) as inputs:
-        for near in search.iter_pairs(inputs.X, inputs.Y, **threshold(options), **inputs.arguments):
+        for near in near_pairs(inputs, threshold(options) | inputs.arguments):
             write_pairs(output, inputs, near.i, near.j, near.distance)
             count += len(near)
         write_pairs(output, inputs, none, none, np.empty(0))  # the headings, if there was no pair
         return f"{inputs.summary()}: {counted(count, 'pair')}"
+
+
+def near_pairs(inputs: Inputs, arguments: dict[str, Any]) -> Iterable[search.Pairs]:
+    if inputs.store:
+        return [inputs.Y.pairs(inputs.X, **arguments)]
+    return search.iter_pairs(inputs.X, inputs.Y, **arguments)
 
 
 def write_pairs(output: Output, inputs: Inputs, i: Indices, j: Indices, distance: Floats, **more: Indices) -> None:
@@ -79,7 +91,7 @@ def write_pairs(output: Output, inputs: Inputs, i: Indices, j: Indices, distance
         columns |= {name: values[block] for name, values in (more | {"distance": distance}).items()}
         if inputs.metric.convertible:
             columns["similarity"] = inputs.metric.similarity_of(distance[block])
-        if isinstance(inputs.X, Sets):
+        if isinstance(inputs.X, Sets) and not inputs.store:
             columns["shared"] = shared_items(inputs, i[block], j[block])
         if inputs.shards:
             first, second = inputs.shards

@@ -3,7 +3,8 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from typing import cast
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from .._api.dedup import Duplicates
 from .._api.dedup import dedup as find_duplicates
 from .._base.types import Array, Indices, Mask
 from .._external.budget import in_bytes
+from .._store.names import is_store
 from .inputs import Inputs, open_inputs
 from .loading import threshold
 from .output import BLOCK_CELLS, Output, as_text, check_apart, open_output, replacing
 from .report import page
-from .sides import Side
+from .sides import Loaded, OnDisk, Side
+from .stores import rows_and_ids
 
 
 def dedup(options: Namespace) -> str:
@@ -23,14 +26,18 @@ def dedup(options: Namespace) -> str:
         raise ValueError("--null needs --only kept or --only dropped")
     if options.against_only and not options.against:
         raise ValueError("--against-only needs --against")
+    if options.add and not any(map(is_store, options.against)):
+        raise ValueError("--add needs a store as --against: make one with 'fastdist index add'")
     check_apart(options, "report")
     with (
         open_output(options) as output,
         replacing(options.report, options) if options.report else nullcontext() as draft,
         open_inputs(options) as inputs,
     ):
-        if options.write:
-            inputs.X._folder(options.write, inputs.others)  # A folder that will not do should cost no search.
+        if draft and inputs.store and (inputs.store.shingling or inputs.Y._contents.model):
+            raise ValueError("--report shows the rows as they were given, and this store does not keep them so")
+        if options.write:  # A folder that will not do should cost no search.
+            inputs.X._folder(options.write, inputs.X if inputs.store else inputs.others)
         choices = {"method": options.method, "priority": options.priority, "within": not options.against_only}
         result = find_duplicates(inputs.X, against=inputs.Y, **choices, **threshold(options), **inputs.arguments)
         if options.write:
@@ -40,13 +47,28 @@ def dedup(options: Namespace) -> str:
             with open(draft, "w", encoding="utf-8", errors="replace") as file:
                 file.write(page(inputs, result, options))
         note = ""
-        if options.only:
-            note = list_ids(output, inputs.first, result.keep, options)
-        elif options.output or not (options.write or options.report):
-            write_verdicts(output, inputs, result)
+        with then_adding(output, inputs, result.keep, options) if options.add else nullcontext():
+            if options.only:
+                note = list_ids(output, inputs.first, result.keep, options)
+            elif options.output or not (options.write or options.report):
+                write_verdicts(output, inputs, result)
         kept, dropped = np.count_nonzero(result.keep), result.representative[~result.keep]
         largest = np.unique(dropped, return_counts=True)[1].max(initial=0) + 1
-        return f"{inputs.summary()}: kept {kept:,}, dropped {len(dropped):,}{note}; largest group {largest:,}"
+        return f"{inputs.summary()}: kept{' and added' * options.add} {kept:,}, dropped {len(dropped):,}{note}; largest group {largest:,}"
+
+
+@contextmanager
+def then_adding(output: Output, inputs: Inputs, keep: Mask, options: Namespace) -> Iterator[None]:
+    """The verdicts go out first, since a second run would find every row in the store."""
+    rows, ids = rows_and_ids(cast(Loaded | OnDisk, inputs.first), inputs.store, options)
+    try:
+        yield
+        output.file.flush()
+    except BrokenPipeError:
+        with suppress(BrokenPipeError):
+            output.file.close()
+        raise ValueError("the output was closed before its end, so nothing was added") from None
+    inputs.Y._add(rows, ids, keep)
 
 
 def blocks(count: int) -> Iterator[Indices]:

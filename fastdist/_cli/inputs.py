@@ -11,17 +11,30 @@ from typing import Any
 
 import numpy as np
 
+from .._api.index import Index
 from .._api.matrices import paired
 from .._base.progress import LOG
 from .._files.dataset import Dataset
 from .._files.shards.listing import is_pattern, list_shards
 from .._files.text import is_regular_file, name_of, open_bytes
 from .._plan.arguments import compare
-from .loading import Collection, counted, different_columns, given, in_column_order, kind_of, load, reads_missing
+from .._rows.inputs import as_rows
+from .._store.names import is_store
+from .loading import (
+    METRIC_OPTIONS,
+    Collection,
+    counted,
+    different_columns,
+    given,
+    in_column_order,
+    kind_of,
+    load,
+    reads_missing,
+)
 from .ratings import load_ratings
 from .sides import Loaded, OnDisk, Side
+from .stores import Stored
 
-METRIC_OPTIONS = ("p", "alpha", "beta", "min_overlap", "prefix_weight", "normalize")
 LAYOUT_OPTIONS = ("header", "id_column", "delimiter", "encoding", "decimal", "nbits", "base", "separator", "shingle")
 
 
@@ -30,16 +43,23 @@ class Inputs:
 
     def __init__(self, first: Side, second: Side | None, options: Namespace) -> None:
         self.first, self.second, self.quiet = first, second or first, options.quiet
+        self.arguments: dict[str, Any] = {
+            "workers": options.workers,
+            "progress": not options.quiet and (sys.stderr.isatty() or LOG),
+        }
+        if isinstance(second, Stored):
+            self.metric, self.dtype = second.template.metric, second.template.dtype
+            self.X: Any = first.data if isinstance(first, OnDisk) else as_rows(first.sample(), "X", self.metric.name)
+            self.Y: Any = second.index
+            return
         params = given(options, *METRIC_OPTIONS)
         metric = options.metric or ("nan_correlation" if first.kind == "ratings" else None)
         comparison = compare(first.sample(), second and second.sample(), metric, params, options.workers)
         self.metric, self.dtype = comparison.metric, comparison.dtype
-        self.X: Any = first.data if isinstance(first, OnDisk) else comparison.x
-        self.Y: Any = None if second is None else second.data if isinstance(second, OnDisk) else comparison.y
-        self.arguments: dict[str, Any] = {
+        self.X = first.data if isinstance(first, OnDisk) else comparison.x
+        self.Y = None if second is None else second.data if isinstance(second, OnDisk) else comparison.y
+        self.arguments |= {
             "metric": self.metric.name,
-            "workers": options.workers,
-            "progress": not options.quiet and (sys.stderr.isatty() or LOG),
             # These hold statistics such as V, so a call on some rows measures as one on all does.
             **(params | given(options, "memory", "scratch") if isinstance(first, OnDisk) else comparison.params),
         }
@@ -48,6 +68,10 @@ class Inputs:
     def others(self) -> Any:
         """The rows that X is compared with."""
         return self.X if self.Y is None else self.Y
+
+    @property
+    def store(self) -> Stored | None:
+        return self.second if isinstance(self.second, Stored) else None
 
     @property
     def shards(self) -> tuple[OnDisk, OnDisk] | None:
@@ -62,7 +86,7 @@ class Inputs:
         summary = f"{self.first.describe()}{against}, by {self.metric.name}"
         if self.first.empty:
             summary += f" ({self.first.empty:,} null or empty)"
-        if self.first.kind == "vectors" and isinstance(self.first, Loaded) and not self.quiet:
+        if self.first.kind == "vectors" and isinstance(self.first, Loaded) and not (self.quiet or self.store):
             # NaN, or a row of zeros under cosine, is at no distance even from itself, and so in no result.
             quietly = self.arguments | {"progress": False}
             sides = [rows for rows in (self.X, self.Y) if rows is not None]
@@ -76,6 +100,10 @@ def open_inputs(options: Namespace, *, whole: bool = False, with_empty: bool = F
     """With `whole`, even a data set is loaded, and then without its empty texts unless they are asked for."""
     if [*options.file, *options.against].count("-") > 1:
         raise ValueError("only one of the two files can be standard input")
+    if any(map(is_store, options.against)):
+        with ExitStack() as stack:
+            yield against_store(options, whole, stack)
+        return
     for_reference = Namespace(**vars(options) | {"columns": options.against_columns or options.columns})
     if options.kind == "ratings":
         if is_data_set(options):
@@ -100,6 +128,33 @@ def open_inputs(options: Namespace, *, whole: bool = False, with_empty: bool = F
             sides.append(OnDisk(reference))
         ready: list[Side] = [loaded(side, options.workers, with_empty) if whole else side for side in sides]
         yield Inputs(ready[0], ready[1] if options.against else None, options)
+
+
+def against_store(options: Namespace, whole: bool, stack: ExitStack) -> Inputs:
+    if len(options.against) > 1 or options.run.__name__ not in ("dedup", "topk", "pairs"):
+        raise ValueError("a store serves only dedup, topk and pairs, and as their only --against")
+    if options.memory or options.transpose:
+        raise ValueError(
+            "a store as --against takes neither --memory nor --transpose: the rows to check are loaded whole"
+        )
+    index = stack.enter_context(Index.open(options.against[0], options.add, workers=options.workers))
+    store = Stored(index, options.against[0])
+    first = beside_store(store, store.settled(options), stack)
+    if isinstance(first, OnDisk) and (whole or options.run.__name__ != "dedup"):
+        first = loaded(first, options.workers, False)
+    return Inputs(first, store, options)
+
+
+def beside_store(store: Stored | None, options: Namespace, stack: ExitStack, large: bool = False) -> Loaded | OnDisk:
+    """The files, with their columns in the store's order."""
+    if not (large or is_data_set(Namespace(**vars(options) | {"against": []}))):
+        collection = load(options.file[0], options.kind, options)
+        return Loaded(store.lined_up(collection) if store else collection)
+    paths = [spooled(path, options, stack) for path in options.file]
+    data = open_dataset(paths, options.kind, options)
+    if store and same_names(store.names, data._head.names) and store.names != data._head.names:
+        data = open_dataset(paths, data.kind, Namespace(**vars(options) | {"columns": store.names}))
+    return OnDisk(data)
 
 
 def is_data_set(options: Namespace) -> bool:

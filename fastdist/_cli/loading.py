@@ -13,6 +13,7 @@ from .._files.text import Ids, name_of, suffix_of
 from .._rows.sets import Sets
 
 ARRAY_SUFFIXES = (".npy", ".npz")
+METRIC_OPTIONS = ("p", "alpha", "beta", "min_overlap", "prefix_weight", "normalize")
 
 
 class Collection(NamedTuple):

@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from .._files.drafts import drafting
 from .._files.shards.listing import is_pattern, list_shards
 from .._files.text import Ids, compressing, suffix_of
+from .._store.names import is_store
 
 BLOCK_CELLS = 1 << 16
 OTHER_FORMATS = (".npy", ".npz", ".xlsx", ".json", ".jsonl", ".ndjson", ".parquet", ".png", ".zst")
@@ -33,7 +35,10 @@ def replacing(path: str, options: Namespace) -> Iterator[str]:
     if existing and not stat.S_ISREG(existing.st_mode):
         yield path  # A pipe or a device cannot be replaced.
         return
-    for source in [*options.file, *options.against] if existing else ():
+    stores = list(filter(is_store, options.against))
+    if any(Path(path).resolve().is_relative_to(Path(store).resolve()) for store in stores):
+        raise ValueError(f"{path} is inside the store; write to another file")
+    for source in {*options.file, *options.against}.difference(stores) if existing else ():
         many = os.path.isdir(source) or is_pattern(source)
         for each in [entry.path for entry in list_shards([source]).entries] if many else [source]:
             if existing and os.path.samestat(existing, os.stat(sys.stdin.fileno() if each == "-" else each)):

@@ -169,7 +169,7 @@ def function_rows(
             return function_rows(as_rows(items, name, beside=beside), name, normalize=normalize)
     if is_sparse(value):
         raise TypeError("a function as the metric needs dense rows: for sparse rows, name a metric")
-    rows = Vectors.of(value, name)
+    rows = value if isinstance(value, Vectors) else Vectors.of(value, name)
     return Vectors(rows.gathered() if dtype is None else rows.gathered().astype(dtype), None, rows._names)
 
 

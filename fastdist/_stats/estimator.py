@@ -74,7 +74,7 @@ def real_rows(X: Any) -> tuple[Array, Names]:
     """An array that the kernels read, and the names of its columns."""
     if is_sparse(X):
         raise TypeError("X is sparse, and a model needs dense rows: pass X.toarray()")
-    array, names = as_table(X, "X")
+    array, names = (X.gathered(), X._names) if isinstance(X, Vectors) else as_table(X, "X")
     if array.ndim != 2:
         raise ValueError(f"X must be 2-D, not of shape {array.shape}. Reshape your data to a row for each point")
     if not array.shape[1]:

@@ -58,11 +58,11 @@ class BuildCache:
 
 @cache
 def _code_of(method: str) -> tuple[list[str], list[str]]:
-    """The instruction sets, and the checksums of the method's module and of the kernels that it names."""
-    module = planner.module_of(method)
-    names = {getattr(value, "__module__", None) or getattr(value, "__name__", "") for value in vars(module).values()}
-    kernels = [sys.modules[name] for name in sorted(names) if name.startswith(_native.__name__)]
-    return _native.USABLE, [checksum(Path(vars(each)["__file__"]).read_bytes()) for each in (module, *kernels)]
+    """The instruction sets, and the checksums of the method's module and of those, kernels too, that it names."""
+    known = vars(planner.module_of(method))
+    names = {getattr(value, "__module__", None) or getattr(value, "__name__", "") for value in known.values()}
+    modules = [sys.modules[name] for name in sorted(names | {known["__name__"]}) if name.startswith("fastdist.")]
+    return _native.USABLE, [checksum(Path(each.__file__).read_bytes()) for each in modules if each.__file__]
 
 
 def _described(value: Any, arrays: dict[str, Array]) -> Any:

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,22 +16,15 @@ from .._plan.comparison import Removed
 from . import cache
 from .ids import IdType
 from .layouts import pruned
+from .names import DRAFT, FILE_NAME, LOCK, MANIFEST, is_store
 from .parts import StoredSegment, read_template, removed_draft, segment_draft, template_draft
 from .segments import Contents, Segment
 from .tensors import SUFFIX, BadStore, Draft, TensorFile, checksum, reading, require, whole, write_file
 
 FORMAT = 1
-MANIFEST, DRAFT, LOCK = "manifest.json", "manifest.draft", "lock"
-FILE_NAME = re.compile(r"([0-9a-f]{16})(\.\w+\.[0-9a-f]{16})?(\.safetensors|\.[0-9a-f]{16}\.draft)")
 PATIENCE = 100  # tries, 10 ms apart, while Windows keeps the manifest for another process
 
 Entry = dict[str, str]  # a file's name and checksum
-
-
-def is_store(path: str | Path) -> bool:
-    """Also if it is damaged."""
-    names = os.listdir(path) if os.path.isdir(path) else []
-    return MANIFEST in names and any(FILE_NAME.fullmatch(name) or name == LOCK for name in names)
 
 
 def read(folder: Path, workers: int) -> Contents:
@@ -76,7 +68,7 @@ class Writer:
                     writer.removals[folder / entry["file"]] = segment.removed, entry["removed"]
             writer.sweep(contents)
         except BaseException:
-            writer.close()
+            writer.lock.release()
             raise
         return writer, contents
 
@@ -89,12 +81,15 @@ class Writer:
         _check_vacant(folder, overwrite)
         writer = cls(folder)
         try:
-            _check_vacant(folder, overwrite)
+            _check_vacant(folder, overwrite)  # again, in case another writer came first
+        except BaseException:
+            writer.lock.release()
+            raise
+        try:
             (folder / DRAFT).touch()  # it tells the remains of a first save from a store that has lost its manifest
             _sync(folder.parent)
             yield writer
         except BaseException:
-            writer.sweep()
             writer.close()
             if not (folder / MANIFEST).exists():
                 with suppress(OSError):
@@ -105,12 +100,19 @@ class Writer:
                         folder.rmdir()
             raise
 
+    @property
+    def holds_lock(self) -> bool:
+        return self.lock.is_locked and os.getpid() == self.process
+
     def close(self) -> None:
-        self.lock.release()
+        try:
+            self.sweep()
+        finally:
+            self.lock.release()
 
     def written(self, contents: Contents, tidy: bool) -> Contents:
         """The same with every segment in a file here, which the manifest does not yet name."""
-        if os.getpid() != self.process:
+        if not self.holds_lock:
             raise RuntimeError(f"{self.folder} was opened for writing by another process, before it forked")
         segments = contents.tidied() if tidy else contents.segments
         return contents.holding(map(partial(self._stored, contents), segments))
@@ -135,10 +137,12 @@ class Writer:
 
     def sweep(self, *in_use: Contents) -> None:
         """Deletes the files that neither the manifest nor these contents need. What will not go, goes next time."""
+        if not self.holds_lock:
+            return
         with suppress(OSError, BadStore):
             stored = [each for contents in in_use for each in contents.segments if isinstance(each, StoredSegment)]
             needed = {segment.file.path.name for segment in stored}
-            if (self.folder / MANIFEST).exists():
+            if (self.folder / MANIFEST).exists() or not (self.folder / DRAFT).exists():  # else none was ever there
                 manifest = _read_manifest(self.folder)
                 entries = [manifest["template"], *manifest["segments"]]
                 needed |= {each["file"] for entry in entries for each in (entry, entry.get("removed", entry))}

@@ -90,11 +90,6 @@ class Contents(NamedTuple):
     gaps: bool = False  # whether any row's place differs from its number
 
     @property
-    def by_name(self) -> bool:
-        """Whether the metric is neither a function nor a model."""
-        return self.template.has_kernel and self.model is None
-
-    @property
     def live(self) -> int:
         return sum(segment.live for segment in self.segments)
 

@@ -203,6 +203,7 @@ def test_wrong_uses_are_named(tmp_path):
         (lambda: index.remove([0, 3]), "no row 3"),
         (lambda: index.remove([-1]), "no row -1"),
         (lambda: index.remove(["a"]), "ids.find"),
+        (lambda: fd.topk([[1]], index, k=1), "call its own topk"),
         (lambda: index.rows([1]), "row 1 is removed"),
         (lambda: index.add([[1]], ids=["a"]), "have no ids"),
         (lambda: fd.dedup([[1]], against=index, metric="cosine", max_distance=0.1), "this one has euclidean"),

@@ -18,7 +18,7 @@ import pytest
 
 import fastdist as fd
 from fastdist._store import folder, tensors
-from tests.processes import ENVIRONMENT
+from tests.processes import ENVIRONMENT, run_python
 
 
 def rows(start, end):
@@ -176,6 +176,41 @@ def test_a_reader_that_a_merge_overtakes_starts_again(store, monkeypatch):
     with fd.Index.open(store, writable=True) as index:
         monkeypatch.setattr(folder, "TensorFile", overtaken)
         assert len(fd.Index.open(store)) == 300
+
+
+def test_files_that_are_in_use_go_later(store, monkeypatch):
+    """As on Windows, while a reader has them open."""
+    refusals, replace = [PermissionError] * 2, os.replace
+
+    def reluctant(*paths):
+        if refusals:
+            raise refusals.pop()
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", reluctant)
+    with fd.Index.open(store, writable=True) as index:
+        with mock.patch.object(Path, "unlink", side_effect=PermissionError):
+            index.add(*rows(110, 300))
+        assert files_held(store) > files_named(store)
+    assert files_held(store) == files_named(store)
+    assert len(fd.Index.open(store)) == 300
+
+
+@pytest.mark.native
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_write_that_the_system_cuts_short(store):
+    before, names = state(fd.Index.open(store)), files_held(store)
+    source = f"""
+import resource, fastdist as fd
+with fd.Index.open({str(store)!r}, writable=True) as index:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+    try:
+        index.add([[1, 2]] * 1000, ["new"] * 1000)
+    except OSError as error:
+        print(error.errno, error.filename.endswith(".safetensors"), len(index))
+"""
+    assert run_python(source) == [str(errno.EFBIG), "True", "110"]
+    assert (state(fd.Index.open(store)), files_held(store)) == (before, names)
 
 
 WRITER = """
