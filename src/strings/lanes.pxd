@@ -49,6 +49,7 @@ cdef struct Layout:
     uint32_t columns[RUN]
     int32_t column_count, in_lanes
     vu32* saved  # room for the columns of one tile
+    vu32 jaro_matches[2 * TILE_VECTORS * LONGEST_JARO_TEXT]  # too large for the stack of some threads
     # Rows of the table are given out as they are needed. The first is clear, and stands for all the others.
     char* table
     int64_t stride, used
@@ -199,7 +200,7 @@ cdef inline void unpack(const vu32* counts, int32_t added, int bits, int32_t* ou
 cdef inline void count_jaro_tile(
     const Layout* layout, const char* masks, String text, int bits, int32_t* out
 ) noexcept nogil:
-    cdef vu32 matches[2 * TILE_VECTORS * LONGEST_JARO_TEXT]
+    cdef vu32* matches = <vu32*>layout.jaro_matches
     cdef vu32 counts[TILE_VECTORS]
     cdef int64_t k
     for k in range(text.length):
