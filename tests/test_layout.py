@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import fastdist as fd
+from tests.processes import run_python
+
 ROOT = Path(__file__).parents[1]
 SRC = ROOT / "src"
 SOURCES = sorted(path for suffix in ("pyx", "pxd", "pxi") for path in SRC.rglob(f"*.{suffix}"))
@@ -58,3 +61,10 @@ def test_tests_do_not_import_one_another():
     for path in ROOT.glob("tests/**/*.py"):
         others = set(re.findall(r"^(?:from|import) tests.*\b(test_\w+)", path.read_text(), re.MULTILINE))
         assert others <= {path.stem}, path
+
+
+@pytest.mark.native
+def test_importing_loads_no_more_than_it_must():
+    loaded = run_python("import sys, fastdist; print(*sys.modules)")
+    assert not {"narwhals", "pandas", "pyarrow", "scipy", "tqdm", "fastdist._files", "fastdist._store"} & set(loaded)
+    assert all(hasattr(fd, name) and name in dir(fd) for name in fd.__all__)

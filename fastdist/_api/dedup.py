@@ -11,7 +11,6 @@ from .. import _external
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.progress import Bar, part
 from .._base.types import Array, Floats, Indices, Mask
-from .._files.dataset import Dataset
 from .._plan import duplicates
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
@@ -189,7 +188,7 @@ def _by_neighbours(priority: Any) -> bool:
 
 
 def _order_of(X: Any, priority: Any, rows: Sized) -> Indices:
-    if isinstance(X, Dataset) and isinstance(priority, str):
+    if _external.is_dataset(X) and isinstance(priority, str):
         return visiting_order(column := X._column(priority), len(column))
     return visiting_order(priority, len(rows))
 

@@ -9,9 +9,9 @@ That alone would cost more for each row as the pieces grow in number. So where k
 have no neighbour, and marks each other row with the zones where its neighbours may lie.
 """
 
+import sys
 from typing import Any
 
-from .._files.dataset import Dataset
 from .._rows.compressed import MOST_ENTRIES
 from .._rows.sets import Sets
 
@@ -21,6 +21,11 @@ def is_needed(X: Any, Y: Any, memory: Any) -> bool:
     return memory is not None or _is_large(X) or _is_large(Y)
 
 
+def is_dataset(rows: Any) -> bool:
+    module = sys.modules.get("fastdist._files.dataset")  # whoever has a Dataset has imported it, and all the readers
+    return module is not None and isinstance(rows, module.Dataset)
+
+
 def _is_large(rows: Any) -> bool:
     entries = len(rows._compressed.columns) if isinstance(rows, Sets) else getattr(type(rows), "nnz", 0) and rows.nnz
-    return isinstance(rows, Dataset) or entries >= MOST_ENTRIES
+    return is_dataset(rows) or entries >= MOST_ENTRIES

@@ -1,7 +1,5 @@
 """Says which keyword was meant by one that is misspelt, or that another library uses."""
 
-import difflib
-
 from .._base.errors import Argument, BadCall
 
 SEARCHES, MATRICES = "topk, pairs and dedup", "cdist, pdist and similarity"
@@ -28,6 +26,8 @@ KEYWORDS = {
 
 def unexpected(key: str, parameters: tuple[str, ...], otherwise: str) -> BadCall:
     """`parameters` are the metric's own, and `otherwise` is what to say if no keyword is like this one."""
+    import difflib  # which only a mistake needs
+
     spellings = {name: [name, *others.split()] for name, (_, others) in KEYWORDS.items() if name != "w"}
     spellings |= {name: [name, name.lower(), *KEYWORDS.get(name, ("", ""))[1].split()] for name in parameters}
     closest = difflib.get_close_matches(key.lower(), [each for names in spellings.values() for each in names], 1, 0.75)
