@@ -1,4 +1,4 @@
-"""Euclidean and cosine searches among wide rows, beside NumPy's matrix product, scikit-learn and flat Faiss."""
+"""Searches among wide rows, beside NumPy's matrix product, scikit-learn and Faiss."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,7 @@ from .. import vector_peers
 from ..cases import Contest, Draw, Peer, Work, case, close, our_scan
 
 SLOW_PEER_ROWS = 1024  # a whole number of scikit-learn's chunks for each thread
+NEAR = 0.9  # the cosine at which embeddings count as near copies
 
 
 def _rows(draw: Draw, source: str | int, count: int) -> np.ndarray:
@@ -26,6 +27,27 @@ def _rows(draw: Draw, source: str | int, count: int) -> np.ndarray:
     return X
 
 
+def _realistic(draw: Draw, count: int) -> np.ndarray:
+    """Unit rows with the structure of real ones: 0.75 of a real row, and 0.66 of noise with the real covariance.
+    A tenth are near copies of others."""
+    real = np.load(draw.data("embeddings.npz"))["minilm"].astype(np.float32)
+    variances, directions = np.linalg.eigh(np.cov(real.T))
+    root = (0.66 * directions * np.sqrt(variances.clip(0))).T.astype(np.float32)
+    X = np.empty((count, real.shape[1]), np.float32)
+    for part in np.array_split(X, 50):
+        part[:] = 0.75 * draw.rng.choice(real, len(part)) + draw.rng.standard_normal(part.shape, np.float32) @ root
+    copies, originals = draw.rng.permutation(count)[: count // 10 * 2].reshape(2, -1)
+    X[copies] = _near_copies(draw, X[originals], X[copies])
+    X /= np.sqrt(np.einsum("ij,ij->i", X, X))[:, None]
+    return X
+
+
+def _near_copies(draw: Draw, originals: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Of unit length, at cosines from 1 down to a little below NEAR."""
+    copies = originals + draw.rng.uniform(0, 0.55, (len(others), 1)).astype(np.float32) * others
+    return copies / np.linalg.norm(copies, axis=1, keepdims=True)
+
+
 def _queries_and_rows(draw: Draw, d: str | int) -> tuple[np.ndarray, np.ndarray]:
     n = draw.size(3000)
     X = _rows(draw, d, n + draw.size(30_000, 600))
@@ -39,7 +61,7 @@ def _same_distances(ours: Any, theirs: Any) -> bool:
 def _same_count(ours: Any, theirs: Any) -> bool:
     """In single precision a few pairs fall on the other side of the threshold."""
     rows, count = theirs
-    return abs(np.count_nonzero(ours.i < rows) - count) <= 2 + count / 1000
+    return count > 0 and abs(np.count_nonzero(ours.i < rows) - count) <= 2 + count / 1000
 
 
 def _product(X: np.ndarray, Y: np.ndarray, target: float | None) -> Peer:
@@ -72,7 +94,7 @@ def _faiss(Y: np.ndarray, metric: str, use: Callable[[Any], Any], agrees: Any, t
     def prepare() -> Callable[[], Any]:
         import faiss
 
-        index = (faiss.IndexFlatIP if metric == "cosine" else faiss.IndexFlatL2)(Y.shape[1])
+        index = (faiss.IndexFlatL2 if metric == "euclidean" else faiss.IndexFlatIP)(Y.shape[1])
         index.add(Y)
         return lambda: use(index)
 
@@ -82,7 +104,7 @@ def _faiss(Y: np.ndarray, metric: str, use: Callable[[Any], Any], agrees: Any, t
 def _faiss_topk(X: np.ndarray, Y: np.ndarray, metric: str, k: int, target: float | None) -> Peer:
     def search(index: Any) -> np.ndarray:
         scores = index.search(X, k)[0]
-        return 1 - scores if metric == "cosine" else np.sqrt(np.maximum(scores, 0))
+        return np.sqrt(np.maximum(scores, 0)) if metric == "euclidean" else (metric == "cosine") - scores
 
     return _faiss(Y, metric, search, _same_distances, target)
 
@@ -103,11 +125,22 @@ def topk(draw: Draw, d: str | int, metric: str, k: int) -> Contest:
     return Contest(lambda: fd.topk(X, Y, k=k, metric=metric), [_product(X, Y, product), *peers])
 
 
+@case(lengths=["alike"], quick=True)
+@case(lengths=["unequal"])
+def inner_product_topk(draw: Draw, lengths: str) -> Contest:
+    X, Y = (_rows(draw, 384, draw.size(count, 600)) for count in (2000, 40_000))
+    for rows in X, Y:
+        rows *= draw.rng.lognormal(0, 0.1 if lengths == "alike" else 2, (len(rows), 1)).astype(np.float32)
+    return Contest(lambda: fd.topk(X, Y, k=10, metric="inner_product"), [_faiss_topk(X, Y, "inner_product", 10, 3)])
+
+
 @case(d=["real"], least=[0.8], quick=True)
 @case(d=[384, 768], least=[0.17, 0.9])
 def pairs(draw: Draw, d: str | int, least: float) -> Contest:
-    """Random rows reach a similarity of 0.17 now and then, so no share of their columns can rule them out."""
+    """Random rows reach a similarity of 0.17 now and then, so no share of their columns can rule them out. A tenth
+    of the queries are near copies."""
     X, Y = _queries_and_rows(draw, d)
+    X[::10] = _near_copies(draw, Y[: len(X) : 10], X[::10])
 
     def by_sklearn(model: Any, queries: np.ndarray) -> tuple[int, int]:
         return len(queries), sum(map(len, model.radius_neighbors(queries, (2 - 2 * least) ** 0.5)[1]))
@@ -121,6 +154,73 @@ def pairs(draw: Draw, d: str | int, least: float) -> Contest:
         _faiss(Y, "cosine", by_faiss, _same_count, 4),
     ]
     return Contest(lambda: fd.pairs(X, Y, metric="cosine", min_similarity=least), peers)
+
+
+def _later_rows(index: Any, queries: np.ndarray, radius: float) -> tuple[int, int]:
+    """How many queries there are, which are the index's first rows, and how many pairs they have with later rows."""
+    starts, _, found = index.range_search(queries, radius)
+    return len(queries), np.count_nonzero(found > np.arange(len(queries)).repeat(np.diff(starts.astype(int))))
+
+
+def _ivf(X: np.ndarray, queries: np.ndarray, target: float | None) -> Peer:
+    """It is built untimed, and probes the fewest lists that find over nine pairs in ten."""
+
+    def prepare() -> Callable[[], Any]:
+        import faiss
+
+        index = faiss.index_factory(X.shape[1], f"IVF{round(len(X) ** 0.5)},Flat", faiss.METRIC_INNER_PRODUCT)
+        index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, 64
+        index.train(X)
+        index.add(X)
+        exact = fd.pairs(queries, X, metric="cosine", min_similarity=NEAR)
+        while _later_rows(index, queries, NEAR)[1] <= 0.9 * np.count_nonzero(exact.i < exact.j):
+            index.nprobe += 1
+        return lambda: _later_rows(index, queries, NEAR)
+
+    def agrees(ours: Any, theirs: Any) -> bool:
+        return 0.9 < theirs[1] / np.count_nonzero(ours.i < theirs[0]) < 1.01
+
+    return Peer("Faiss IVF, prebuilt, 90% recall", prepare, agrees, target, len(queries) / len(X))
+
+
+def _panorama(X: np.ndarray, queries: np.ndarray) -> Peer:
+    """Exact, on rows turned to their principal components. It too is built untimed."""
+
+    def prepare() -> Callable[[], Any]:
+        import faiss
+
+        turn = faiss.PCAMatrix(X.shape[1], X.shape[1])
+        turn.train(X[:20_000])
+        index = faiss.IndexPreTransform(turn, faiss.IndexFlatL2Panorama(X.shape[1], 12, 1024))
+        index.add(X)
+        return lambda: _later_rows(index, queries, 2 - 2 * NEAR)
+
+    return Peer("Faiss Panorama, prebuilt", prepare, _same_count, None, len(queries) / len(X))
+
+
+def _half_product(X: np.ndarray, target: float | None) -> Peer:
+    """A corner of X @ X.T, scaled up to the half of it that holds each pair once."""
+    peer = _product(X[:2000], X[-20_000:].copy(), None)
+    peer.target, peer.share = target, min(len(X[:2000]) * len(X[-20_000:]) / (len(X) ** 2 / 2), 1)
+    return peer
+
+
+def _near_copy_contest(draw: Draw, rows: int, call: str, targets: tuple[float | None, float | None]) -> Contest:
+    X = _realistic(draw, draw.size(rows, 600))
+    peers = [_half_product(X, targets[0])]
+    if call == "pairs":
+        peers += [_ivf(X, X[:10_000], targets[1]), _panorama(X, X[:500])]
+    return Contest(lambda: getattr(fd, call)(X, metric="cosine", min_similarity=NEAR), peers)
+
+
+@case(call=["pairs", "dedup"])
+def near_copies(draw: Draw, call: str) -> Contest:
+    return _near_copy_contest(draw, 100_000, call, (None, None))
+
+
+@case(call=["pairs", "dedup"])
+def near_copies_at_scale(draw: Draw, call: str) -> Contest:
+    return _near_copy_contest(draw, 1_000_000, call, (35, 1))
 
 
 @case(d=["real"], rows=[6000, 30_000])

@@ -70,6 +70,22 @@ def cosine_similarity(draw: Draw) -> Contest:
     return Contest(lambda: fd.similarity(X, Y), [Peer("scikit-learn", sklearn, close(1e-9))], work)
 
 
+@case(values=["ratings", "measurements"])
+def nan_correlation(draw: Draw, values: str) -> Contest:
+    shape = draw.size(1000), 500
+    X = draw.rng.integers(1, 6, shape) if values == "ratings" else draw.rng.standard_normal(shape)
+    X = np.where(draw.rng.random(shape) < 0.7, np.nan, X)
+
+    def pandas() -> Callable[[], Any]:
+        import pandas as pd
+
+        frame = pd.DataFrame(X.T)
+        return lambda: frame.corr(min_periods=5)
+
+    peer = Peer("pandas", pandas, close(1e-12))
+    return Contest(lambda: fd.similarity(X, metric="nan_correlation", min_overlap=5), [peer])
+
+
 @case(quick=True)
 def mahalanobis_to_the_mean(draw: Draw) -> Contest:
     X = draw.rng.standard_normal((draw.size(1_000_000), 32)) @ draw.rng.standard_normal((32, 32))
