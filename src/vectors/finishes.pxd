@@ -56,6 +56,8 @@ cdef inline unsigned finish_vector(const Recipe* recipe, Finish finish, const Ru
     elif finish == ANGLE:
         own = x_values(run, run.x_first, k) * load(run.y_first + k)
         value = over_root(total, own, x_values(run, run.x_second, k) * load(run.y_second + k))
+        if recipe.columns == 1:  # only the signs matter
+            value = total / vabs(total)
         doubtful = true_lanes(less(splat(recipe.guard), vabs(value)))
         value = value if recipe.similarity else one - value
     elif finish == INNER:

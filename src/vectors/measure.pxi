@@ -64,6 +64,7 @@ cdef struct Tiles:
     bint tight  # in the last strip, no pair could trust the expanded form
 
 
+cdef double CHEAP_TERM = 0.5  # nanoseconds for a vector: a tile's idle rows then cost less than transposing does
 cdef dict RECIPES = recipe_table()
 # On Intel's CPUs wide rows are nearly twice as fast in the expanded form, and a quotient by estimate. On AMD's the
 # subtraction is free and division is quick, so only very wide rows of single precision gain enough (7%) to be expanded.
@@ -126,6 +127,47 @@ cdef inline bint consecutive(const int64_t* rows, int64_t count) noexcept nogil:
     return strays == 0
 
 
+cdef inline unsigned extreme_norms(vec norms) noexcept nogil:
+    """The rows to rescale for an angle, which any scale leaves the same. Two squared norms will be multiplied."""
+    cdef vec limit = splat(1e17 if SINGLE else 1e140)
+    return ALL_LANES & ~(true_lanes(less(norms, limit)) & true_lanes(less(splat(1) / limit, norms)))
+
+
+cdef inline bint lies_by_columns(const Recipe* recipe, const Source* source, Transform transform) noexcept nogil:
+    """Whether `pack_columns` applies: the rows are narrow, and lie as a frame's do, or are of one column."""
+    return (
+        recipe.strands == 1 and transform == AS_IS and source.selection == NULL
+        and (recipe.columns == 1 or 0 < source.row_step < source.column_step)
+    )
+
+
+cdef bint pack_columns(
+    const Recipe* recipe, const Source* source, int64_t start, int64_t count, Batch* batch, real* panels
+) noexcept nogil:
+    """As `prepare` and `pack`, with no transposition there and back. Returns False if a row needs those after all."""
+    cdef Source column = source[0]
+    cdef int64_t k, at
+    column.column_step, column.in_place = source.row_step, False
+    for k in range(recipe.columns):
+        read(&column, row_address(source, start) + k * source.column_step, count, False, batch.first)
+        for at in range(count, round_up(count, LANES)):
+            batch.first[at] = batch.first[count - 1]
+        for at from 0 <= at < count by LANES:
+            store(panels + at * recipe.depth + k * LANES, load(batch.first + at))
+    if recipe.own_term == NO_TERM:
+        return True
+    cdef const real** rows = batch.rows
+    cdef Job job = Job(0, rows, rows, 1, ceil_div(count, LANES), 0, NULL, NULL, &batch.first[0], NULL)
+    for k in range(job.count):
+        rows[k] = panels + k * recipe.plane
+    run_rows(recipe, recipe.own_term, &job)
+    for at from 0 <= at < (count if recipe.finish == ANGLE else 0) by LANES:
+        if extreme_norms(load(batch.first + at)):
+            return False
+        store(batch.second + at, splat(1) / vsqrt(load(batch.first + at)))
+    return True
+
+
 cdef void prepare(
     const Recipe* recipe, const Source* source, Transform transform, const int64_t* listed, int64_t start,
     int64_t count, Batch* batch,
@@ -157,12 +199,9 @@ cdef void prepare(
         totals_of_rows(recipe, recipe.own_term, batch.rows, 1, batch.rows, count, batch.first)
     if recipe.finish != ANGLE:
         return
-    # The product of two squared norms must be in range too. Any scale gives the same angle.
-    cdef vec norms, limit = splat(1e17 if SINGLE else 1e140)
     cdef unsigned outside
     for k from 0 <= k < count by LANES:
-        norms = load(batch.first + k)
-        outside = ALL_LANES & ~(true_lanes(less(norms, limit)) & true_lanes(less(splat(1) / limit, norms)))
+        outside = extreme_norms(load(batch.first + k))
         while outside and k + lowest_bit(outside) < count:
             index = k + lowest_bit(outside)
             outside &= outside - 1
@@ -272,7 +311,10 @@ cdef class VectorMeasure(Measure):
         cdef int64_t row_bytes = row_size(recipe) * sizeof(real), most_rows = max(self.n, self.m, 1)
         cdef double pairs = <double>self.n * self.m / (1 + (X is Y))
         if recipe.strands == 1:  # narrow rows are packed either way
-            self.tiled = self.n > 1 + (recipe.depth > 8) and pairs > 16
+            self.tiled = pairs > 16 and (
+                self.n > 1 + (recipe.depth > 8)
+                or (recipe.cost <= CHEAP_TERM and lies_by_columns(recipe, &self.y, recipe.y_transform))
+            )
         else:
             self.tiled = min(self.n, self.m) > FEW_ROWS and pairs > 100 and row_bytes <= WIDEST_ROW
         self.batch = min(max(BATCH_BYTES // row_bytes // LANES * LANES, LANES), BATCH)
@@ -349,13 +391,16 @@ cdef class VectorMeasure(Measure):
     ) noexcept nogil:
         cdef Batch* batch = <Batch*>self.scan_scratch(worker)
         cdef int64_t k, row, size, packed = round_up(count, LANES)
-        cdef bint exact = self.recipe.least_value > 0
+        cdef bint exact = self.recipe.least_value > 0, by_columns = lies_by_columns(&self.recipe, source, transform)
+        cdef real* place
         for k from 0 <= k < count by self.batch:
             if self.interrupted(worker):
                 return False
             size = min(self.batch, count - k)
-            prepare(&self.recipe, source, transform, NULL, start + k, size, batch)
-            pack(&self.recipe, batch.rows, size, self.recipe.planes, panels + k * self.packed_size())
+            place = panels + k * self.packed_size()
+            if not (by_columns and pack_columns(&self.recipe, source, start + k, size, batch, place)):
+                prepare(&self.recipe, source, transform, NULL, start + k, size, batch)
+                pack(&self.recipe, batch.rows, size, self.recipe.planes, place)
             for row in range(size if self.recipe.strands > 1 else 0):
                 exact = exact and none_below(batch.rows[row], self.recipe.depth, self.recipe.least_value)
             memcpy(first + k, batch.first, size * sizeof(real))

@@ -6,8 +6,9 @@ from libc.stdint cimport int64_t
 
 from ..engine.booleans cimport Formula, formula_named
 from ..simd.vector cimport *
-from ..util.arrays cimport ceil_div, new_array, round_up
+from ..util.arrays cimport ceil_div, doubles, new_array, round_up
 from .parameters cimport checked_alpha, checked_matrix, checked_overlap, checked_power, checked_weights, column_values
+from .powers cimport power_table
 from .source cimport greatest_lane, rescale
 
 cdef enum Transform:
@@ -32,7 +33,8 @@ cdef enum Term:
     NO_TERM
     SQUARE, PRODUCT, GAP, LARGEST_GAP, SIZE
     # Double precision only.
-    LESSER, RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, POWER, MIXTURE, FORM, SHARED_SQUARE, SHARED
+    LESSER, RELATIVE_GAPS, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, HALF_POWER, TABLED_POWER, POWER
+    MIXTURE, FORM, SHARED_SQUARE, SHARED
     X_SUM, Y_SUM, X_SQUARES, Y_SQUARES  # over the shared columns. They follow SHARED, as a recipe's `more_terms` do
     # For the careful path only.
     DIVERGENCE, MIXTURE_DIVERGENCE
@@ -68,6 +70,7 @@ cdef struct Recipe:
     const real* widths        # of a distribution's bins; or NULL
     const real* matrix
     const real* origin
+    const double* powers      # a `power_table`
     real total_weight, greatest_weight
     int64_t heaviest          # the column of the greatest weight
     double power              # p, or the exponent of q in an alpha-divergence
@@ -134,7 +137,7 @@ cdef inline int64_t additions(int64_t depth, int64_t strands) noexcept nogil:
 cdef inline object follow_recipe(
     Recipe* recipe, dict table, str name, dict params, int64_t columns, bint integers, PairTotal pair_total
 ):
-    """Fills in a recipe that is zero but for `similarity` and `like_intel`. Returns the array that it points into."""
+    """Fills in a recipe that is zero but for `similarity` and `like_intel`. Returns the arrays that it points into."""
     cdef double p = 2
     if name == "minkowski":
         p = checked_power(params.get("p", 2))
@@ -156,6 +159,8 @@ cdef inline object follow_recipe(
         recipe.term, recipe.cost = WHOLE_POWER, 0.2 * p
     elif recipe.term == POWER and p <= 32 and p == <int>p + 0.5:
         recipe.term, recipe.cost = HALF_POWER, 2.5
+    elif recipe.term == POWER and 1 < p < 8:
+        recipe.term, recipe.cost = TABLED_POWER, 3.5
     elif recipe.term == UNEQUAL and integers:
         recipe.transform, recipe.term = INTEGERS, UNEQUAL_BITS
     elif recipe.finish == BOOLEAN:
@@ -181,7 +186,11 @@ cdef inline object follow_recipe(
     elif recipe.transform == SHIFTED:
         kept = set_origin(recipe, params)
     set_guards(recipe)
-    return kept
+    if recipe.term != TABLED_POWER:
+        return kept
+    powers = power_table(p)
+    recipe.powers = doubles(powers)
+    return kept, powers
 
 
 cdef inline void set_alpha(Recipe* recipe, double value) noexcept:
@@ -264,7 +273,7 @@ cdef inline void set_guards(Recipe* recipe) noexcept:
     elif recipe.finish == POWER_ROOT:
         recipe.least_value = pow(recipe.floor, 1 / recipe.power) / unit
     elif recipe.finish == ANGLE:
-        recipe.guard = 1 if recipe.transform == CENTRED and recipe.columns == 2 else 1 - (3e-5 if SINGLE else 1e-9)
+        recipe.guard = 1 if recipe.columns == 1 + (recipe.transform == CENTRED) else 1 - (3e-5 if SINGLE else 1e-9)
     elif recipe.finish == PEARSON:  # the share of a sum of squares that must be left once the mean is taken off
         recipe.guard = 3 * recipe.least_share
     elif recipe.finish == JENSENSHANNON:

@@ -1,13 +1,16 @@
 """What each column adds to the total of a pair."""
 
 from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from ..simd.elementary cimport box_cox, log_of_normal, polynomial, quotient, vexp, vlog, whole_power
 from ..simd.vector cimport *
+from .powers cimport EXPONENTS, POWER_TERMS
 from .recipes cimport (
     DIVERGENCE, FORM, GAP, HALF_POWER, LARGEST_GAP, LESSER, MIXTURE, POWER, PRODUCT, RELATIVE_GAPS, SERIES_TERMS,
-    SHARED, SHARED_SQUARE, SIZE, SQUARE, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, X_SQUARES, X_SUM, Y_SQUARES, Y_SUM, Recipe,
-    Term,
+    SHARED, SHARED_SQUARE, SIZE, SQUARE, TABLED_POWER, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, X_SQUARES, X_SUM, Y_SQUARES,
+    Y_SUM, Recipe, Term,
 )
 
 
@@ -63,6 +66,8 @@ cdef inline vec add_term(
         value = whole_power(vabs(gap), <int>recipe.power)
     elif term == HALF_POWER:
         value = whole_power(vabs(gap), <int>recipe.power) * vsqrt(vabs(gap))
+    elif term == TABLED_POWER:
+        value = tabled_power(vabs(gap), recipe.powers)
     elif term == POWER:
         value = where(equal(gap, zero), zero, vexp(splat(recipe.power) * vlog(vabs(gap))))
     elif term == DIVERGENCE:
@@ -71,6 +76,26 @@ cdef inline vec add_term(
         value = divergence(recipe, x + x, x + y) + divergence(recipe, y + y, x + y)
     # Multiplying by one moves the sum to the multiply-add pipes, where the adders are busy with the gaps.
     return fmadd(value, w, total) if weighted or FUSED else total + value
+
+
+cdef inline vec look_up(const double* table, vbits places) noexcept nogil:
+    cdef int64_t numbers[LANES]
+    cdef real values[LANES]
+    cdef int lane
+    memcpy(numbers, &places, VECTOR_BYTES)
+    for lane in range(LANES):
+        values[lane] = table[numbers[lane]]
+    return load(values)
+
+
+cdef inline vec tabled_power(vec x, const double* table) noexcept nogil:
+    """x^p for a positive x, within 1e-14, from a `power_table`. Subnormal x gives 0, and NaN gives infinity."""
+    cdef vec one = splat(1), t = from_bits(bits_of(x) & ~bits_of(splat(-INFINITY)) | bits_of(one)) - one
+    cdef vec factor = look_up(table, shift_right(bits_of(x))), square = t * t
+    cdef const double* fit = table + EXPONENTS
+    cdef vec odd = polynomial(square, fit, POWER_TERMS // 2)
+    cdef vec even = polynomial(square, fit + POWER_TERMS // 2, POWER_TERMS // 2)
+    return factor * fmadd(fmadd(odd, t, even), t, one)
 
 
 cdef inline vec relative_gaps(const Recipe* recipe, bint weighted, Column a, Column b) noexcept nogil:

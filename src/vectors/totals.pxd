@@ -17,8 +17,8 @@ from ..util.arrays cimport ceil_div, prefetch, round_up
 from .panels cimport pack
 from .recipes cimport (
     DIVERGENCE, FORM, GAP, HALF_POWER, LARGEST_GAP, LESSER, MIXTURE, MIXTURE_DIVERGENCE, POWER, PRODUCT, RELATIVE_GAPS,
-    SHARED, SHARED_SQUARE, SIZE, SQUARE, STRETCH, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, X_SQUARES, X_SUM, Y_SQUARES,
-    Y_SUM, Recipe, Term,
+    SHARED, SHARED_SQUARE, SIZE, SQUARE, STRETCH, TABLED_POWER, UNEQUAL, UNEQUAL_BITS, WHOLE_POWER, X_SQUARES, X_SUM,
+    Y_SQUARES, Y_SUM, Recipe, Term,
 )
 from .source cimport load_part
 from .terms cimport Column, add_term, combine, has_two_planes
@@ -191,6 +191,8 @@ cdef inline void run_job(const Recipe* recipe, Term term, bint strip, const Job*
         specialised(recipe, WHOLE_POWER, strip, 4, 1, job)
     elif term == HALF_POWER:
         specialised(recipe, HALF_POWER, strip, 4, 1, job)
+    elif term == TABLED_POWER:
+        specialised(recipe, TABLED_POWER, strip, 4, 1, job)
     elif term == POWER:
         specialised(recipe, POWER, strip, 4, 1, job)
     elif term == MIXTURE:

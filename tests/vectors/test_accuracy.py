@@ -16,7 +16,7 @@ RELATIVE = ["chebyshev", "cityblock", "euclidean", "minkowski", "nan_euclidean",
 APART = ["alpha", "haversine", "haversine_km", "inner_product", "minkowski"]
 VARIANTS = [
     *[(name, {}) for name in METRICS if name not in APART],
-    *[("minkowski", {"p": p}) for p in (0.5, 2.5, 3, 40)],
+    *[("minkowski", {"p": p}) for p in (0.5, 0.7, 2.5, 2.7, 3, 40)],
     *[("alpha", {"alpha": alpha}) for alpha in (-1 + 1e-9, 0, 0.1, 1, 3)],
 ]
 CALLS = [(*variant, False) for variant in VARIANTS]
@@ -170,6 +170,16 @@ def test_inner_products_are_accurate_beside_the_lengths(rng, kind, dtype):
         fits = abs(expected) <= limits.max
         assert_array_equal(S[~fits], np.sign(expected[~fits]) * np.inf)
         assert (abs(S - expected) <= TOLERANCE[dtype] * np.outer(lengths, lengths) + limits.tiny)[fits].all()
+
+
+@pytest.mark.parametrize("p", [1 + 1e-9, 1.2, 1.7, 2.7, 4.6, 7.49, 7.99])
+def test_powers_from_a_table(rng, p):
+    X = np.exp2(rng.uniform(-3, 3, (3000, 1))) * [1, 0]
+    assert_allclose(fd.cdist([[0, 0]], X, "minkowski", p=p)[0], X[:, 0], rtol=1e-14)
+    odd = np.array([0, 1, 5e-324, 1e-200, 1e200, np.inf, np.nan])
+    found = fd.cdist([[0]], odd[:, None], "minkowski", p=p)[0]
+    assert_accurate(found, odd, "minkowski", np.float64)
+    assert_array_equal(found[:3], odd[:3])
 
 
 @both_precisions

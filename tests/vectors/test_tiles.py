@@ -109,6 +109,20 @@ def test_any_type_and_layout(dtype, metric, rng):
         assert_array_equal(fd.cdist(view[:2], view, metric), expected[:2])
 
 
+@pytest.mark.parametrize("columns", [1, 2, 15])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "chebyshev", "tanimoto", "inner_product"])
+def test_narrow_rows_that_lie_by_columns(metric, columns, rng):
+    Y = rng.normal(size=(601, columns))
+    Y[[200, 201, 202, 600]] *= [[0], [1e-200], [np.nan], [1e200]]
+    expected = fd.paired(Y[[5] * len(Y)], Y, metric)
+    assert_allclose(expected, oracle.cdist(Y[5:6], Y, metric)[0], rtol=1e-12, atol=1e-14)
+    for rows in 1, 9:
+        assert_array_equal(fd.cdist(np.asfortranarray(Y)[5 : 5 + rows], np.asfortranarray(Y), metric)[0], expected)
+    narrow = Y[:200].astype(np.float32)
+    found, expected = (fd.cdist(Y[:1] > 0, rows, metric, dtype=np.float32) for rows in (narrow.copy("F"), narrow))
+    assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize("nbits", [1, 13, 32, 64, 65, 128, 166, 256, 1021, 2048, 9000])
 @pytest.mark.parametrize("metric", ["hamming", "cosine", *BOOLEAN])
 def test_bits(nbits, metric, rng):
