@@ -12,6 +12,7 @@ from .._native.engine.threads import threads_for
 
 RESERVE = 48 * 2**20  # for readers, kernels yet to be loaded, and what the allocator keeps
 LEAST_ROOM = 32 * 2**20
+THREAD_ROOM = 32 * 2**20  # a thread of a search has up to 9 MB of its own
 MOST_ROOM = 2**35  # so that a piece stays within the 32-bit positions of an index
 SHARE = 0.85
 
@@ -20,7 +21,7 @@ class Budget(NamedTuple):
     """In bytes, which rows take as `forms.costs` reckons them."""
 
     room: int
-    threads: int  # tasks that run at once
+    threads: int
 
     @property
     def piece(self) -> int:
@@ -33,7 +34,7 @@ class Budget(NamedTuple):
 
     @property
     def part(self) -> int:
-        return min(self.room // 8, self.task, 2**29)
+        return min(self.room // 4, self.task, 2**29)
 
     @property
     def batch(self) -> int:
@@ -53,7 +54,7 @@ def budget(memory: int | None, workers: int) -> Budget:
             fault = f" is {memory / 1e6:,.0f} MB, and counts what this process holds already: give at least {least}MB"
             raise BadValue(Argument("memory"), fault)
     room = min(room, MOST_ROOM)
-    return Budget(room, min(threads_for(math.inf, workers), 2 * room // LEAST_ROOM))
+    return Budget(room, min(threads_for(math.inf, workers), room // THREAD_ROOM + 1))
 
 
 def in_bytes(memory: Any) -> int | None:

@@ -22,10 +22,10 @@ from .._plan.methods.multi_index import join_masks
 from .._plan.threshold import Threshold
 from .._rows.bits import Bits
 from .parts import Part
-from .steps import Steps
+from .steps import Partition, Steps
 
 MOVING_COST, MOVING_BYTE_COST = 6.0, 1.5  # nanoseconds to take a row to its partition
-JOINING_BYTES = 40  # for each row of a partition, besides its code twice
+JOINING_BYTES = 44  # for each row of a partition, besides its code twice
 CACHED_ROWS = 2**21
 MOST_PAIRS = 64  # for each row, before the most crowded keys are given up
 
@@ -73,13 +73,13 @@ class MaskJoin:
         columns = dealt(codes, keys, cuts), dealt(np.arange(len(codes), dtype=np.uint32), keys, cuts)
         return (column[start:end] for start, end in pairwise(cuts) for column in columns)
 
-    def join(self, mask: tuple[Array, Array], files: list[str], partition: int) -> Iterator[Array]:
+    def join(self, mask: tuple[Array, Array], files: list[str], number: int) -> Iterator[Array]:
         """A crowd of codes under one key could outgrow memory, or make pairs without end. So its codes are not
         compared, but each is marked with the zones of all."""
-        count = self.most_rows // 4 + 1
+        partition, count = Partition(self.steps, files, number, np.uint8, np.uint32), self.most_rows // 4 + 1
 
         def pieces() -> Iterator[Array]:
-            return (self.scratch.read(name, 2 * partition, np.uint8)[0].reshape(-1, self.size) for name in files)
+            return (codes.reshape(-1, self.size) for codes, _ in partition)
 
         def buckets(codes: Array) -> Array:
             return np.asarray((mask_keys(mask, 0, (codes, None)).view(np.int64) >> 32) % count)
@@ -94,13 +94,13 @@ class MaskJoin:
             while marks is None:
                 crowded = sizes > (largest := largest // 4)
                 marks = self._marks(mask, (codes[~crowded[buckets(codes)]] for codes in pieces()))
-        for name, found in zip(files, marks, strict=True):
+        for (codes, rows), found in zip(partition, marks, strict=True):
             if crowded is not None:
-                bucket = buckets(self.scratch.read(name, 2 * partition, np.uint8)[0].reshape(-1, self.size))
+                bucket = buckets(codes.reshape(-1, self.size))
                 compared, found = found, zones[bucket]
                 found[~crowded[bucket]] = compared
             places = np.flatnonzero(found)
-            yield self.scratch.read(name, 2 * partition + 1, np.uint32)[0][places]
+            yield rows[places]
             yield found[places]
 
     def _marks(self, mask: tuple[Array, Array], pieces: Iterator[Array]) -> list[Array] | None:

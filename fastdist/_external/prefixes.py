@@ -8,6 +8,7 @@ need not be joined at all.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +21,7 @@ from .._native.sparse.prefixes import Frequencies, Holders, prefixes
 from .._plan.comparison import Comparison
 from .._plan.threshold import Threshold
 from .parts import Part
-from .steps import Steps
+from .steps import Partition, Steps
 
 COUNTING_BYTES = 8  # for each item, so that few counts are too high
 HOLDING_BYTES = 64  # for each item of a prefix: two slots
@@ -42,18 +43,18 @@ class PrefixJoin:
         )
         size = max(COUNTING_BYTES * self.items, HOLDING_BYTES * self.prefix_items)
         cached = min(size / CACHE_BYTES, CACHED_PARTITIONS)
-        self.partitions = max(math.ceil(max(2 * size / steps.budget.task, cached)), 1)
+        self.partitions = max(math.ceil(max(1.75 * size / steps.budget.task, cached)), 1)
 
     def run(self, progress: Progress) -> list[str] | None:
         if self.core_share <= 0:
             return None
         each, name, parts = self.steps.each, self.name, len(self.parts)
         items = each(f"{name}-items", parts, self.deal_items, stage(progress, 0, 0.25))
-        counts = each(f"{name}-counts", self.partitions, self.count, stage(progress, 0.25, 0.55))
+        counts = each(f"{name}-counts", self.partitions, partial(self.count, items), stage(progress, 0.25, 0.55))
         self.scratch.remove(items)
-        dealt_prefixes = each(f"{name}-prefixes", parts, self.deal_prefixes, stage(progress, 0.55, 0.9))
+        dealt_prefixes = each(f"{name}-prefixes", parts, partial(self.deal_prefixes, counts), stage(progress, 0.55, 0.9))
         self.scratch.remove(counts)
-        marks = each(f"{name}-marks", self.partitions, self.join, stage(progress, 0.9, 1))
+        marks = each(f"{name}-marks", self.partitions, partial(self.join, dealt_prefixes), stage(progress, 0.9, 1))
         self.scratch.remove(dealt_prefixes)
         return marks
 
@@ -68,17 +69,17 @@ class PrefixJoin:
         halves = dealt(items.astype(np.uint32), items, cuts)
         return (halves[start:end] for start, end in pairwise(cuts))
 
-    def count(self, partition: int) -> Iterator[Array]:
+    def count(self, files: list[str], number: int) -> Iterator[Array]:
+        partition = Partition(self.steps, files, number, np.uint32)
         table = Frequencies(COUNTING_BYTES * self.items // self.partitions + 1)
-        for (items,) in self._dealt("items", partition, np.uint32):
+        for (items,) in partition:
             table.add(items)
-        return (table.of(items) for (items,) in self._dealt("items", partition, np.uint32))
+        return (table.of(items) for (items,) in partition)
 
-    def deal_prefixes(self, part: int) -> Iterator[Array]:
+    def deal_prefixes(self, files: list[str], part: int) -> Iterator[Array]:
         starts, (items,) = self.parts[part].arrays(self.scratch)
         assert starts is not None
-        names = (f"{self.name}-counts-{partition}" for partition in range(self.partitions))
-        found = [self.scratch.read(name, part, np.uint8)[0] for name in names]
+        found = [self.scratch.read(name, part, np.uint8)[0] for name in files]
         counts = collected(np.concatenate(found), items, np.cumsum([0, *map(len, found)], dtype=np.int64))
         lengths = (self._prefix_lengths(np.diff(starts), share) for share in (self.share, self.core_share))
         items, tags = prefixes(starts, items, counts, *lengths)
@@ -86,19 +87,14 @@ class PrefixJoin:
         columns = dealt(items, items, cuts), dealt(tags, items, cuts)
         return (column[start:end] for start, end in pairwise(cuts) for column in columns)
 
-    def join(self, partition: int) -> Iterator[Array]:
-        count = sum(len(tags) for _, tags in self._dealt("prefixes", partition, np.int64, np.uint32))
+    def join(self, files: list[str], number: int) -> Iterator[Array]:
+        partition = Partition(self.steps, files, number, np.int64, np.uint32)
+        count = sum(len(tags) for _, tags in partition)
         table = Holders(2 * min(count, int(self.prefix_items / self.partitions)) + 1)
-        for zone, (items, tags) in zip(
-            self.zones, self._dealt("prefixes", partition, np.int64, np.uint32), strict=True
-        ):
+        for zone, (items, tags) in zip(self.zones, partition, strict=True):
             table.add(items, tags, zone)
-        for items, tags in self._dealt("prefixes", partition, np.int64, np.uint32):
+        for items, tags in partition:
             yield from table.marks(items, tags)
-
-    def _dealt(self, step: str, partition: int, *dtypes: type) -> Iterator[list[Array]]:
-        for part in range(len(self.parts)):
-            yield self.scratch.read(f"{self.name}-{step}-{part}", len(dtypes) * partition, *dtypes)
 
     def _prefix_lengths(self, sizes: Indices, share: float) -> Indices:
         shared = np.ceil(sizes * (share - 1e-9) - self.spare).astype(np.int64)  # rounding may only lengthen them

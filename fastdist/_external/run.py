@@ -54,6 +54,7 @@ class Run:
         """Reads X and Y. X meets itself if `within`. With the `details`, the arguments tell this call from others."""
         self.limit, self._call, self._done = limit, (job, within, *details), 0.0
         self.budget = budget.budget(self.memory, self.comparison.workers)
+        self.comparison.workers = self.budget.threads
         self._steps: Steps | None = None
         self._sieved: dict[tuple[Side, ...], list[Spilled]] = {}
         with ExitStack() as self._cleanup, Bar(progress, job) as self._progress:

@@ -9,12 +9,13 @@ import json
 import os
 import shutil
 import stat
+import struct
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from io import RawIOBase
+from io import FileIO
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -50,27 +51,30 @@ class Scratch:
         draft, offsets = self.folder / f"{name}.draft", [0]
         with _naming_a_full_disk(self.folder), open(draft, "wb") as file:
             for array in arrays:
-                offsets.append(offsets[-1] + file.write(_bytes_of(np.ascontiguousarray(array))))
+                offsets.append(offsets[-1] + file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data))
             file.write(np.array([*offsets[::-1], offsets[-1] + 8 * len(offsets) + 8], np.int64).data)
         draft.replace(self.folder / name)
 
     def read(self, name: str, first: int, *dtypes: Any) -> list[Array]:
         """The arrays from number `first` on, flat."""
-        with open(self.folder / name, "rb", buffering=0) as file:
+        arrays = []
+        with FileIO(f"{self.folder}/{name}") as file:
             offsets = _offsets(file, first, len(dtypes))
             file.seek(offsets[0])
-            sizes = zip(offsets, offsets[1:], map(np.dtype, dtypes), strict=False)
-            return [_filled(file, np.empty((end - start) // dtype.itemsize, dtype)) for start, end, dtype in sizes]
+            for start, end, dtype in zip(offsets, offsets[1:], dtypes, strict=False):
+                arrays.append(_filled(file, np.empty(end - start, np.uint8)).view(dtype))
+        return arrays
 
     def read_runs(self, name: str, number: int, dtype: Any, starts: Indices, ends: Indices) -> Array:
         """These runs of one array's items, one after the other."""
-        result, at = np.empty(int((ends - starts).sum()), dtype), 0
-        with open(self.folder / name, "rb", buffering=0) as file:
+        size = np.dtype(dtype).itemsize
+        result, at = np.empty(size * int((ends - starts).sum()), np.uint8), 0
+        with FileIO(f"{self.folder}/{name}") as file:
             offset = _offsets(file, number, 1)[0]
             for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
-                file.seek(offset + start * result.itemsize)
-                at += len(_filled(file, result[at : at + end - start]))
-        return result
+                file.seek(offset + start * size)
+                at += len(_filled(file, result[at : at + (end - start) * size]))
+        return result.view(dtype)
 
     def step(self, name: str, task: Callable[[], Iterable[Array]], *dtypes: Any) -> list[Array]:
         """The task's arrays, from an earlier run if that finished it."""
@@ -94,21 +98,16 @@ def as_note(value: Any) -> Array:
     return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 
-def _bytes_of(array: Array) -> memoryview:
-    return array.reshape(-1).view(np.uint8).data
-
-
-def _offsets(file: RawIOBase, first: int, arrays: int) -> list[int]:
+def _offsets(file: FileIO, first: int, arrays: int) -> tuple[int, ...]:
     file.seek(-8 * (first + arrays + 2), os.SEEK_END)
-    offsets: list[int] = _filled(file, np.empty(arrays + 1, np.int64))[::-1].tolist()
-    return offsets
+    return struct.unpack(f"{arrays + 1}q", file.read(8 * arrays + 8))[::-1]
 
 
-def _filled(file: RawIOBase, array: Array) -> Array:
-    left = _bytes_of(array)
+def _filled(file: FileIO, array: Array) -> Array:
+    left = array.data
     while left:
         if not (size := file.readinto(left)):
-            raise OSError(errno.EIO, "a scratch file was cut short while it was in use", getattr(file, "name", None))
+            raise OSError(errno.EIO, "a scratch file was cut short while it was in use", file.name)
         left = left[size:]
     return array
 

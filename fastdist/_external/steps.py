@@ -1,11 +1,9 @@
 """Runs steps that are plain tasks: each reads finished files, and gives the arrays of one more."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from .._base.types import Array, Progress
-from .._native.engine.threads import threads_for
 from .budget import Budget
 from .scratch import Scratch, as_note
 
@@ -13,7 +11,7 @@ from .scratch import Scratch, as_note
 class Steps:
     def __init__(self, scratch: Scratch, budget: Budget, workers: int) -> None:
         self.scratch, self.budget = scratch, budget
-        self.threads = min(budget.threads, threads_for(math.inf, workers))
+        self.threads = min(budget.threads, workers)
 
     def each(self, name: str, count: int, task: Callable[[int], Iterable[Array]], progress: Progress) -> list[str]:
         """Runs the tasks that no earlier run has finished, and returns the names of their files. Once all are done,
@@ -31,3 +29,20 @@ class Steps:
                         progress(done / count)
             self.scratch.write(name, [as_note(count)])
         return names
+
+
+class Partition:
+    """What each of some files holds for one partition, to go through several times. It is read once if it fits."""
+
+    def __init__(self, steps: Steps, files: list[str], number: int, *dtypes: type) -> None:
+        self._read = lambda: (steps.scratch.read(name, len(dtypes) * number, *dtypes) for name in files)
+        self._held: list[list[Array]] | None = None
+        held, size = [], 0
+        for arrays in self._read():
+            if (size := size + sum(array.nbytes for array in arrays)) > steps.budget.task // 3:
+                return
+            held.append(arrays)
+        self._held = held
+
+    def __iter__(self) -> Iterator[list[Array]]:
+        return self._read() if self._held is None else iter(self._held)

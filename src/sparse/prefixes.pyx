@@ -53,8 +53,8 @@ cdef class Frequencies:
 
 
 def prefixes(cnp.ndarray starts, cnp.ndarray columns, cnp.ndarray counts, cnp.ndarray lengths, cnp.ndarray cores):
-    """The first `lengths[i]` items of each row i by (count, column), less those that no other row has. Returns the items
-    and their tags: twice the row, plus one for an item in the core, the first `cores[i]`."""
+    """The first `lengths[i]` items of each row i by (count, column), less those that no other row has. Returns the
+    items and their tags: twice the row, plus one for an item in the core, the first `cores[i]`."""
     items, tags = np.empty(lengths.sum(), np.int64), np.empty(lengths.sum(), np.uint32)
     cdef const int64_t* start = integers(starts)
     cdef const int64_t* column = integers(columns)
