@@ -1,7 +1,8 @@
 """`cdist`, `topk`, `pairs` and `dedup` for Dask arrays, with exactly the answers of the local functions.
 
 They take the same arguments, but `workers` is the number of threads for each task, and one by default: Dask
-already runs a task on each core. With `lazy=True` a search returns Dask arrays, and computes nothing yet.
+already runs a task on each core. -1 is all the cores of its machine. With `lazy=True` a search returns Dask
+arrays, and computes nothing yet.
 """
 
 import copy
@@ -12,9 +13,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._api.dedup import Duplicates, check_dedup, visiting_order
+from ._api.dedup import Duplicates, check_dedup, check_within, visiting_order
 from ._api.matrices import check_out, result_type
 from ._api.search import Pairs, topk_limit
+from ._base.errors import Argument, BadCall
 from ._base.extras import needs
 from ._base.machine import worker_count
 from ._base.metrics import VECTORS, look_up
@@ -158,6 +160,7 @@ def dedup(
     min_similarity: float | None = None,
     priority: Any = None,
     against: Any = None,
+    within: bool = True,
     method: Literal["greedy", "components"] = "greedy",
     workers: int | None = None,
     progress: bool = False,
@@ -173,14 +176,20 @@ def dedup(
     """
     x, y = Chunked.of(X, "X"), None if against is None else Chunked.of(against, "against")
     comparison, job = _checked(x, y, metric, params, workers)
-    job = job._replace(limit=check_dedup(comparison, method, max_distance, min_similarity))
+    check_within(within, against)
+    job = job._replace(limit=check_dedup(comparison, method, max_distance, min_similarity, within))
     n, m = x.rows, 0 if y is None else y.rows
+    if isinstance(priority, str):
+        raise BadCall("on Dask, ", Argument("priority"), f" takes a number for each row, not {priority!r}")
     order = None if priority is None else visiting_order(priority, n)
     if order is not None:
         x = x._replace(array=as_dask_array(x.array[order], "X"), name="X (in order of priority)")
-    x, _, chains = _shared_out(x, None, triangle=method == "components")
+    x, _, chains = _shared_out(x, None, triangle=within and method == "components")
     graph = Graph(x, y, y_start=-m)
-    keys = plans.greedy(graph, job) if method == "greedy" else plans.components(graph, job, chains)
+    if not within:
+        keys = plans.first_matches(graph, job)
+    else:
+        keys = plans.greedy(graph, job) if method == "greedy" else plans.components(graph, job, chains)
     representative, distance = graph.arrays(keys, (x.sizes,), np.int64, np.float64)
     representative = representative.map_blocks(_as_users_count, dask.delayed(order), n + m, dtype=np.int64)
     if order is not None:

@@ -122,8 +122,7 @@ def dedup(
         options = {"priority": priority, "within": within, "method": method, "workers": workers, "progress": progress}
         check: Callable[..., Duplicates] = against._as_reference(metric, params)
         return check(X, max_distance=max_distance, min_similarity=min_similarity, **options)
-    if not within and against is None:
-        raise BadCall(Argument("within", False), " compares rows only with ", Argument("against"), ", which is missing")
+    check_within(within, against)
     if bounded:
         from .._external.duplicates import crowded_first, verdicts  # they would add to the time of `import fastdist`
         from .._external.run import Run
@@ -169,6 +168,11 @@ def find_duplicates(
         representative[inside] = order[representative[inside]]
         representative[order], distance[order] = representative.copy(), distance.copy()
     return Duplicates(representative, distance)
+
+
+def check_within(within: bool, against: Any) -> None:
+    if not within and against is None:
+        raise BadCall(Argument("within", False), " compares rows only with ", Argument("against"), ", which is missing")
 
 
 def check_dedup(

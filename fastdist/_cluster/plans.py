@@ -4,9 +4,9 @@ Dask fetches the inputs of every task that could run. If all cells could, each w
 so they follow one another in chains: enough to keep every thread busy, and few enough to need little of the input.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 from . import tasks
 from .graph import Chunk, Graph, Key
@@ -44,15 +44,24 @@ def pairs(graph: Graph, job: Job, chains: int, mirrored: bool) -> list[Key]:
     return [graph.add(tasks.merge_pairs, *(next(keys) for _ in row)) for row in rows]
 
 
+def first_matches(graph: Graph, job: Job) -> list[Key]:
+    """Each chunk meets the reference alone."""
+    return [cast(Key, _matched(graph, job, x, graph.y)) for x in graph.x]
+
+
+def _matched(graph: Graph, job: Job, x: Chunk, kept: Sequence[Chunk | Key]) -> Key | None:
+    known = None
+    for rows in kept:
+        known = graph.add(job.match, x, rows, known)
+    return known
+
+
 def greedy(graph: Graph, job: Job) -> list[Key]:
     """Each chunk meets the rows kept from all earlier ones, in order, and then its own survivors."""
     kept: list[Chunk | Key] = list(graph.y)
     verdicts = []
     for x in graph.x:
-        known = None
-        for rows in kept:
-            known = graph.add(job.match, x, rows, known)
-        settled = graph.add(job.settle, x, known)
+        settled = graph.add(job.settle, x, _matched(graph, job, x, kept))
         verdicts.append(graph.item(settled, 0))
         kept.append(graph.item(settled, 1))
     return verdicts

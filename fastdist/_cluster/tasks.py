@@ -7,7 +7,7 @@ import numpy as np
 
 from .._api.dedup import dedup
 from .._api.search import find_pairs
-from .._base.machine import worker_count
+from .._base.machine import usable_cores
 from .._base.types import Array, Floats, Indices, Params
 from .._native.sinks.components import Components
 from .._native.sinks.first import First
@@ -46,9 +46,14 @@ class Job(NamedTuple):
     workers: int
     limit: Threshold
 
+    @property
+    def threads(self) -> int:
+        """For -1, all the cores of the task's machine. A nanny sets OMP_NUM_THREADS to 1, which the default obeys."""
+        return usable_cores() if self.workers == -1 else self.workers
+
     def _compare(self, x: Part, y: Part | None) -> Comparison:
         other = None if y is None else y.form(y.array)
-        return compare(x.form(x.array), other, self.metric, self.params, self.workers, (x.name, (y or x).name))
+        return compare(x.form(x.array), other, self.metric, self.params, self.threads, (x.name, (y or x).name))
 
     def _threshold(self) -> tuple[float | None, float | None]:
         distance, similarity = self.limit
@@ -74,7 +79,7 @@ class Job(NamedTuple):
         return self._numbered(sink, y), self.nearest(y, x, y_known, k=k, missing=missing)
 
     def _numbered(self, sink: TopK, y: Part) -> Nearest:
-        indices, distances = sink.result(worker_count(self.workers))
+        indices, distances = sink.result(self.threads)
         return indices + y.numbers.start, distances
 
     def near(self, x: Part, y: Part | None, _after: object) -> Found:
@@ -98,7 +103,7 @@ class Job(NamedTuple):
         self._compare(x, None)  # an error must count the rows of the whole chunk
         rows = np.flatnonzero(representative == x.indices())
         arguments: Params = dict(zip(Threshold._fields, self._threshold(), strict=True)) | self.params
-        found = dedup(x.form(x.array[rows]), metric=self.metric, workers=self.workers, **arguments)
+        found = dedup(x.form(x.array[rows]), metric=self.metric, workers=self.threads, **arguments)
         numbers = representative[rows]
         representative[rows], distance[rows] = numbers[found.representative], found.distance
         return (representative, distance), x._replace(array=x.array[rows[found.keep]], numbers=numbers[found.keep])
@@ -125,7 +130,7 @@ class Job(NamedTuple):
 
 @standard_floats
 def matrix(x: Array, y: Array, *, forms: list[Callable[[Array], Any]], job: Job, result_type: Any) -> Array:
-    rows = compare(forms[0](x), forms[1](y), job.metric, job.params, job.workers, ("a chunk of XA", "a chunk of XB"))
+    rows = compare(forms[0](x), forms[1](y), job.metric, job.params, job.threads, ("a chunk of XA", "a chunk of XB"))
     out = np.empty((len(x), len(y)), result_type)
     rows.fill(out, False, None)
     return out

@@ -182,6 +182,11 @@ class TestAnswers:
         X, Y = codes(rng, 300), codes(rng, others) if others else None
         check("dedup", X, Y, max_distance=1, method=method, priority=rng.integers(9, size=300))
 
+    @pytest.mark.parametrize(("metric", "others"), [("cityblock", 100), ("cityblock", 0), ("kl", 100)])
+    def test_only_against(self, rng, metric, others):
+        X, Y = grid(rng, 200), grid(rng, others)
+        check("dedup", X, Y, metric=metric, max_distance=0.01, within=False, priority=rng.random(200))
+
     def test_a_chain_through_all_chunks(self, rng):
         X = np.c_[rng.permutation(300), np.zeros(300)]
         assert check("dedup", X, max_distance=1, method="components").keep.sum() == 1
@@ -314,6 +319,8 @@ def test_nothing_is_computed_early():
         (lambda X: fdd.pairs(fd.Sets.from_iterables([[1]]), max_distance=1), "dense vectors and bits"),
         (lambda X: fdd.dedup(X, metric="cosine", min_similarity=80), "percentage"),
         (lambda X: fdd.dedup(X, metric="kl", max_distance=1), "symmetric"),
+        (lambda X: fdd.dedup(X, max_distance=1, within=False), "which is missing"),
+        (lambda X: fdd.dedup(X, max_distance=1, priority="neighbours"), "a number for each row"),
         (lambda X: fdd.cdist(X, X, dtype=np.uint8), "dtype"),
         (lambda X: fdd.Bits(X), "packed bytes"),
     ],
@@ -404,3 +411,15 @@ class TestCluster:
         found = fd.dedup(X, metric="cityblock", max_distance=1)
         assert_same(verdicts, (found.keep, found.representative, found.distance))
         assert before - set(client.run(os.getpid).values())
+
+
+@pytest.mark.skipif(fd.info()["threads"] < 2, reason="needs two cores")
+def test_all_cores_despite_the_nanny(rng):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "set_as_default": False}
+    with distributed.Client(n_workers=1, **options) as client, client.as_current(), dask.config.set(scheduler=client):
+        X, counts = chunked(rng.normal(size=(3000, 30)), [0]), []
+        for workers in None, -1:
+            fdd.topk(X, k=2, metric="cityblock", workers=workers)
+            counts += client.run(lambda: psutil.Process().num_threads() - threading.active_count()).values()
+        assert set(client.run(os.getenv, "OMP_NUM_THREADS").values()) == {"1"}
+    assert counts[1] > counts[0]
