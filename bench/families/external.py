@@ -52,7 +52,7 @@ def _emptied() -> Path:
 
 
 def _shards(draw: Draw, variant: str, megabytes: int) -> list[str]:
-    """One corpus again and again with its letters exchanged, and a twentieth of each shard taken from an earlier one."""
+    """One corpus over and over with its letters exchanged. A twentieth of each shard comes from an earlier one."""
     pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     texts = [text.encode() for text in corpus.texts(variant, draw.size(SHARD_BYTES, 50_000), draw.rng)]
     folder, exchanges, files = _emptied(), [], []

@@ -131,10 +131,10 @@ def topk(
         comparison = compare(X, Y, metric, params, workers)
         return find_topk([comparison], Y is None, k, max_distance, min_similarity, progress)
     job = _run(X, Y, metric, params, workers, memory, scratch)
-    batches, n = _nearest(job, k, max_distance, min_similarity, progress), len(job.x_source)
+    limit, n = topk_limit(job.comparison, k, max_distance, min_similarity), len(job.x_source)
     _require_topk(n, k)
     indices, distances = np.empty((n, k), np.int64), np.empty((n, k))
-    for first, *found in batches:
+    for first, *found in _nearest(job, limit, k, False, progress):
         indices[first : first + len(found[0])], distances[first : first + len(found[0])] = found
     return indices, distances
 
@@ -154,7 +154,8 @@ def iter_topk(
     **params: Any,
 ) -> Iterator[tuple[int, Indices, Floats]]:
     """What `topk` gives, for one stretch of rows after another, each with the number of its first."""
-    return _nearest(_run(X, Y, metric, params, workers, memory, scratch), k, max_distance, min_similarity, progress)
+    job = _run(X, Y, metric, params, workers, memory, scratch)
+    return _nearest(job, topk_limit(job.comparison, k, max_distance, min_similarity), k, True, progress)
 
 
 @standard_floats
@@ -242,11 +243,11 @@ def _run(*arguments: Any) -> "Run":
 
 
 def _nearest(
-    job: "Run", k: int, max_distance: float | None, min_similarity: float | None, progress: bool
+    job: "Run", limit: Threshold, k: int, eager: bool, progress: bool
 ) -> Iterator[tuple[int, Indices, Floats]]:
     from .._external.searches import nearest
 
-    return nearest(job, topk_limit(job.comparison, k, max_distance, min_similarity), operator.index(k), progress)
+    return nearest(job, limit, operator.index(k), eager, progress)
 
 
 def _near(job: "Run", limit: Threshold, eager: bool, progress: bool) -> Generator[stream.Found, None, None]:

@@ -50,7 +50,7 @@ def budget(memory: int | None, workers: int) -> Budget:
         taken = resident_memory() + RESERVE
         room = int((memory - taken) * SHARE)
         if room < LEAST_ROOM:
-            least = math.ceil((taken + LEAST_ROOM / SHARE) / 1e7) * 10
+            least = 10 * math.ceil((taken + LEAST_ROOM / SHARE) / 1e7) + 10  # the next try may hold a little more
             fault = f" is {memory / 1e6:,.0f} MB, and counts what this process holds already: give at least {least}MB"
             raise BadValue(Argument("memory"), fault)
     room = min(room, MOST_ROOM)

@@ -25,9 +25,8 @@ VERDICTS = np.int64, np.int64, np.float64  # the rows that are dropped, their re
 
 def crowded_first(run: Run) -> Indices:
     """As `duplicates.crowded_first`."""
+    _require_numbers(run, run.x, "ordering {:,} rows by their neighbours")
     x, progress = run.inside(), run.stage(0.5)
-    if not isinstance(x, Held) and 8 * len(x) > run.budget.room // 4:
-        raise TooLarge(f"ordering {len(x):,} rows by their neighbours needs more ", Argument("memory"))
 
     def count(band: Piece, progress: Progress) -> list[Array]:
         own, others = Counts(len(band.rows)), Counts(len(band.rows))
@@ -41,6 +40,12 @@ def crowded_first(run: Run) -> Indices:
     for rows, found in run.bands("counts", lambda at: x.reporting(x.pieces(at), progress), count, np.int64, np.int64):
         counts[rows] = found
     return np.argsort(counts, kind="stable")[::-1]
+
+
+def _require_numbers(run: Run, side: Side, purpose: str) -> None:
+    """One for each row, besides the result's own. The cost of rows that are held has room for that."""
+    if not isinstance(side, Held) and 8 * len(side) > run.budget.room // 4:
+        raise TooLarge(f"{purpose.format(len(side))} needs more ", Argument("memory"))
 
 
 def verdicts(run: Run, method: str, within: bool, order: Indices | None) -> tuple[Indices, Floats]:
@@ -131,6 +136,8 @@ def _joined(found: list[list[Array]]) -> list[Array]:
 def _components(run: Run, order: Indices | None, unordered: Side) -> tuple[Indices, Floats]:
     """In the forest the rows of Y come first, since the earliest row of a group stands for it."""
     n, m = len(run.x), 0 if run.y is None else len(run.y)
+    if run.y is not None:
+        _require_numbers(run, run.y, "a group for each of {:,} reference rows")
     forest, x = Components(m + n), run.inside()
     for band, progress in _bands(x, x, None, run.stage(0.8 if run.y is None else 0.5), 0):
         _link(run, forest, f"group-{band.start}", band, m, None, m, progress)

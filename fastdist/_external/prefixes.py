@@ -52,7 +52,9 @@ class PrefixJoin:
         items = each(f"{name}-items", parts, self.deal_items, stage(progress, 0, 0.25))
         counts = each(f"{name}-counts", self.partitions, partial(self.count, items), stage(progress, 0.25, 0.55))
         self.scratch.remove(items)
-        dealt_prefixes = each(f"{name}-prefixes", parts, partial(self.deal_prefixes, counts), stage(progress, 0.55, 0.9))
+        dealt_prefixes = each(
+            f"{name}-prefixes", parts, partial(self.deal_prefixes, counts), stage(progress, 0.55, 0.9)
+        )
         self.scratch.remove(counts)
         marks = each(f"{name}-marks", self.partitions, partial(self.join, dealt_prefixes), stage(progress, 0.9, 1))
         self.scratch.remove(dealt_prefixes)

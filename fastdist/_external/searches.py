@@ -13,7 +13,7 @@ from .._base.types import Array, Floats, Indices, Progress
 from .._native.sinks.pairs import Pairs
 from .._native.sinks.topk import TopK
 from .._plan.search import search
-from .._plan.stream import FIRST_ROWS, GROWTH, Found
+from .._plan.stream import BATCH_PAIRS, FIRST_ROWS, GROWTH, Found
 from .._plan.threshold import Threshold
 from .._rows.float_mode import standard_floats
 from .run import Run
@@ -26,13 +26,14 @@ MISSING = -1
 T = TypeVar("T")
 
 
-def nearest(run: Run, limit: Threshold, k: int, progress: bool) -> Iterator[tuple[int, Indices, Floats]]:
-    """For consecutive rows of X: the number of the first, and their neighbours."""
-    return _during(run.started("topk", limit, run.y_source is None, progress, k), _all_nearest(run, k))
+def nearest(run: Run, limit: Threshold, k: int, eager: bool, progress: bool) -> Iterator[tuple[int, Indices, Floats]]:
+    """For consecutive rows of X: the number of the first, and their neighbours. If `eager`, the first batches are
+    small where that costs little, so that they come at once."""
+    return _during(run.started("topk", limit, run.y_source is None, progress, k), _all_nearest(run, k, eager))
 
 
 def near(run: Run, limit: Threshold, eager: bool, progress: bool) -> Generator[Found, None, None]:
-    """Batches of all pairs of some rows, in order. If `eager`, the first come at once where that costs little."""
+    """Batches of all pairs of some rows, in order. `eager` is as in `nearest`."""
     return _during(run.started("pairs", limit, run.y_source is None, progress), _all_near(run, eager))
 
 
@@ -43,17 +44,22 @@ def _during(context: AbstractContextManager[None], batches: Iterator[T]) -> Gene
         yield from iter(standard_floats(lambda: next(batches, None)), None)
 
 
-def _all_nearest(run: Run, k: int) -> Iterator[tuple[int, Indices, Floats]]:
+def _all_nearest(run: Run, k: int, eager: bool) -> Iterator[tuple[int, Indices, Floats]]:
     x, y = _sides(run)
+    among = x if y is None else y
     step, report, done = max(run.budget.room // 4 // (NEIGHBOUR_BYTES * k), 1), run.stage(), 0
 
     def bands(start: int) -> Iterator[tuple[Piece, Progress]]:
-        for piece, progress in x.reporting(x.pieces(start, near=(x if y is None else y).zones), report):
-            for first in range(0, count := len(piece.rows), step):
-                yield piece.take(slice(first, first + step)), part(progress, first / count, (first + step) / count)
+        rows = min(FIRST_ROWS, step) if eager and isinstance(among, Held) else step
+        for piece, progress in x.reporting(x.pieces(start, near=among.zones), report):
+            first, count = 0, len(piece.rows)
+            while first < count:
+                end = min(first + rows, count)
+                yield piece.take(slice(first, end)), part(progress, first / count, end / count)
+                first, rows = end, min(GROWTH * rows, step)
 
     def filled(stop: int, numbers: Array, indices: Array, distances: Array) -> Iterator[tuple[int, Indices, Floats]]:
-        missing = len(x if y is None else y)
+        missing = len(among)
         for first in range(done, stop, step):
             shape, rows = (min(step, stop - first), k), slice(*numbers.searchsorted([first, first + step]))
             found = np.full(shape, missing, np.int64), np.full(shape, np.inf)
@@ -84,9 +90,11 @@ def _nearest(run: Run, x: Side, y: Side | None, k: int, band: Piece, progress: P
 
 def _all_near(run: Run, eager: bool) -> Iterator[Found]:
     x, y = _sides(run)
-    capacity = run.budget.room // 4 // PAIR_BYTES + 1
-    rows = FIRST_ROWS if eager and isinstance(x if y is None else y, Held) else 2**62
-    for piece, progress in x.reporting(x.pieces(near=(x if y is None else y).zones), run.stage()):
+    among = x if y is None else y
+    rows, capacity = 2**62, run.budget.room // 4 // PAIR_BYTES + 1
+    if eager and isinstance(among, Held):
+        rows, capacity = FIRST_ROWS, min(capacity, max(BATCH_PAIRS, len(among)))
+    for piece, progress in x.reporting(x.pieces(near=among.zones), run.stage()):
         start, count = 0, len(piece.rows)
         while start < count:
             band = piece.take(slice(start, start + rows))

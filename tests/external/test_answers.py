@@ -210,6 +210,11 @@ def test_batches_stay_small_and_in_order():
     np.testing.assert_array_equal(np.vstack(indices), fd.topk(X, k=5)[0])
 
 
+def test_the_first_batches_are_small_however_much_memory_there_is():
+    X = np.arange(5000.0)[:, None]
+    assert len(next(iter_topk(X, k=1))[1]) == len(next(fd.iter_pairs(X, max_distance=1, memory="1TB"))) == 64
+
+
 def test_a_small_reference_is_indexed_once_and_nothing_is_spilled(tmp_path):
     rows = values("texts", 3000)
     data, X = on_disk("texts", rows, tmp_path / "x"), in_memory("texts", rows)

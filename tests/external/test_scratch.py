@@ -15,6 +15,7 @@ import fastdist as fd
 
 pytest.importorskip("pyarrow")
 
+from fastdist._base.progress import Bar
 from fastdist._external import budget, scratch
 from tests.external.data import assert_same, in_memory, on_disk, room, values
 from tests.processes import ENVIRONMENT, PATIENCE, run_python
@@ -242,3 +243,22 @@ print(found.keep.sum(), peak - memory - 17 * len(data))
 """)
     assert int(kept) == 3_000_001
     assert int(excess) < 0
+
+
+def test_numbers_for_each_row_count_against_the_budget():
+    X = np.arange(3000.0)[:, None]
+    with room(50_000):
+        with pytest.raises(MemoryError, match="ordering 3,000 rows by their neighbours needs more memory"):
+            fd.dedup(X, max_distance=1, priority="neighbours", memory="1GB")
+        with pytest.raises(MemoryError, match="each of 3,000 reference rows needs more memory"):
+            fd.dedup(X[:5], against=X, max_distance=1, method="components", memory="1GB")
+
+
+@pytest.mark.parametrize("size", [ROOM, 10**9])
+def test_progress_only_rises(size, texts, tmp_path):
+    shares = []
+    with room(size), mock.patch.object(Bar, "_update", lambda _, share: shares.append(share)):
+        fd.dedup(texts[0], scratch=tmp_path / "scratch", progress=True, **LIMIT)
+    assert len(set(shares)) > 2
+    assert 0 <= shares[0] <= max(shares) <= 1
+    assert np.diff(shares).min() > -1e-9
