@@ -153,10 +153,12 @@ cdef inline void fill_table(Layout* layout, CodePoints y, int64_t j0, int64_t ro
 cdef inline void look_up(const Layout* layout, const char* masks, uint32_t point, vu32* matches) noexcept nogil:
     """The places of one word of a tile that hold the code point."""
     cdef int64_t v
-    for v in range(TILE_VECTORS):
-        matches[v] = load32(masks + layout.rows[low_row(point)] + v * VECTOR_BYTES)
-    if point > 255:
+    if point < 256:
         for v in range(TILE_VECTORS):
+            matches[v] = load32(masks + layout.rows[point] + v * VECTOR_BYTES)
+    else:
+        for v in range(TILE_VECTORS):
+            matches[v] = load32(masks + layout.rows[low_row(point)] + v * VECTOR_BYTES)
             matches[v] &= load32(masks + layout.rows[middle_row(point)] + v * VECTOR_BYTES)
             matches[v] &= load32(masks + layout.rows[high_row(point)] + v * VECTOR_BYTES)
 
