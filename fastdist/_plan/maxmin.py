@@ -33,10 +33,9 @@ def _by_tree(join: Comparison, start: Indices, k: int, progress: Progress) -> tu
         return None
     if rows.columns > TREE_COLUMNS or k < TREE_PICKS:
         return None
-    tree = kd_tree.build(join, "boxes")
-    ordered = Vectors(rows.gathered().take(tree.order, axis=0))
+    join, tree = kd_tree.reordered(join)
     places = np.flatnonzero(np.isin(tree.order, start))
-    places, gaps = FarthestPoints(*tree).pick(places, k, join.between(ordered, ordered).measure(), progress)
+    places, gaps = FarthestPoints(*tree).pick(places, k, join.measure(), progress)
     return np.concatenate([start, tree.order[places[len(start) :]]]), gaps
 
 

@@ -38,40 +38,45 @@ def spanning_edges(join: Comparison, min_samples: int, progress: Progress) -> Ed
     require_memory(n * (16 * k + 200), f"a tree of {n:,} rows with {k:,} neighbours", "lower ", Argument("min_samples"))
     sink = TopK(n, k, n)
     plan = planner.cheapest(join, NONE.request(sink, join, within_x=True))
-    tree = kd_tree.build(join, "boxes") if plan.method == "kd_tree" else None
-    if tree is None:
-        plan.run(part(progress, 0, TOPK_SHARE))
+    look: Callable[[Forest, Indices, Progress], None]
+    if plan.method == "kd_tree":
+        join, tree = kd_tree.reordered(join)
+        names, look = tree.order, partial(_walk_tree, join, tree)
+        estimate, in_place = cast(kd_tree.Estimate, plan.estimate), tree._replace(order=np.arange(n))
+        kd_tree.run(join, plan.request, estimate, in_place, part(progress, 0, TOPK_SHARE))
     else:
-        kd_tree.run(join, plan.request, cast(kd_tree.Estimate, plan.estimate), tree, part(progress, 0, TOPK_SHARE))
+        names, look = None, partial(_search_outside, join)
+        plan.run(part(progress, 0, TOPK_SHARE))
     neighbours, distances = sink.result(join.workers)
     core = np.full(n, -np.inf) if min_samples == 1 else distances[:, min_samples - 2].copy()
-    forest = Forest(neighbours, distances, core)
-    _retire_copies(join, forest, neighbours[:, 0], distances[:, 0])
+    forest, copies = Forest(neighbours, distances, core, names), _copies(join, neighbours, distances, names)
 
-    look: Callable[[Indices, Progress], None] = partial(_search_outside, join, forest)
-    if tree is not None:
-        look = partial(_walk_tree, join, forest, tree, _inverse(tree.order))
     done = TOPK_SHARE
     while forest.components > 1:
+        if forest.components < n and len(copies):  # each has joined its original, and has no better edge than that one
+            forest.learn(copies, np.full(len(copies), -1), np.full(len(copies), np.inf))
+            copies = copies[:0]
         rows = forest.open_rows()
         # A scan is dear enough to be put off while any edge is certain without it.
-        if tree is None and forest.merge():
+        if names is None and forest.merge():
             continue
         if len(rows):
-            look(rows, part(progress, done, done := (1 + 2 * done) / 3))
+            look(forest, rows, part(progress, done, done := (1 + 2 * done) / 3))
         if not forest.merge():
-            apart = np.argmax(forest.labels != forest.labels[0])
+            labels = forest.labels if names is None else forest.labels[np.argsort(names)]
+            apart = np.argmax(labels != labels[0])
             raise not_finite(f"no chain of finite ones leads from row 0 to row {apart}")
     return forest.first, forest.second, forest.weights
 
 
-def _retire_copies(join: Comparison, forest: Forest, nearest: Indices, distances: Floats) -> None:
-    """A copy joins its original in the first round, and has no better edge than that one, so it needs no search."""
-    rows = np.flatnonzero(distances == 0)
-    rows = rows[nearest[rows] < rows]
-    if isinstance(join.x, Vectors) and len(rows):
-        rows = rows[(join.x._take(rows).gathered() == join.x._take(nearest[rows]).gathered()).all(axis=1)]
-        forest.learn(rows, np.full(len(rows), -1), np.full(len(rows), np.inf))
+def _copies(join: Comparison, neighbours: Indices, distances: Floats, names: Indices | None) -> Indices:
+    """Dense rows that equal their nearest neighbour, and come after it."""
+    rows = np.flatnonzero(distances[:, 0] == 0)
+    if not (isinstance(join.x, Vectors) and len(rows)):
+        return rows[:0]
+    nearest = neighbours[rows, 0]
+    later = nearest < rows if names is None else names[nearest] < names[rows]
+    return rows.compress(later & (join.x._take(rows).gathered() == join.x._take(nearest).gathered()).all(axis=1))
 
 
 def _search_outside(join: Comparison, forest: Forest, rows: Indices, progress: Progress) -> None:
@@ -84,18 +89,6 @@ def _search_outside(join: Comparison, forest: Forest, rows: Indices, progress: P
     forest.learn(rows, *sink.result())
 
 
-def _walk_tree(
-    join: Comparison, forest: Forest, tree: kd_tree.Tree, places: Indices, rows: Indices, progress: Progress
-) -> None:
-    marked = np.zeros(len(places), bool)
-    marked[places[rows]] = True
-    asked, groups = np.flatnonzero(marked), forest.labels[tree.order]
-    walk = OutsideSearch(*tree)
-    found = walk.search(asked, groups, forest.core, forest.bounds(), join.measure(), join.workers, progress)
-    forest.learn(tree.order[asked], *found)
-
-
-def _inverse(order: Indices) -> Indices:
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return places
+def _walk_tree(join: Comparison, tree: kd_tree.Tree, forest: Forest, rows: Indices, progress: Progress) -> None:
+    walk, bounds = OutsideSearch(*tree), forest.bounds()
+    forest.learn(rows, *walk.search(rows, forest.labels, forest.core, bounds, join.measure(), join.workers, progress))

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..engine.threads cimport Scratch, Work, scratch_of
 
@@ -6,14 +6,17 @@ cdef enum Method:
     COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN
 
 cdef enum State:
-    EXACT     # its nearest cluster is known
-    STALE     # that one has merged since, and its distance is only a lower bound
-    GROWING   # it takes in another in this round
-    GONE
+    STAYING, GROWING, GONE
+
+cdef enum:
+    LISTED = 4
 
 cdef struct Nearest:
-    double distance, runner_up
-    int64_t slot
+    # A cluster's nearest others, in order. The places left hold the floor and its own slot. With none, it is stale.
+    double distances[LISTED]
+    double floor  # no cluster that is not listed is nearer
+    int32_t slots[LISTED]
+    int64_t count
 
 cdef struct Merge:
     int64_t kept, gone  # slots, in ascending order
@@ -25,6 +28,7 @@ cdef class Agglomeration(Work):
     cdef int64_t count, slots, merged
     cdef int workers
     cdef double most_gone  # the share of empty slots at which closing the gaps pays
+    cdef bint announces  # `update` has every cluster consider the merged ones
     cdef double resolution  # where distances are squares, how far rounding may have moved their roots
     cdef readonly bint tied  # whether some merge was a choice among equals
     cdef list arrays
@@ -57,10 +61,9 @@ cdef inline Nearest* found_by(Agglomeration work, int worker) noexcept nogil:
     return <Nearest*>scratch_of(work.found, worker)
 
 
-cdef inline void consider(Nearest* nearest, int64_t query, int64_t slot, double distance) noexcept nogil:
-    """Ties go by the exclusive or of the slots, which pairs off equal rows in one round."""
-    if distance <= nearest.runner_up:
-        if distance < nearest.distance or (distance == nearest.distance and slot ^ query < nearest.slot ^ query):
-            nearest.runner_up, nearest.distance, nearest.slot = nearest.distance, distance, slot
-        else:
-            nearest.runner_up = distance
+cdef inline void consider(Nearest* nearest, int64_t own, int64_t slot, double distance) noexcept nogil:
+    if distance <= nearest.floor:
+        insert(nearest, own, slot, distance)
+
+
+cdef void insert(Nearest* nearest, int64_t own, int64_t slot, double distance) noexcept nogil

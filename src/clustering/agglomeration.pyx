@@ -2,13 +2,13 @@
 
 In most methods a merged cluster is no nearer to a third than the nearer of its parts was. Then all pairs that are each
 other's nearest can merge at once (Bruynooghe, 1977). The centroid and median methods merge only the closest pair.
-A cluster whose nearest has merged keeps that distance as a lower bound, and looks again only when the bound is among
+A cluster whose few nearest have all merged is stale. It keeps a lower bound, and looks again only when that is among
 the lowest (Müllner, 2011). Otherwise one cluster that is nearest to all would make the work cubic.
 """
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..engine.threads cimport Scratch, Work, run_tasks, threads_for
 from ..util.arrays cimport doubles, integers, new_aligned_array
@@ -39,7 +39,7 @@ cdef class Agglomeration(Work):
         self.rows, self.queries = <int64_t*>self.allocate(8 * count), <int64_t*>self.allocate(8 * count)
         self.merges = <Merge*>self.allocate(count // 2 * sizeof(Merge))
         for slot in range(count):
-            self.sizes[slot], self.heights[slot], self.states[slot] = 1, -INFINITY, STALE
+            self.sizes[slot], self.heights[slot], self.states[slot] = 1, -INFINITY, STAYING
             self.rows[slot] = self.queries[slot] = slot
         self.query_count = count
         return 0
@@ -56,22 +56,23 @@ cdef class Agglomeration(Work):
 
     cdef int answer(self, const int64_t* queries, int64_t count, int64_t tasks, double cost) except -1:
         cdef int worker, workers = min(threads_for(cost, self.workers), tasks)
-        cdef int64_t k
+        cdef int64_t k, at
         cdef Nearest* nearest
         cdef Nearest part
         self.found = Scratch.__new__(Scratch, workers, count * sizeof(Nearest))
         for worker in range(workers):
             for k in range(count):
-                found_by(self, worker)[k] = Nearest(INFINITY, INFINITY, queries[k])
+                shorten(found_by(self, worker) + k, queries[k], 0, INFINITY)
         run_tasks(self, tasks, workers, None if self.report is None else self._progress)
         for k in range(count):
             nearest = self.nearest + queries[k]
             nearest[0] = found_by(self, 0)[k]
             for worker in range(1, workers):
                 part = found_by(self, worker)[k]
-                consider(nearest, queries[k], part.slot, part.distance)
-                nearest.runner_up = min(nearest.runner_up, part.runner_up)
-            if nearest.distance == INFINITY:
+                for at in range(part.count):
+                    consider(nearest, queries[k], part.slots[at], part.distances[at])
+                nearest.floor = min(nearest.floor, part.floor)
+            if nearest.distances[0] == INFINITY:
                 raise ValueError("the distances between clusters overflow: scale the input down")
         return 0
 
@@ -89,7 +90,7 @@ cdef class Agglomeration(Work):
         while True:
             self.update()
             for k in range(self.query_count):
-                self.states[self.queries[k]] = EXACT
+                self.states[self.queries[k]] = STAYING
             if self.slots - (self.count - self.merged) > self.most_gone * self.slots:
                 compact(self)
             self.merge_count = 0
@@ -119,13 +120,58 @@ cdef inline bint close(Agglomeration work, double distance, double greater) noex
     return greater - distance <= rounding * fabs(distance) + work.resolution * sqrt(fabs(distance))
 
 
+cdef inline bint before(const Nearest* nearest, int64_t at, int64_t own, int64_t slot, double distance) noexcept nogil:
+    """Ties go by the exclusive or of the slots, which pairs off equal rows in one round."""
+    if distance == nearest.distances[at]:
+        return slot ^ own < nearest.slots[at] ^ own
+    return distance < nearest.distances[at]
+
+
+cdef void insert(Nearest* nearest, int64_t own, int64_t slot, double distance) noexcept nogil:
+    cdef int64_t at = min(nearest.count, LISTED - 1)
+    if nearest.count < LISTED:
+        nearest.count += 1
+    elif before(nearest, at, own, slot, distance):
+        nearest.floor = nearest.distances[at]
+    else:
+        nearest.floor = distance
+        return
+    while at > 0 and before(nearest, at - 1, own, slot, distance):
+        nearest.distances[at], nearest.slots[at] = nearest.distances[at - 1], nearest.slots[at - 1]
+        at -= 1
+    nearest.distances[at], nearest.slots[at] = distance, <int32_t>slot
+
+
+cdef inline void shorten(Nearest* nearest, int64_t own, int64_t count, double floor) noexcept:
+    cdef int64_t at
+    nearest.count, nearest.floor = count, floor
+    for at in range(count, LISTED):
+        nearest.distances[at], nearest.slots[at] = floor, <int32_t>own
+
+
+cdef inline void forget_merged(Agglomeration work, int64_t i) noexcept:
+    cdef Nearest* nearest = work.nearest + i
+    cdef int64_t at, count = 0
+    cdef uint8_t changed = 0
+    if not work.announces:  # a merged cluster may be nearer than the second on the list
+        if work.states[nearest.slots[0]] != STAYING:
+            shorten(nearest, i, 0, nearest.distances[0])
+        return
+    for at in range(LISTED):
+        changed |= work.states[nearest.slots[at]]
+    if changed:
+        for at in range(nearest.count):
+            nearest.distances[count], nearest.slots[count] = nearest.distances[at], nearest.slots[at]
+            count += work.states[nearest.slots[at]] == STAYING
+        shorten(nearest, i, count, nearest.floor)
+
+
 cdef void add_merge(Agglomeration work, int64_t i) noexcept:
     """Of a cluster and its nearest."""
-    cdef int64_t j = work.nearest[i].slot, kept = min(i, j), gone = max(i, j)
-    cdef double distance = work.nearest[i].distance
-    cdef bint mutual = work.states[j] == EXACT and work.nearest[j].slot == i
-    cdef double other = work.nearest[j].runner_up if mutual else work.nearest[j].distance
-    work.tied |= close(work, distance, min(work.nearest[i].runner_up, other))
+    cdef int64_t j = work.nearest[i].slots[0], kept = min(i, j), gone = max(i, j)
+    cdef double distance = work.nearest[i].distances[0]
+    cdef double other = work.nearest[j].distances[work.nearest[j].slots[0] == i]
+    work.tied |= close(work, distance, min(work.nearest[i].distances[1], other))
     work.merges[work.merge_count] = Merge(kept, gone, work.sizes[kept], work.sizes[gone], distance)
     work.merge_count += 1
     work.states[kept], work.states[gone] = GROWING, GONE
@@ -134,9 +180,9 @@ cdef void add_merge(Agglomeration work, int64_t i) noexcept:
 cdef void choose_mutual_pairs(Agglomeration work) noexcept:
     cdef int64_t i, j
     for i in range(work.slots):
-        j = work.nearest[i].slot
-        if (work.nearest[j].distance >= work.nearest[i].distance) & (work.states[i] == EXACT):
-            if work.states[j] <= STALE:
+        j = work.nearest[i].slots[0]
+        if (work.nearest[j].distances[0] >= work.nearest[i].distances[0]) & (j != i) & (work.states[i] == STAYING):
+            if work.states[j] == STAYING and work.nearest[j].count:
                 add_merge(work, i)
 
 
@@ -145,30 +191,30 @@ cdef void choose_closest_pair(Agglomeration work) noexcept:
     cdef int64_t i, best = 0
     cdef double distance, least = INFINITY, second = INFINITY, third = INFINITY
     for i in range(work.slots):
-        distance = work.nearest[i].distance
+        distance = work.nearest[i].distances[0]
         if distance <= third and work.states[i] != GONE:
-            if distance < least or (distance == least and work.states[best] == STALE):
+            if distance < least or (distance == least and not work.nearest[best].count):
                 best = i
             least, second, third = min(least, distance), min(second, max(least, distance)), max(second, distance)
-    if work.states[best] == EXACT:
-        work.tied |= close(work, least, third if work.nearest[work.nearest[best].slot].slot == best else second)
+    if work.nearest[best].count:
+        work.tied |= close(work, least, third if work.nearest[work.nearest[best].slots[0]].slots[0] == best else second)
         add_merge(work, best)
 
 
 cdef int choose_queries(Agglomeration work, int64_t wanted, bint reducible, cnp.ndarray spare) except -1:
-    """Marks the clusters whose nearest merges as stale, and adds the stale ones of lowest bound to the queries."""
+    """Takes the clusters that merge off the lists, and adds the stale ones of lowest bound to the queries."""
     cdef int64_t* stale = work.queries + work.merge_count
     cdef double* bounds = doubles(spare)
     cdef int64_t i, k, count = 0, ties = wanted
     cdef double bound, limit = INFINITY, least_exact = INFINITY
-    cdef uint8_t state
     for i in range(work.slots):
-        state, bound = work.states[i], work.nearest[i].distance
-        state |= (state == EXACT) & (work.states[work.nearest[i].slot] >= GROWING)
-        work.states[i], stale[count], bounds[count] = state, i, bound
-        count += state == STALE
-        if bound < least_exact and state == EXACT:
-            least_exact = bound
+        if work.states[i] == STAYING:
+            forget_merged(work, i)
+            bound = work.nearest[i].distances[0]
+            stale[count], bounds[count] = i, bound
+            count += work.nearest[i].count == 0
+            if bound < least_exact and work.nearest[i].count:
+                least_exact = bound
     if count > wanted:
         spare[:count].partition(wanted - 1)
         limit = bounds[wanted - 1]
@@ -178,7 +224,7 @@ cdef int choose_queries(Agglomeration work, int64_t wanted, bint reducible, cnp.
         limit = least_exact
     work.query_count = work.merge_count
     for k in range(count):
-        bound = work.nearest[stale[k]].distance
+        bound = work.nearest[stale[k]].floor
         if bound < limit or (bound == limit and ties > 0):
             ties -= bound == limit
             work.queries[work.query_count] = stale[k]
@@ -187,7 +233,7 @@ cdef int choose_queries(Agglomeration work, int64_t wanted, bint reducible, cnp.
 
 
 cdef int compact(Agglomeration work) except -1:
-    cdef int64_t i, count = 0
+    cdef int64_t i, at, count = 0
     cdef int64_t* kept = work.queries
     moved = np.zeros(work.slots, np.int64)
     cdef int64_t* places = integers(moved)
@@ -198,7 +244,8 @@ cdef int compact(Agglomeration work) except -1:
     for i in range(count):
         work.nearest[i], work.states[i] = work.nearest[kept[i]], work.states[kept[i]]
         work.sizes[i], work.rows[i], work.heights[i] = work.sizes[kept[i]], work.rows[kept[i]], work.heights[kept[i]]
-        work.nearest[i].slot = places[work.nearest[i].slot]
+        for at in range(LISTED):
+            work.nearest[i].slots[at] = <int32_t>places[work.nearest[i].slots[at]]
     work.close_gaps(kept, count)
     work.slots = count
     return 0

@@ -131,7 +131,7 @@ cdef inline void strip(
                     totals[r * VECTORS + v] = fmadd(gap, gap, totals[r * VECTORS + v])
         for r in range(height):
             for v in range(VECTORS):
-                limit = splat(found[r].runner_up * SLACK) * (splat(shares[r]) + load(work.shares + j + v * LANES))
+                limit = splat(found[r].floor * SLACK) * (splat(shares[r]) + load(work.shares + j + v * LANES))
                 lane = r * PANEL + v * LANES
                 hits |= <unsigned long long>true_lanes(at_most(totals[r * VECTORS + v], limit)) << lane
                 store(squares + lane, totals[r * VECTORS + v])

@@ -10,14 +10,11 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int64_t, uint8_t
 
-from ..util.arrays cimport data_of, doubles, integers, prefetch
+from ..util.arrays cimport data_of, doubles, integers
 
 import numpy as np
 
 cnp.import_array()
-
-cdef enum:
-    FETCHED_AHEAD = 16
 
 cdef struct Edge:
     double weight, distance
@@ -31,14 +28,6 @@ cdef struct Row:
     bint spent               # its neighbours are all inside
 
 
-cdef inline bint precedes(Edge a, Edge b) noexcept nogil:
-    if a.weight != b.weight:
-        return a.weight < b.weight
-    if a.distance != b.distance:
-        return a.distance < b.distance
-    return a.i < b.i or (a.i == b.i and a.j < b.j)
-
-
 cdef inline int64_t root(int64_t* parents, int64_t node) noexcept nogil:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -48,7 +37,10 @@ cdef inline int64_t root(int64_t* parents, int64_t node) noexcept nogil:
 
 @cython.final
 cdef class Forest:
-    """Starts from a top-k of the rows among themselves, whose k-th distances are no less than their `core` ones."""
+    """Starts from a top-k of the rows among themselves, whose k-th distances are no less than their `core` ones.
+
+    With `names`, the rows have been reordered, and those are the numbers by which edges are ordered and reported.
+    """
     cdef readonly int64_t components
     cdef readonly cnp.ndarray labels, core, first, second, weights
     cdef object arrays
@@ -56,6 +48,7 @@ cdef class Forest:
     cdef const int64_t* neighbours
     cdef const double* distances
     cdef const double* cores
+    cdef const int64_t* names
     cdef int64_t* label
     cdef Row* rows
     # For each component.
@@ -63,42 +56,59 @@ cdef class Forest:
     cdef int64_t* sizes
     cdef uint8_t* unsure
 
-    def __cinit__(self, neighbours, distances, core):
+    def __cinit__(self, neighbours, distances, core, names):
         cdef int64_t i, n = len(core)
         self.count, self.components, self.k = n, n, neighbours.shape[1]
         self.labels, self.core, self.weights = np.arange(n, dtype=np.int64), core, np.empty(n - 1)
         self.first, self.second = np.empty((2, n - 1), np.int64)
         rows, best = np.empty(n * sizeof(Row), np.uint8), np.empty(n * sizeof(Edge), np.uint8)
         sizes, unsure = np.ones(n, np.int64), np.empty(n, bool)
-        self.arrays = neighbours, distances, rows, best, sizes, unsure
+        self.arrays = neighbours, distances, names, rows, best, sizes, unsure
         self.neighbours, self.distances, self.cores = integers(neighbours), doubles(distances), doubles(core)
         self.label, self.rows, self.best = integers(self.labels), <Row*>data_of(rows, 1), <Edge*>data_of(best, 1)
-        self.sizes, self.unsure = integers(sizes), <uint8_t*>data_of(unsure, 1)
+        self.sizes, self.unsure, self.names = integers(sizes), <uint8_t*>data_of(unsure, 1), integers(names)
         for i in range(n):
             self.rows[i] = Row(INFINITY, INFINITY, i, self.distances[(i + 1) * self.k - 1], False, False)
 
+    cdef inline int64_t name(self, int64_t i) noexcept nogil:
+        return i if self.names == NULL else self.names[i]
+
+    cdef inline int64_t lower(self, Edge edge) noexcept nogil:
+        return min(self.name(edge.i), self.name(edge.j))
+
+    cdef inline int64_t higher(self, Edge edge) noexcept nogil:
+        return max(self.name(edge.i), self.name(edge.j))
+
+    cdef inline bint precedes(self, Edge a, Edge b) noexcept nogil:
+        if a.weight != b.weight or a.weight == INFINITY:
+            return a.weight < b.weight
+        if a.distance != b.distance:
+            return a.distance < b.distance
+        return self.lower(a) < self.lower(b) or (self.lower(a) == self.lower(b) and self.higher(a) < self.higher(b))
+
     cdef inline void read_neighbours(self, int64_t i) noexcept nogil:
         cdef Row* row = self.rows + i
-        cdef int64_t at, j
-        cdef double weight, distance
-        row.weight, row.other, row.sure = INFINITY, i, False
-        if row.spent:
-            return
-        for at in range(i * self.k, (i + 1) * self.k):
+        cdef int64_t at, j, end = (i + 1) * self.k
+        cdef Edge edge, best = Edge(INFINITY, INFINITY, i, i)
+        cdef double distance
+        for at in range(end if row.spent else i * self.k, end):
             j, distance = self.neighbours[at], self.distances[at]
-            if max(distance, self.cores[i]) >= row.weight:
+            if distance == INFINITY or (distance > best.distance and max(distance, self.cores[i]) >= best.weight):
                 break
             if self.label[j] != self.label[i]:
-                weight = max(distance, self.cores[i], self.cores[j])
-                if weight < row.weight:
-                    row.weight, row.distance, row.other = weight, distance, j
-        row.spent = row.other == i
-        row.sure = not row.spent and row.weight <= self.distances[(i + 1) * self.k - 1]
+                edge = Edge(max(distance, self.cores[i], self.cores[j]), distance, i, j)
+                if self.precedes(edge, best):
+                    best = edge
+        row.weight, row.distance, row.other, row.spent = best.weight, best.distance, best.j, best.j == i
+        # Of the rows that tie for the last place, a top-k keeps the earliest, which need not have the lowest names.
+        row.sure = not row.spent and best.weight <= self.distances[end - 1] and (
+            self.names == NULL or best.distance < self.distances[end - 1]
+        )
 
     cdef inline void propose(self, int64_t i) noexcept nogil:
         cdef Row* row = self.rows + i
-        cdef Edge edge = Edge(row.weight, row.distance, min(i, row.other), max(i, row.other))
-        if row.other != i and precedes(edge, self.best[self.label[i]]):
+        cdef Edge edge = Edge(row.weight, row.distance, i, row.other)
+        if row.other != i and self.precedes(edge, self.best[self.label[i]]):
             self.best[self.label[i]] = edge
 
     def open_rows(self):
@@ -112,10 +122,10 @@ cdef class Forest:
                 self.best[c].weight, self.unsure[c] = INFINITY, False
                 largest = c if self.sizes[c] > self.sizes[largest] else largest
             for i in range(self.count):
-                c = min(i + FETCHED_AHEAD, self.count - 1)
-                prefetch(self.label + self.rows[c].other)
-                prefetch(self.best + self.label[c])
-                if self.label[self.rows[i].other] == self.label[i]:
+                row = self.rows + i
+                if row.spent and row.other == i:
+                    continue
+                if self.label[row.other] == self.label[i]:
                     self.read_neighbours(i)
                 self.propose(i)
             for i in range(self.count):
@@ -143,7 +153,6 @@ cdef class Forest:
         cdef int64_t k, i, j, count = len(rows)
         cdef Row* row
         for k in range(count):
-            prefetch(self.rows + searched[min(k + FETCHED_AHEAD, count - 1)])
             i, j = searched[k], ends[k]
             row = self.rows + i
             if j < 0:
@@ -172,7 +181,7 @@ cdef class Forest:
                 if a != b:
                     parents[max(a, b)] = min(a, b)
                     i = self.count - self.components
-                    first[i], second[i], weights[i] = edge.i, edge.j, edge.weight
+                    first[i], second[i], weights[i] = self.lower(edge), self.higher(edge), edge.weight
                     self.components -= 1
             for c in range(before):  # a parent comes before its children, and holds its new number by then
                 if parents[c] == c:

@@ -25,6 +25,7 @@ cdef struct Block:
     int64_t count
     int64_t slots[BLOCK]
     int64_t starts[BLOCK]
+    Nearest* lists[BLOCK]
 
 
 class NotFinite(Exception):
@@ -45,6 +46,7 @@ cdef class Matrix(Agglomeration):
         self.arrays.append(condensed)
         self.values, self.single = data_of(condensed, condensed.itemsize), condensed.itemsize == 4
         self.places, self.most_gone, self.finite = <int64_t*>self.allocate(8 * count), 0.5, True
+        self.announces = True
         for slot in range(count):
             self.places[slot] = -1
 
@@ -108,6 +110,7 @@ cdef void visit(Matrix work, floating* values, int64_t start, int64_t end, Neare
             join_merges(work, values, work.places[slot], found)
         elif work.states[slot] != GONE:
             block.slots[block.count], block.starts[block.count] = slot, row_start(work.slots, slot)
+            block.lists[block.count] = work.nearest + slot if work.places[slot] < 0 else found + work.places[slot]
             block.count += 1
     for k in range(work.merge_count):
         if work.method == AVERAGE:
@@ -122,15 +125,14 @@ cdef void visit(Matrix work, floating* values, int64_t start, int64_t end, Neare
 
 cdef inline void read_row(Matrix work, const floating* row, int64_t i, Nearest* found) noexcept nogil:
     """In the first round every slot is a query, and each distance serves two."""
-    cdef Nearest own = found[i]
+    cdef Nearest* own = found + i
     cdef int64_t j
     for j in range(i + 1, work.slots):
-        consider(&own, i, j, row[j])
+        consider(own, i, j, row[j])
         consider(found + j, j, i, row[j])
         if not fabs(row[j]) < INFINITY:
             work.finite = False
             work.stop()
-    found[i] = own
 
 
 cdef inline int64_t place_in(const Block* block, int64_t b, int64_t slot, int64_t start) noexcept nogil:
@@ -145,7 +147,7 @@ cdef inline void merge_block(
     cdef int64_t kept = row_start(work.slots, merge.kept), gone = row_start(work.slots, merge.gone)
     cdef int64_t next_kept = row_start(work.slots, coming.kept), next_gone = row_start(work.slots, coming.gone)
     cdef int64_t b, slot, at
-    cdef Nearest own = found[k]
+    cdef Nearest* own = found + k
     cdef floating distance
     for b in range(block.count):
         prefetch(values + place_in(block, b, coming.kept, next_kept))
@@ -153,10 +155,10 @@ cdef inline void merge_block(
         slot, at = block.slots[b], place_in(block, b, merge.kept, kept)
         distance = joined(method, &merge, values[at], values[place_in(block, b, merge.gone, gone)], work.sizes[slot])
         values[at] = distance
-        consider(&own, merge.kept, slot, distance)
-        if work.places[slot] >= 0:
-            consider(found + work.places[slot], slot, merge.kept, distance)
-    found[k] = own
+        consider(own, merge.kept, slot, distance)
+        # A complete linkage often equals the floor that one of its parts set. Listed, it would look like a tie.
+        if distance < block.lists[b].floor or work.places[slot] >= 0:
+            consider(block.lists[b], slot, merge.kept, distance)
 
 
 cdef inline void read_block(
@@ -164,12 +166,11 @@ cdef inline void read_block(
 ) noexcept nogil:
     cdef int64_t b, query = work.queries[k], coming = work.queries[min(k + 1, work.query_count - 1)]
     cdef int64_t start = row_start(work.slots, query), next_start = row_start(work.slots, coming)
-    cdef Nearest own = found[k]
+    cdef Nearest* own = found + k
     for b in range(block.count):
         prefetch(values + place_in(block, b, coming, next_start))
         if block.slots[b] != query:
-            consider(&own, query, block.slots[b], values[place_in(block, b, query, start)])
-    found[k] = own
+            consider(own, query, block.slots[b], values[place_in(block, b, query, start)])
 
 
 cdef inline void join_merges(Matrix work, floating* values, int64_t k, Nearest* found) noexcept nogil:

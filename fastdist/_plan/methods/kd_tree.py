@@ -99,6 +99,13 @@ def build(comparison: Comparison, design: str) -> Tree:
     return _tree(comparison, comparison.y)
 
 
+def reordered(join: Comparison) -> tuple[Comparison, Tree]:
+    """The tree of rows without NaN, and a copy of them in its order, where near rows lie near in memory too."""
+    tree = _tree(join, join.x)
+    rows = Vectors(cast(Vectors, join.x).gathered().take(tree.order, axis=0))
+    return join.between(rows, rows), tree
+
+
 def run(comparison: Comparison, request: Request, estimate: Estimate, tree: Tree, progress: Progress) -> None:
     points = None if request.triangle or request.skips_diagonal else _points(comparison, comparison.x)
     order = tree.order if points is None else None

@@ -34,8 +34,8 @@ cdef struct Query:
 @cython.final
 @cython.no_gc
 cdef class OutsideSearch(TreeWork):
-    """The tree must hold every row, and no infinity."""
-    cdef const int64_t* groups  # of each point, in the tree's order
+    """The tree must hold every row, and no infinity. Its order numbers the rows here, and in the measure."""
+    cdef const int64_t* groups  # of each point
     cdef int64_t* node_groups  # of each leaf and node, or MIXED
     cdef const double* core
     cdef double* bounds
@@ -47,7 +47,8 @@ cdef class OutsideSearch(TreeWork):
     def search(self, places, groups, core, bounds, Measure measure, int workers, progress):
         """For the points at these places, the other row and the distance of the best edge; or -1 and a weight that all
         their edges exceed, which is no less than their group's best. `bounds` are weights that the groups can beat or
-        match, and fall as the search goes. Equal points must be in one group."""
+        match, and fall as the search goes.
+        Equal points must be all in one group, or each in its own."""
         self.count = len(places)
         others, distances = np.empty(self.count, np.int64), np.empty(self.count)
         node_groups = np.empty(self.layout.nodes[self.layout.height + 1], np.int64)
@@ -81,7 +82,7 @@ cdef class OutsideSearch(TreeWork):
         for k in range(task * TASK_QUERIES, min((task + 1) * TASK_QUERIES, self.count)):
             place = self.places[k]
             read_point(self, place, query.point)
-            query.row, query.group, query.other, query.worker = self.rows[place], self.groups[place], -1, worker
+            query.row, query.group, query.other, query.worker = place, self.groups[place], -1, worker
             self.tighten(&query, self.bounds[query.group])
             query.distance = INFINITY
             self.visit(&query, self.layout.height, 0)
@@ -122,13 +123,13 @@ cdef class OutsideSearch(TreeWork):
             lane, hits = lowest_bit(hits), hits & (hits - 1)
             if self.groups[number * LEAF + lane] == query.group or totals[lane] > query.limit:
                 continue
-            j = self.rows[number * LEAF + lane]
+            j = number * LEAF + lane
             if self.core[j] > query.weight:
                 continue
             self.measure.listed(query.worker, &query.row, &j, 1, &distance)
             weight = max(distance, self.core[query.row], self.core[j])
             if weight < query.weight or weight == query.weight < INFINITY and (
-                distance < query.distance or distance == query.distance and j < query.other
+                distance < query.distance or (distance == query.distance and self.rows[j] < self.rows[query.other])
             ):
                 query.distance, query.other = distance, j
                 self.tighten(query, weight)
