@@ -1,6 +1,7 @@
 """Picks rows one by one, each as far as possible from its nearest earlier pick."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from .._base.types import Floats, Indices, Mask, Progress
 from .._native.sinks.topk import TopK
 from .._native.vectors.trees.farthest import FarthestPoints
 from .._rows.vectors import Vectors
-from . import planner
 from .comparison import Comparison
 from .connected import not_finite
 from .methods import kd_tree
@@ -17,7 +17,7 @@ from .threshold import NONE
 
 TREE_COLUMNS, TREE_PICKS = 8, 32  # with more columns or fewer picks, a k-d tree does not pay
 POOL = 256  # rows that compete for the next picks, by the matrix of their distances
-FIRST_BATCH = 32  # picks
+FIRST_BATCH = 64  # picks
 
 
 def maxmin(join: Comparison, start: Indices, k: int, progress: Progress) -> Indices:
@@ -28,10 +28,7 @@ def maxmin(join: Comparison, start: Indices, k: int, progress: Progress) -> Indi
 
 
 def _by_tree(join: Comparison, start: Indices, k: int, progress: Progress) -> tuple[Indices, Floats] | None:
-    rows = join.x
-    if not (isinstance(rows, Vectors) and "kd_tree" in planner.bidders(join) and kd_tree.applies(join)):
-        return None
-    if rows.columns > TREE_COLUMNS or k < TREE_PICKS:
+    if k < TREE_PICKS or not kd_tree.applies(join) or cast(Vectors, join.x).columns > TREE_COLUMNS:
         return None
     join, tree = kd_tree.reordered(join)
     places = np.flatnonzero(np.isin(tree.order, start))

@@ -11,6 +11,7 @@ from .._base.machine import require_memory
 from .._base.progress import part
 from .._base.types import Floats, Indices, Progress
 from .._native.clustering.forest import Forest
+from .._native.engine.equal_rows import equal_rows
 from .._native.sinks.outside import Outside
 from .._native.sinks.topk import TopK
 from .._native.vectors.trees.outside_search import OutsideSearch
@@ -25,37 +26,67 @@ from .threshold import NONE
 Edges = tuple[Indices, Indices, Floats]
 
 # Neighbours beyond those that give the core distance. A k-d tree finds the rest so quickly that few pay.
-SPARE_NEIGHBOURS, SPARE_IN_TREE = 12, 3
+SPARE_NEIGHBOURS, SPARE_IN_TREE = 12, 6
 FEW_COLUMNS = 8
 TOPK_SHARE = 0.6  # of the time
 
 
 def spanning_edges(join: Comparison, min_samples: int, progress: Progress) -> Edges:
     """The lower row, the higher row and the weight of each edge, in no order."""
+    originals = _originals(join)
+    if originals is None:
+        return _grown(join, min_samples, None, progress)[0]
+    counts = np.bincount(originals, minlength=len(originals))
+    distinct, copies = np.flatnonzero(counts), np.flatnonzero(counts == 0)
+    if len(distinct) == 1:
+        return originals[copies], copies, np.zeros(len(copies))
+    rows, cores = join.x._take(distinct), np.zeros(len(originals))
+    (i, j, weights), cores[distinct] = _grown(join.between(rows, rows), min_samples, counts[distinct], progress)
+    firsts = originals[copies]
+    return np.r_[distinct[i], firsts], np.r_[distinct[j], copies], np.r_[weights, np.maximum(cores[firsts], 0)]
+
+
+def _originals(join: Comparison) -> Indices | None:
+    """The first row that equals each, for points that have copies. No box tells those apart."""
+    if not kd_tree.applies(join):
+        return None
+    values = np.ascontiguousarray(cast(Vectors, join.x).gathered() + 0)  # which turns -0.0 into 0.0
+    following = equal_rows((values.view(np.uint8), None))[1]
+    if not len(following):
+        return None
+    originals, followed = np.arange(len(following)), np.flatnonzero(following)
+    originals[following[followed]] = followed
+    while not np.array_equal(earlier := originals[originals], originals):
+        originals = earlier
+    return originals
+
+
+def _grown(join: Comparison, min_samples: int, counts: Indices | None, progress: Progress) -> tuple[Edges, Floats]:
+    """The tree and the core distances, where each row may stand for a count of equal ones."""
     n = len(join.x)
-    narrow = "kd_tree" in planner.bidders(join) and isinstance(join.x, Vectors) and join.x.columns <= FEW_COLUMNS
+    narrow = kd_tree.applies(join) and cast(Vectors, join.x).columns <= FEW_COLUMNS
     k = min(min_samples - 1 + (SPARE_IN_TREE if narrow else SPARE_NEIGHBOURS), n - 1)
-    require_memory(n * (16 * k + 200), f"a tree of {n:,} rows with {k:,} neighbours", "lower ", Argument("min_samples"))
+    require_memory(n * (32 * k + 200), f"a tree of {n:,} rows with {k:,} neighbours", "lower ", Argument("min_samples"))
     sink = TopK(n, k, n)
     plan = planner.cheapest(join, NONE.request(sink, join, within_x=True))
     look: Callable[[Forest, Indices, Progress], None]
     if plan.method == "kd_tree":
         join, tree = kd_tree.reordered(join)
-        names, look = tree.order, partial(_walk_tree, join, tree)
+        names, look, counts = (
+            tree.order,
+            partial(_walk_tree, join, tree),
+            None if counts is None else counts[tree.order],
+        )
         estimate, in_place = cast(kd_tree.Estimate, plan.estimate), tree._replace(order=np.arange(n))
         kd_tree.run(join, plan.request, estimate, in_place, part(progress, 0, TOPK_SHARE))
     else:
         names, look = None, partial(_search_outside, join)
         plan.run(part(progress, 0, TOPK_SHARE))
     neighbours, distances = sink.result(join.workers)
-    core = np.full(n, -np.inf) if min_samples == 1 else distances[:, min_samples - 2].copy()
-    forest, copies = Forest(neighbours, distances, core, names), _copies(join, neighbours, distances, names)
+    forest = Forest(neighbours, distances, _core_distances(neighbours, distances, min_samples, counts), names)
 
     done = TOPK_SHARE
     while forest.components > 1:
-        if forest.components < n and len(copies):  # each has joined its original, and has no better edge than that one
-            forest.learn(copies, np.full(len(copies), -1), np.full(len(copies), np.inf))
-            copies = copies[:0]
         rows = forest.open_rows()
         # A scan is dear enough to be put off while any edge is certain without it.
         if names is None and forest.merge():
@@ -63,20 +94,20 @@ def spanning_edges(join: Comparison, min_samples: int, progress: Progress) -> Ed
         if len(rows):
             look(forest, rows, part(progress, done, done := (1 + 2 * done) / 3))
         if not forest.merge():
-            labels = forest.labels if names is None else forest.labels[np.argsort(names)]
-            apart = np.argmax(labels != labels[0])
-            raise not_finite(f"no chain of finite ones leads from row 0 to row {apart}")
-    return forest.first, forest.second, forest.weights
+            raise not_finite(f"no chain of finite ones joins all rows, which fall into {forest.components:,} groups")
+    core = forest.core.copy()
+    if names is not None:
+        core[names] = forest.core
+    return (forest.first, forest.second, forest.weights), core
 
 
-def _copies(join: Comparison, neighbours: Indices, distances: Floats, names: Indices | None) -> Indices:
-    """Dense rows that equal their nearest neighbour, and come after it."""
-    rows = np.flatnonzero(distances[:, 0] == 0)
-    if not (isinstance(join.x, Vectors) and len(rows)):
-        return rows[:0]
-    nearest = neighbours[rows, 0]
-    later = nearest < rows if names is None else names[nearest] < names[rows]
-    return rows.compress(later & (join.x._take(rows).gathered() == join.x._take(nearest).gathered()).all(axis=1))
+def _core_distances(neighbours: Indices, distances: Floats, min_samples: int, counts: Indices | None) -> Floats:
+    if min_samples == 1:
+        return np.full(len(distances), -np.inf)
+    if counts is None:
+        return distances[:, min_samples - 2].copy()
+    too_few = (counts[neighbours].cumsum(axis=1) < min_samples - counts[:, None]).sum(axis=1)
+    return np.where(counts < min_samples, distances[np.arange(len(distances)), too_few], 0)
 
 
 def _search_outside(join: Comparison, forest: Forest, rows: Indices, progress: Progress) -> None:

@@ -9,14 +9,14 @@ cdef enum State:
     STAYING, GROWING, GONE
 
 cdef enum:
-    LISTED = 4
+    LISTED = 12  # at most
 
 cdef struct Nearest:
     # A cluster's nearest others, in order. The places left hold the floor and its own slot. With none, it is stale.
-    double distances[LISTED]
     double floor  # no cluster that is not listed is nearer
+    int32_t count, room
     int32_t slots[LISTED]
-    int64_t count
+    double distances[LISTED]
 
 cdef struct Merge:
     int64_t kept, gone  # slots, in ascending order

@@ -62,6 +62,7 @@ cdef class Agglomeration(Work):
         self.found = Scratch.__new__(Scratch, workers, count * sizeof(Nearest))
         for worker in range(workers):
             for k in range(count):
+                found_by(self, worker)[k].room = LISTED if self.announces else 2  # the second shows ties
                 shorten(found_by(self, worker) + k, queries[k], 0, INFINITY)
         run_tasks(self, tasks, workers, None if self.report is None else self._progress)
         for k in range(count):
@@ -128,8 +129,8 @@ cdef inline bint before(const Nearest* nearest, int64_t at, int64_t own, int64_t
 
 
 cdef void insert(Nearest* nearest, int64_t own, int64_t slot, double distance) noexcept nogil:
-    cdef int64_t at = min(nearest.count, LISTED - 1)
-    if nearest.count < LISTED:
+    cdef int64_t at = min(nearest.count, nearest.room - 1)
+    if nearest.count < nearest.room:
         nearest.count += 1
     elif before(nearest, at, own, slot, distance):
         nearest.floor = nearest.distances[at]
@@ -145,7 +146,7 @@ cdef void insert(Nearest* nearest, int64_t own, int64_t slot, double distance) n
 cdef inline void shorten(Nearest* nearest, int64_t own, int64_t count, double floor) noexcept:
     cdef int64_t at
     nearest.count, nearest.floor = count, floor
-    for at in range(count, LISTED):
+    for at in range(count, nearest.room):
         nearest.distances[at], nearest.slots[at] = floor, <int32_t>own
 
 
@@ -244,7 +245,7 @@ cdef int compact(Agglomeration work) except -1:
     for i in range(count):
         work.nearest[i], work.states[i] = work.nearest[kept[i]], work.states[kept[i]]
         work.sizes[i], work.rows[i], work.heights[i] = work.sizes[kept[i]], work.rows[kept[i]], work.heights[kept[i]]
-        for at in range(LISTED):
+        for at in range(work.nearest[i].room):
             work.nearest[i].slots[at] = <int32_t>places[work.nearest[i].slots[at]]
     work.close_gaps(kept, count)
     work.slots = count

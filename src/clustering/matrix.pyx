@@ -19,6 +19,7 @@ cnp.import_array()
 
 cdef enum:
     BLOCK = 64  # slots in a task
+    STRETCH = 2048  # columns whose floors stay in cache
 
 cdef struct Block:
     # The clusters of a task that do not merge.
@@ -101,8 +102,8 @@ cdef void visit(Matrix work, floating* values, int64_t start, int64_t end, Neare
     cdef Block block
     cdef int64_t k, slot
     if work.merged == 0 and work.query_count == work.slots:
-        for slot in range(start, end):
-            read_row(work, values + row_start(work.slots, slot), slot, found)
+        for slot from start <= slot < work.slots by STRETCH:
+            read_rows(work, values, start, end, slot, min(slot + STRETCH, work.slots), found)
         return
     block.count = 0
     for slot in range(start, end):
@@ -123,16 +124,29 @@ cdef void visit(Matrix work, floating* values, int64_t start, int64_t end, Neare
         read_block(work, values, &block, k, found)
 
 
-cdef inline void read_row(Matrix work, const floating* row, int64_t i, Nearest* found) noexcept nogil:
+cdef inline void read_rows(
+    Matrix work, const floating* values, int64_t i0, int64_t i1, int64_t j0, int64_t j1, Nearest* found
+) noexcept nogil:
     """In the first round every slot is a query, and each distance serves two."""
-    cdef Nearest* own = found + i
-    cdef int64_t j
-    for j in range(i + 1, work.slots):
-        consider(own, i, j, row[j])
-        consider(found + j, j, i, row[j])
-        if not fabs(row[j]) < INFINITY:
-            work.finite = False
-            work.stop()
+    cdef double floors[STRETCH]
+    cdef const floating* row
+    cdef double floor, distance
+    cdef int64_t i, j
+    for j in range(j0, j1):
+        floors[j - j0] = found[j].floor
+    for i in range(i0, i1):
+        row, floor = values + row_start(work.slots, i), found[i].floor
+        for j in range(max(i + 1, j0), j1):
+            distance = row[j]
+            if max(floor, floors[j - j0]) < distance < INFINITY:
+                continue
+            if not fabs(distance) < INFINITY:
+                work.finite = False
+                work.stop()
+                return
+            consider(found + i, i, j, distance)
+            consider(found + j, j, i, distance)
+            floor, floors[j - j0] = found[i].floor, found[j].floor
 
 
 cdef inline int64_t place_in(const Block* block, int64_t b, int64_t slot, int64_t start) noexcept nogil:

@@ -43,6 +43,8 @@ SHAPES = {
     "blobs": lambda rng, n: blobs(rng, n, 3, 20),
     "uniform": lambda rng, n: rng.random((n, 2)),
     "grid with copies": lambda rng, n: rng.integers(0, 9, (n, 2)),
+    "grid": lambda rng, n: rng.permutation(np.argwhere(np.ones((n // 50, 50)))),
+    "one place": lambda rng, n: rng.choice([0.0, -0.0], (n, 2)),
     "three places": lambda rng, n: rng.integers(0, 3, (n, 1)) * [1.0, 2.0],
     "one large group": lambda rng, n: rng.random((n, 2)) + 9 * rng.integers(0, 3, (n, 2)) * (rng.random((n, 1)) < 0.3),
     "tiny": lambda rng, n: blobs(rng, n, 2) * 1e-200,
@@ -60,7 +62,7 @@ def test_points(rng, shape):
                 assert edges_of(fd.spanning_tree(X, metric=metric, min_samples=min_samples)) == expected
 
 
-@pytest.mark.parametrize("shape", ["blobs", "grid with copies"])
+@pytest.mark.parametrize("shape", ["blobs", "grid"])
 def test_methods_and_threads_agree(rng, shape):
     X, trees = SHAPES[shape](rng, 5000), []
     for method, workers in ("scan", 1), ("scan", 3), ("kd_tree", 1), ("kd_tree", 3):
@@ -92,7 +94,7 @@ def test_the_route_to_hdbscan(rng, metric):
 def test_a_missing_distance_matters_only_if_it_is_needed():
     X = [[0, np.nan], [1, 1], [np.nan, 3], [9, 9]]
     assert fd.spanning_tree(X, metric="nan_euclidean").j.tolist() == [1, 2, 3]
-    with pytest.raises(ValueError, match="no chain of finite ones leads from row 0 to row 1"):
+    with pytest.raises(ValueError, match="no chain of finite ones joins all rows, which fall into 3 groups"):
         fd.spanning_tree(X, metric="nan_euclidean", min_samples=4)
 
 

@@ -91,8 +91,11 @@ def _estimate(comparison: Comparison, request: Request, budget: float) -> Estima
 
 
 def applies(comparison: Comparison) -> bool:
-    """For rows and a metric within the method's reach: whether a tree can hold them, and its boxes bound it."""
-    return 0 < cast(Vectors, comparison.y).columns <= kd_tree.MOST_COLUMNS and _weights(comparison) is not None
+    """Whether a tree can hold these rows, and its boxes bound this metric."""
+    rows = comparison.y
+    if not (comparison.has_kernel and isinstance(rows, Vectors) and isinstance(comparison.metric.geometry, Norm | Arc)):
+        return False
+    return 0 < rows.columns <= kd_tree.MOST_COLUMNS and _weights(comparison) is not None
 
 
 def build(comparison: Comparison, design: str) -> Tree:

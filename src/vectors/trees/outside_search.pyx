@@ -47,8 +47,7 @@ cdef class OutsideSearch(TreeWork):
     def search(self, places, groups, core, bounds, Measure measure, int workers, progress):
         """For the points at these places, the other row and the distance of the best edge; or -1 and a weight that all
         their edges exceed, which is no less than their group's best. `bounds` are weights that the groups can beat or
-        match, and fall as the search goes.
-        Equal points must be all in one group, or each in its own."""
+        match, and fall as the search goes."""
         self.count = len(places)
         others, distances = np.empty(self.count, np.int64), np.empty(self.count)
         node_groups = np.empty(self.layout.nodes[self.layout.height + 1], np.int64)
@@ -98,8 +97,6 @@ cdef class OutsideSearch(TreeWork):
         cdef double totals[FAN]
         cdef const int64_t* labels = self.node_groups + self.layout.nodes[level - 1] + number * FAN
         cdef int64_t child, children = self.layout.nodes[level] - self.layout.nodes[level - 1] - number * FAN
-        if self.uniform[self.layout.nodes[level] + number]:  # equal points lie in the order of their rows
-            children = 1
         find_totals(True, &self.norm, query.point, self.values + values_at(&self.layout, level, number), totals)
         cdef uint64_t left = first_lanes(children) & within(totals, FAN, query.limit)
         while left:
