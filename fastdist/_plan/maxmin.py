@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from .._base.progress import part
 from .._base.types import Floats, Indices, Mask, Progress
 from .._native.sinks.topk import TopK
 from .._native.vectors.trees.farthest import FarthestPoints
@@ -17,7 +18,7 @@ from .threshold import NONE
 
 TREE_COLUMNS, TREE_PICKS = 8, 32  # with more columns or fewer picks, a k-d tree does not pay
 POOL = 256  # rows that compete for the next picks, by the matrix of their distances
-FIRST_BATCH = 64  # picks
+LEAST_BATCH = 64  # picks
 
 
 def maxmin(join: Comparison, start: Indices, k: int, progress: Progress) -> Indices:
@@ -50,9 +51,11 @@ class _Lazy:
         n, k = len(self.bounds), len(self.picks)
         breadth, pool = n, POOL if self.join.has_kernel else 1
         while self.count < k:
-            report = None if progress is None else lambda _: progress(self.count / k)
+            share = self.count / k
+            if progress is not None and self.count > POOL:  # short searches do not report
+                progress(share)
             rows, rival = self.leading(np.arange(n), min(breadth, n - self.count), (-math.inf, -1))
-            rows = self.caught_up(rows, rival, report)
+            rows = self.caught_up(rows, rival, part(progress, share, share))
             if len(rows):
                 self.pick_among(*self.leading(rows, pool, rival))
             breadth = min(2 * breadth, n) if len(rows) < pool else breadth if len(rows) < 4 * pool else breadth // 2
@@ -77,7 +80,8 @@ class _Lazy:
         """Those that are still ahead of the rival when they have met every pick."""
         start = int(self.met[rows].min())
         while start < self.count and len(rows):
-            end = min(start + max(FIRST_BATCH, start // 4), self.count)
+            # Batches are short at first, where most rows fall behind, and at the end, where many have met the rest.
+            end = min(start + max(LEAST_BATCH, min(start // 4, (self.count - start) // 2)), self.count)
             if len(due := rows[self.met[rows] < end]):
                 sink, picks = TopK(len(due), 1, -1), self.join.x._take(self.picks[start:end])
                 search([self.join.between(self.join.x._take(due), picks)], False, NONE, sink, progress)

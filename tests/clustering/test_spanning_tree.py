@@ -44,7 +44,6 @@ SHAPES = {
     "uniform": lambda rng, n: rng.random((n, 2)),
     "grid with copies": lambda rng, n: rng.integers(0, 9, (n, 2)),
     "grid": lambda rng, n: rng.permutation(np.argwhere(np.ones((n // 50, 50)))),
-    "one place": lambda rng, n: rng.choice([0.0, -0.0], (n, 2)),
     "three places": lambda rng, n: rng.integers(0, 3, (n, 1)) * [1.0, 2.0],
     "one large group": lambda rng, n: rng.random((n, 2)) + 9 * rng.integers(0, 3, (n, 2)) * (rng.random((n, 1)) < 0.3),
     "tiny": lambda rng, n: blobs(rng, n, 2) * 1e-200,
@@ -69,6 +68,11 @@ def test_methods_and_threads_agree(rng, shape):
         with forced(method):
             trees.append(edges_of(fd.spanning_tree(X, min_samples=3, workers=workers)))
     assert trees == trees[:1] * 4
+
+
+def test_rows_all_at_one_place(rng):
+    X = rng.choice([0.0, -0.0], (50, 2))
+    assert edges_of(fd.spanning_tree(X, min_samples=9)) == [(0, j, 0) for j in range(1, 50)]
 
 
 @pytest.mark.parametrize("n", [2, 3, 14, 15])
