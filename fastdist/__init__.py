@@ -13,10 +13,8 @@ from typing import TYPE_CHECKING
 __path__ = extend_path(__path__, __name__)
 
 from . import distance
-from ._api.dedup import Duplicates, dedup
 from ._api.info import __version__, info
 from ._api.matrices import cdist, paired, pdist, similarity
-from ._api.search import Pairs, iter_pairs, pairs, topk
 from ._native.strings.pair import levenshtein
 from ._rows.bits import Bits
 from ._rows.sets import Sets
@@ -26,9 +24,11 @@ from ._scipy.condensed import squareform
 if TYPE_CHECKING:
     from ._accel import accelerate
     from ._api.clustering import farthest, linkage, spanning_tree
+    from ._api.dedup import Duplicates, dedup
     from ._api.histogram import histogram
     from ._api.index import Index
     from ._api.join import join
+    from ._api.search import Pairs, iter_pairs, pairs, topk
     from ._api.totals import counts, silhouette, sums
     from ._files import read_array, read_fps, read_hashes, read_lines, read_ratings, read_sets, read_table
     from ._files.dataset import Dataset
@@ -49,9 +49,11 @@ else:
 _ON_FIRST_USE = {
     "._accel": "accelerate",
     "._api.clustering": "farthest linkage spanning_tree",
+    "._api.dedup": "Duplicates dedup",
     "._api.histogram": "histogram",
     "._api.index": "Index",
     "._api.join": "join",
+    "._api.search": "Pairs iter_pairs pairs topk",
     "._api.totals": "counts silhouette sums",
     "._files": "read_array read_fps read_hashes read_lines read_ratings read_sets read_table",
     "._files.dataset": "Dataset",
