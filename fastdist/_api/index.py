@@ -71,10 +71,11 @@ class Index:
         metric: Any = None,
         *,
         ids: Any = None,
+        overwrite: bool = False,
         workers: int | None = None,
         **params: Any,
     ) -> Self:
-        """As `Index(Y, ...)`, saved in the new folder `path` and open for writing. A `Dataset` is not held in memory.
+        """As `Index(Y, ...)` and then `save`, but left open for writing. A `Dataset` is not held in memory.
 
         >>> import fastdist as fd
         >>> import tempfile
@@ -88,7 +89,7 @@ class Index:
         index = cls.__new__(cls)
         index.__setstate__(_first_contents(Y, metric, ids, workers, params))
         index._folder = Path(path).resolve()
-        with Writer.creating(index._folder, False) as index._writer:
+        with Writer.creating(index._folder, overwrite) as index._writer:
             if isinstance(Y, Dataset):
                 index.add(Y, ids)
             else:

@@ -54,7 +54,8 @@ def dedup(options: Namespace) -> str:
                 write_verdicts(output, inputs, result)
         kept, dropped = np.count_nonzero(result.keep), result.representative[~result.keep]
         largest = np.unique(dropped, return_counts=True)[1].max(initial=0) + 1
-        return f"{inputs.summary()}: kept{' and added' * options.add} {kept:,}, dropped {len(dropped):,}{note}; largest group {largest:,}"
+        verb = "kept and added" if options.add else "kept"
+        return f"{inputs.summary()}: {verb} {kept:,}, dropped {len(dropped):,}{note}; largest group {largest:,}"
 
 
 @contextmanager

@@ -21,6 +21,8 @@ MOST_LOADED = 2**28  # bytes of one file; a larger one goes in a piece at a time
 
 
 def add(options: Namespace) -> str:
+    for path in filter(is_store, options.file):
+        raise ValueError(f"{path} is a store: name the store first, and then the files to add")
     with ExitStack() as stack:
         if not is_store(options.store):
             rows, ids = source(None, options, stack)

@@ -100,6 +100,8 @@ def open_inputs(options: Namespace, *, whole: bool = False, with_empty: bool = F
     """With `whole`, even a data set is loaded, and then without its empty texts unless they are asked for."""
     if [*options.file, *options.against].count("-") > 1:
         raise ValueError("only one of the two files can be standard input")
+    for path in filter(is_store, options.file):
+        raise ValueError(f"{path} is a store: give it as --against, and as FILE the rows to check")
     if any(map(is_store, options.against)):
         with ExitStack() as stack:
             yield against_store(options, whole, stack)

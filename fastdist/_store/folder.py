@@ -76,8 +76,8 @@ class Writer:
     @contextmanager
     def creating(cls, folder: Path, overwrite: bool) -> Iterator["Writer"]:
         """For a first commit. Unless that is reached, what was there stays."""
-        new = not folder.exists()
-        folder.mkdir(parents=True, exist_ok=True)
+        if new := not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
         _check_vacant(folder, overwrite)
         writer = cls(folder)
         try:
@@ -183,7 +183,7 @@ class Writer:
 
 
 def _check_vacant(folder: Path, overwrite: bool) -> None:
-    names = set(os.listdir(folder)) - {LOCK}
+    names = set(os.listdir(folder)) - {LOCK} if folder.is_dir() else {folder.name}
     if is_store(folder):
         if not overwrite:
             raise BadValue(f"{folder} is a store already: open it to add rows, or give ", Argument("overwrite", True))
