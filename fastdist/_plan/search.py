@@ -7,7 +7,6 @@ from .._base.types import Progress
 from .._native.engine.core import Sink
 from . import planner
 from .comparison import Comparison
-from .removed import search_live
 from .threshold import Threshold
 
 
@@ -22,6 +21,8 @@ def search(
         rows = len(comparison.y)
         shown = progress and part(progress, done / total, (done + rows) / total)
         if comparison.removed:
+            from .removed import search_live  # its sink would add to the time that `import fastdist` takes
+
             search_live(comparison, comparison.removed, limit, sink, shown, offset + done)
         else:
             planner.cheapest(comparison, limit.request(sink, comparison, within_x, offset + done)).run(shown)

@@ -154,8 +154,12 @@ class Writer:
                             (folder / name).unlink()
 
     def _stored(self, contents: Contents, segment: Segment) -> StoredSegment:
-        if isinstance(segment, StoredSegment) and segment.file.path.parent == self.folder:
-            return segment
+        if (
+            isinstance(segment, StoredSegment)
+            and segment.file.path.parent == self.folder
+            and segment.file.path.exists()
+        ):
+            return segment  # a reader's may have been merged away since
         rows, workers = pruned(segment.rows), contents.template.workers
         file = TensorFile(self.folder / self._write(segment_draft(segment, rows, workers))["file"], workers)
         stored = StoredSegment(file, contents.template, contents.id_type)

@@ -117,7 +117,8 @@ def test_forged_manifests_and_headers_do_no_harm(kind, tmp_path, rng, slow):
         except BadStore as error:
             refused.append(str(error))
         except (ValueError, TypeError) as error:  # a sound store, but not for these queries
-            refused.append(re.search("compare|width|shingle", str(error))[0])
+            if not re.search("cannot compare|be compared|differ in width|number of columns|shingles", str(error)):
+                raise
         forge_manifest(tmp_path, manifest)
 
     for changed in variants(manifest, rng, slow):

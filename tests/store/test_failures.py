@@ -165,6 +165,8 @@ def test_a_reader_keeps_its_view(store):
         index.add(*rows(110, 300))
         index.remove(slice(None))
     assert state(reader) == expected
+    reader.save(store, overwrite=True)
+    assert state(fd.Index.open(store)) == expected
 
 
 def test_a_reader_that_a_merge_overtakes_starts_again(store, monkeypatch):
