@@ -179,7 +179,7 @@ def _condensed(X: Any) -> Array | None:
     if isinstance(X, list | tuple):
         flat = all(issubclass(kind, Real) for kind in set(map(type, X)))
     else:
-        flat = len(getattr(X, "shape", ())) == 1 and not is_sparse(X)
+        flat = len(X.shape) == 1 and not is_sparse(X) if hasattr(X, "shape") else hasattr(X, "null_count")  # Arrow
         flat = flat and all(isinstance(item, Real) for item in as_items(X[:1])) and as_array(X, "X").dtype.kind != "O"
     if not flat:
         return None

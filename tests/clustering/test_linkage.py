@@ -4,6 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy.cluster import hierarchy
 
@@ -131,7 +132,9 @@ def test_other_forms_of_input(rng):
         for given in X.tolist(), pd.DataFrame(X), pd.Series(list(X)), np.asfortranarray(X), X.astype(np.longdouble):
             assert_same(fd.linkage(given, method), expected)
     assert_same(fd.linkage(X, "single", lambda u, v: abs(u - v).sum()), hierarchy.linkage(X, "single", "cityblock"))
-    assert fd.linkage([3, 1, 2], "complete").tolist() == [[0, 2, 1, 2], [1, 3, 3, 3]]
+    for given in [3, 1, 2], pa.array([3, 1, 2]):
+        assert fd.linkage(given, "complete").tolist() == [[0, 2, 1, 2], [1, 3, 3, 3]]
+    assert len(fd.linkage(pa.array(["a", "b", "c"]))) == 2
     assert fd.linkage(np.empty((3, 0)), "ward")[:, 2].tolist() == [0, 0]
 
 
