@@ -11,7 +11,7 @@ import numpy as np
 from .._api.dedup import Duplicates
 from .._api.dedup import dedup as find_duplicates
 from .._base.types import Array, Indices, Mask
-from .._external.budget import in_bytes
+from .._external.budget import in_bytes, resident_memory
 from .._store.names import is_store
 from .inputs import Inputs, open_inputs
 from .loading import threshold
@@ -41,7 +41,7 @@ def dedup(options: Namespace) -> str:
         choices = {"method": options.method, "priority": options.priority, "within": not options.against_only}
         result = find_duplicates(inputs.X, against=inputs.Y, **choices, **threshold(options), **inputs.arguments)
         if options.write:
-            room = (in_bytes(options.memory) or sys.maxsize) // 4  # The search leaves some in use.
+            room = ((in_bytes(options.memory) or sys.maxsize) - resident_memory()) // 2
             inputs.X._write(options.write, result.keep, options.workers, inputs.arguments["progress"], room)
         if draft:
             with open(draft, "w", encoding="utf-8", errors="replace") as file:

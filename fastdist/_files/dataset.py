@@ -31,6 +31,7 @@ Place: TypeAlias = str | os.PathLike[str]
 
 SAMPLE_SIZE, BATCH_SIZE = 1 << 16, 1 << 24  # bytes
 WRITING_MEMORY = 1 << 28
+LEAST_WRITTEN = 1 << 20
 WRITER_COPIES = 8  # of its piece that a writing thread holds: read, decoded, filtered, encoded, and kept by allocators
 
 
@@ -149,7 +150,7 @@ class Dataset:
         self._write(folder, keep, workers, progress, WRITING_MEMORY)
 
     def _write(self, folder: Place, keep: Any, workers: int | None, progress: bool, memory: int) -> None:
-        target, room = self._folder(folder), min(memory, WRITING_MEMORY) // WRITER_COPIES
+        target, room = self._folder(folder), max(min(memory, WRITING_MEMORY) // WRITER_COPIES, LEAST_WRITTEN)
         threads = min(worker_count(workers) or usable_cores(), 1 + room // PIECE_SIZE)
         keep, starts = as_array(keep, "keep"), self._starts()
         if keep.dtype != bool or keep.shape != (starts[-1],):
@@ -237,6 +238,8 @@ class Dataset:
     def _batches(self, shard: int, size: int = BATCH_SIZE, workers: int = 0) -> Iterator[Batch]:
         """The rows of a shard, from about `size` bytes at a time."""
         for piece in self._pieces(shard, size, workers):
+            if size < BATCH_SIZE:  # Memory is short.
+                arrow.release_memory()
             yield self._batch(piece.like(self._head), workers)
 
     def _batch(self, piece: Piece, workers: int) -> Batch:

@@ -35,6 +35,13 @@ def from_numpy(array: Array) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, pa.py_buffer(content)])
 
 
+def release_memory() -> None:
+    """Arrow's allocator keeps what was freed, where NumPy cannot use it."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+
+
 def code_points(piece: Piece) -> Strings:
     import pyarrow.compute as pc
 
