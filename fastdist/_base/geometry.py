@@ -64,7 +64,7 @@ class Tversky:
         for name in "alpha", "beta":
             if (value := params.get(name)) is None:
                 raise BadCall("tversky needs ", *names, ", the weights of what only the first and the second row hold")
-            if isinstance(value, str) or not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+            if isinstance(value, str) or not hasattr(value, "__float__") or getattr(value, "shape", ()) != ():
                 raise BadCall(Argument(name), f" must be a number, not {value!r}")
             if not 0 <= value <= 1:
                 raise BadValue(Argument(name, value), " is outside the range of a weight of tversky, 0 to 1")

@@ -9,7 +9,7 @@ import numpy as np
 from .._base.errors import Argument, BadValue
 from .._base.geometry import tversky_weights
 from .._base.machine import worker_count
-from .._base.metrics import Metric
+from .._base.metrics import JACCARD, Metric
 from .._base.types import Indices, Params
 from .._native.engine.core import Measure
 from .._native.sparse.measure import SparseMeasure
@@ -112,7 +112,7 @@ class Sets(Rows):
         Case, Unicode form (NFKC) and spacing are ignored, and between words punctuation is too. Each mathematical or
         currency sign is a word, as is each character of Chinese, Japanese, Thai and other scripts without spaces.
         A text too short for one run has itself as its only item, so it matches only its exact copies. An empty or
-        missing text is the empty set.
+        missing text is the empty set, and is like no other.
 
         The runs are kept as 64-bit hashes, which `workers` threads make. With `keep_items` they are kept as strings,
         which is far slower, but gives `items` and sets that can be compared with those of `from_iterables`.
@@ -261,7 +261,9 @@ class Sets(Rows):
 
     def _measure(self, other: Self, metric: Metric, params: Params, similarity: bool, single: bool) -> Measure:
         x, y = self._compressed.side(Term.COUNT), other._compressed.side(Term.COUNT)
-        return SparseMeasure(x, y, metric.name, similarity, weights=tversky_weights(metric.geometry, params))
+        # Texts that are missing are no copies of one another, and tanimoto is jaccard but for that.
+        formula = "tanimoto" if self._hashed and metric.geometry == JACCARD else metric.name
+        return SparseMeasure(x, y, formula, similarity, weights=tversky_weights(metric.geometry, params))
 
 
 def _check_collection(rows: Any, caller: str) -> None:

@@ -29,19 +29,25 @@ cdef class Search(Work):
 
     # Chooses the threads for this many nanoseconds of work, and readies the measure and the sink for them.
     cdef int prepare(self, Measure measure, Request request, double cost, int workers, bint scanning) except -1
+
     # `run_tasks` on those threads.
     cdef int start(self, int64_t tasks, object progress) except -1
+
     # Measures every pair of these rows.
     @cython.final
     cdef void scan(self, int worker, int64_t i0, int64_t i1, int64_t j0, int64_t j1) noexcept nogil
+
     # Measures the pending pairs, and hands them to `accept`.
     @cython.final
     cdef void flush(self, int worker, Pending* pending) noexcept nogil
+
     # Reports each pair, unless a method has more to check.
     cdef void accept(self, int worker, const Pending* pairs) noexcept nogil
+
     # Offers a pair, and as many pairs of its rows' copies as the sink wants.
     @cython.final
     cdef void report(self, int worker, int64_t i, int64_t j, double distance) noexcept nogil
+
     # In a triangle, offers the pairs among row i and its copies.
     @cython.final
     cdef void report_copies(self, int worker, int64_t i) noexcept nogil

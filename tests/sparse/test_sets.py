@@ -251,3 +251,9 @@ def test_nearest_packages(dependencies, method):
     ):
         assert indices[row, :3].tolist() == nearest
         assert distances[row, [0, 1, 2, 14]].tolist() == [float(1 - Fraction(each)) for each in similarities]
+
+
+def test_missing_texts_are_no_copies_of_one_another():
+    texts = fd.Sets.from_texts([None, "a b c", "", None, "A b c", ""])
+    assert fd.dedup(texts, min_similarity=0.8).keep.tolist() == [True, True, True, True, False, True]
+    assert fd.Index(texts).pairs(texts, min_similarity=0.8).i.tolist() == [1, 1, 4, 4]

@@ -216,7 +216,8 @@ def test_short_texts_match_only_their_copies(unit, keep_items):
     texts = ["yes", "no", "", "?", "C++", "C#", "你好", "no", None, " ", "No"]
     sets = fd.Sets.from_texts(texts, 5, unit, keep_items=keep_items)
     assert sets.sizes.tolist() == [1, 1, 0, 1, 1, 1, 1, 1, 0, 1, 1]
-    assert fd.dedup(sets, min_similarity=0.1).representative.tolist() == [0, 1, 2, 3, 4, 5, 6, 1, 2, 9, 10]
+    missing = 2 if keep_items else 8  # with their items they are ordinary sets, and two empty ones are equal
+    assert fd.dedup(sets, min_similarity=0.1).representative.tolist() == [0, 1, 2, 3, 4, 5, 6, 1, missing, 9, 10]
 
 
 def test_texts_shingled_apart_are_compared_by_their_shingles():
