@@ -25,8 +25,8 @@ from .threshold import NONE
 
 Edges = tuple[Indices, Indices, Floats]
 
-# Neighbours beyond those that give the core distance. A k-d tree finds the rest so quickly that few pay.
-SPARE_NEIGHBOURS, SPARE_IN_TREE = 12, 6
+SPARE_NEIGHBOURS = 12  # beyond those that give the core distance
+TREE_NEIGHBOURS = 6  # in all, if those are fewer: a k-d tree finds the rest so quickly that more do not pay
 FEW_COLUMNS = 8
 TOPK_SHARE = 0.6  # of the time
 
@@ -65,7 +65,7 @@ def _grown(join: Comparison, min_samples: int, counts: Indices | None, progress:
     """The tree and the core distances, where each row may stand for a count of equal ones."""
     n = len(join.x)
     narrow = kd_tree.applies(join) and cast(Vectors, join.x).columns <= FEW_COLUMNS
-    k = min(min_samples - 1 + (SPARE_IN_TREE if narrow else SPARE_NEIGHBOURS), n - 1)
+    k = min(max(min_samples + 1, TREE_NEIGHBOURS) if narrow else min_samples - 1 + SPARE_NEIGHBOURS, n - 1)
     require_memory(n * (32 * k + 200), f"a tree of {n:,} rows with {k:,} neighbours", "lower ", Argument("min_samples"))
     sink = TopK(n, k, n)
     plan = planner.cheapest(join, NONE.request(sink, join, within_x=True))

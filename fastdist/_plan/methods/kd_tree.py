@@ -105,7 +105,8 @@ def build(comparison: Comparison, design: str) -> Tree:
 def reordered(join: Comparison) -> tuple[Comparison, Tree]:
     """The tree of rows without NaN, and a copy of them in its order, where near rows lie near in memory too."""
     tree = _tree(join, join.x)
-    rows = Vectors(cast(Vectors, join.x).gathered().take(tree.order, axis=0))
+    values = cast(Vectors, join.x).gathered().take(tree.order, axis=0)
+    rows = Vectors(values.astype(np.float64, copy=False) if values.dtype.kind == "f" else values)  # read in place
     return join.between(rows, rows), tree
 
 
