@@ -17,7 +17,8 @@ from .._base.geometry import Mismatches, Overlap, Tversky
 from .._base.progress import part as stage
 from .._base.types import Array, Indices, Mask, Progress
 from .._native.engine.shuffle import collected, cuts_of, dealt
-from .._native.sparse.prefixes import Frequencies, Holders, prefixes
+from .._native.sparse.counting import count_items, counts_of
+from .._native.sparse.prefixes import Holders, prefixes
 from .._plan.comparison import Comparison
 from .._plan.threshold import Threshold
 from .parts import Part
@@ -73,10 +74,15 @@ class PrefixJoin:
 
     def count(self, files: list[str], number: int) -> Iterator[Array]:
         partition = Partition(self.steps, files, number, np.uint32)
-        table = Frequencies(COUNTING_BYTES * self.items // self.partitions + 1)
-        for (items,) in partition:
-            table.add(items)
-        return (table.of(items) for (items,) in partition)
+        table = np.zeros(min(COUNTING_BYTES * self.items // self.partitions + 1, 2**32), np.uint8)
+
+        def pieces() -> Iterator[Indices]:
+            """Shifted, or a small integer's slot would follow from its partition."""
+            return (np.left_shift(halves, 32, dtype=np.int64) for (halves,) in partition)
+
+        for items in pieces():
+            count_items(table, np.array([0, len(items)], np.int64), items, None, 1)
+        return (counts_of(table, items) for items in pieces())
 
     def deal_prefixes(self, files: list[str], part: int) -> Iterator[Array]:
         starts, (items,) = self.parts[part].arrays(self.scratch)

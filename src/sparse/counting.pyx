@@ -48,9 +48,10 @@ def counts_of(cnp.ndarray table, cnp.ndarray columns):
     cdef int64_t k, size = len(table), count = len(columns)
     result = np.empty(count, np.uint8)
     cdef uint8_t* counts = <uint8_t*>data_of(result, 1)
-    for k in range(count):
-        prefetch(slots + slot_in(size, column[min(k + AHEAD, count - 1)]))
-        counts[k] = slots[slot_in(size, column[k])]
+    with nogil:
+        for k in range(count):
+            prefetch(slots + slot_in(size, column[min(k + AHEAD, count - 1)]))
+            counts[k] = slots[slot_in(size, column[k])]
     return result
 
 

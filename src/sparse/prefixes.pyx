@@ -17,41 +17,6 @@ cdef enum:
     MOST_PROBES = 64
 
 
-@cython.final
-cdef class Frequencies:
-    """Counts 32-bit items up to 255. Items that share a slot add up, so no count is too low."""
-    cdef cnp.ndarray array
-    cdef uint8_t* table
-    cdef uint64_t slots
-
-    def __cinit__(self, uint64_t slots):
-        self.array, self.slots = np.zeros(slots, np.uint8), slots
-        self.table = <uint8_t*>data_of(self.array, 1)
-
-    def add(self, cnp.ndarray items):
-        self.visit(items, NULL)
-
-    def of(self, cnp.ndarray items):
-        counts = np.empty(len(items), np.uint8)
-        self.visit(items, <uint8_t*>data_of(counts, 1))
-        return counts
-
-    cdef int visit(self, cnp.ndarray items, uint8_t* out) except -1:
-        cdef const uint32_t* item = <uint32_t*>data_of(items, 4)
-        cdef uint8_t* table = self.table
-        cdef uint8_t* slot
-        cdef int64_t k, count = len(items), slots = self.slots
-        with nogil:
-            for k in range(count):
-                prefetch(table + bucket_of(fibonacci_hash(item[min(k + AHEAD, count - 1)]), slots))
-                slot = table + bucket_of(fibonacci_hash(item[k]), slots)
-                if out == NULL:
-                    slot[0] += slot[0] < 255
-                else:
-                    out[k] = slot[0]
-        return 0
-
-
 def prefixes(cnp.ndarray starts, cnp.ndarray columns, cnp.ndarray counts, cnp.ndarray lengths, cnp.ndarray cores):
     """The first `lengths[i]` items of each row i by (count, column), less those that no other row has. Returns the
     items and their tags: twice the row, plus one for an item in the core, the first `cores[i]`."""
