@@ -115,7 +115,6 @@ def dedup(
     >>> fd.dedup(codes, max_distance=1, method="components").keep
     array([ True, False, False])
     """
-    bounded = _external.is_needed(X, against, memory)
     if hasattr(against, "_as_reference"):
         if memory is not None:
             raise BadCall("rows that are checked against an index are loaded whole: leave out ", Argument("memory"))
@@ -123,7 +122,7 @@ def dedup(
         check: Callable[..., Duplicates] = against._as_reference(metric, params)
         return check(X, max_distance=max_distance, min_similarity=min_similarity, **options)
     check_within(within, against)
-    if bounded:
+    if _external.is_needed(X, against, memory):
         from .._external.duplicates import crowded_first, verdicts  # they would add to the time of `import fastdist`
         from .._external.run import Run
 

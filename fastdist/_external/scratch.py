@@ -74,7 +74,7 @@ class Scratch:
             for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
                 file.seek(offset + start * size)
                 at += len(_filled(file, result[at : at + (end - start) * size]))
-        return result.view(dtype)
+        return np.asarray(result.view(dtype))
 
     def step(self, name: str, task: Callable[[], Iterable[Array]], *dtypes: Any) -> list[Array]:
         """The task's arrays, from an earlier run if that finished it."""

@@ -35,14 +35,16 @@ class Partition:
     """What each of some files holds for one partition, to go through several times. It is read once if it fits."""
 
     def __init__(self, steps: Steps, files: list[str], number: int, *dtypes: type) -> None:
-        self._read = lambda: (steps.scratch.read(name, len(dtypes) * number, *dtypes) for name in files)
+        self._scratch, self._files, self._first, self._dtypes = steps.scratch, files, len(dtypes) * number, dtypes
         self._held: list[list[Array]] | None = None
         held, size = [], 0
-        for arrays in self._read():
+        for arrays in self:
             if (size := size + sum(array.nbytes for array in arrays)) > steps.budget.task // 3:
                 return
             held.append(arrays)
         self._held = held
 
     def __iter__(self) -> Iterator[list[Array]]:
-        return self._read() if self._held is None else iter(self._held)
+        if self._held is not None:
+            return iter(self._held)
+        return (self._scratch.read(name, self._first, *self._dtypes) for name in self._files)

@@ -164,7 +164,7 @@ def test_empty_rows_are_kept_and_match_nothing(kind, size, tmp_path):
 
 def test_a_data_set_of_empty_rows_alone(tmp_path):
     data = on_disk("texts", ["", None, ""], tmp_path / "x")
-    for size in 10**9, 10:
+    for size in 10**9, 100:
         with room(size):
             assert fd.dedup(data, min_similarity=0.5, priority=[1, 2, 3]).keep.all()
             assert fd.dedup(data, min_similarity=0.5, against=data, method="components").keep.all()

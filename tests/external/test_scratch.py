@@ -80,7 +80,7 @@ def finished(place):
     return {path.name for path in folder.iterdir() if path.suffix != ".draft"} - {"lock"}
 
 
-@pytest.mark.parametrize("last", ["x-20", "sieve-0-prefixes-5", "settled-1"])
+@pytest.mark.parametrize("last", ["x-8", "sieve-0-prefixes-5", "settled-1"])
 def test_a_killed_run_resumes(last, texts, tmp_path, written):
     data, expected = texts
     command = [sys.executable, "-c", DOOMED, str(tmp_path), last]
@@ -92,9 +92,9 @@ def test_a_killed_run_resumes(last, texts, tmp_path, written):
     before = finished(tmp_path / "scratch")
     with room(ROOM), mock.patch.object(data, "_batches", wraps=data._batches) as read:
         assert_same(fd.dedup(data, scratch=tmp_path / "scratch", **LIMIT), expected)
-    assert "x-19" in before
+    assert "x-7" in before
     assert all(name == "x" or "shard" in name for name in before & set(written))
-    assert {call.args[0] for call in read.call_args_list} == ({1, 2} if last == "x-20" else set())
+    assert {call.args[0] for call in read.call_args_list} == ({1, 2} if last == "x-8" else set())
     assert not list((tmp_path / "scratch").iterdir())
 
 
@@ -223,8 +223,8 @@ def test_bad_arguments_are_refused_at_once(texts, tmp_path):
         fd.pairs(data, [[1.0]], **LIMIT)
     with pytest.raises(TypeError, match="a function as the metric takes sets in memory"):
         fd.topk(data, k=1, metric=lambda a, b: 0)
-    with pytest.raises(TypeError, match="an index as against takes rows in memory"):
-        fd.dedup(data, against=fd.Index(in_memory("texts", ["a b"])), **LIMIT)
+    with pytest.raises(TypeError, match="loaded whole: leave out memory"):
+        fd.dedup(data, against=fd.Index(in_memory("texts", ["a b"])), memory="1GB", **LIMIT)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
