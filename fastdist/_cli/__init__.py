@@ -1,5 +1,6 @@
 """The `fastdist` command: parse the arguments, run one subcommand, and turn failures into one line."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,9 @@ ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTER
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = parse(argv)
+    if getattr(options, "memory", None):
+        # Arrow's own allocator holds some 70 MB more. It is chosen when pyarrow is first imported.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Leaving by an exception removes unfinished output. What the caller ignores, as nohup does, stays ignored.
     caught = [number for number in ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
     for number in caught:
