@@ -1,5 +1,9 @@
 """What search methods have built from a stored segment. Any process that may write there leaves its builds in the
-store's cache, and one that is missing, damaged or made by other code is simply built again."""
+store's cache, and one that is missing, damaged or made by other code is simply built again.
+
+Kernels trust a build's offsets, and checksums can be forged. So a build also records the numbers that the file system gave
+its own file and its segment's, which whoever sends a store cannot choose: only builds made in this very folder are read.
+"""
 
 import os
 import sys
@@ -30,7 +34,7 @@ class BuildCache:
                 path = self._path(method, design)
                 file = TensorFile(path, self.segment.workers)
                 with reading(path):
-                    require(file.about["name"] == path.name, "it was made for something else")
+                    require(file.about["origin"] == self._origin(path, path), "it was made for something else")
                     return _assembled(file.about["built"], file, vars(planner.module_of(method)))
         return None
 
@@ -46,10 +50,15 @@ class BuildCache:
             for other in others[: 1 - planner.KEPT_DESIGNS]:
                 other.unlink()
             try:
-                Draft(arrays, {"name": path.name, "built": description}, self.segment.workers).write(draft, False)
+                draft.touch()
+                about = {"origin": self._origin(path, draft), "built": description}
+                Draft(arrays, about, self.segment.workers).write(draft, False)
                 os.replace(draft, path)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def _origin(self, path: Path, file: Path) -> str:
+        return f"{path.name} {file.stat().st_ino} {self.segment.path.stat().st_ino} {self.folder.stat().st_ino}"
 
     def _path(self, method: str, design: Hashable) -> Path:
         key = checksum(repr((self.segment.checksum, _code_of(method), design)).encode())

@@ -53,9 +53,9 @@ def test_a_build_is_made_once_and_survives_removals(method, rng, tmp_path, build
         answers(fd.Index.open(tmp_path / "first"), X, limit)
         assert builds.called
         builds.reset_mock()
-        with fd.Index.open(shutil.copytree(tmp_path / "first", tmp_path / "copy"), writable=True) as copied:
-            copied.remove(gone)
-            assert_array_equal(answers(copied, X, limit), expected)
+        with fd.Index.open((tmp_path / "first").rename(tmp_path / "moved"), writable=True) as moved:
+            moved.remove(gone)
+            assert_array_equal(answers(moved, X, limit), expected)
         assert not builds.called
 
 
@@ -69,7 +69,7 @@ def test_save_keeps_what_is_built(rng, tmp_path, builds):
     assert not builds.called
 
 
-@pytest.mark.parametrize("twist", ["altered", "cut", "other code", "swapped", "unwritable"])
+@pytest.mark.parametrize("twist", ["altered", "cut", "other code", "swapped", "planted", "unwritable"])
 def test_a_build_that_cannot_be_used_is_made_again(twist, rng, tmp_path, builds, monkeypatch):
     fd.Index(Y := codes(rng, 8)).save(tmp_path)
     X = fd.Bits(Y.packed[:50] ^ np.uint8([1, 0, 8, 0, 0, 4, 0, 0]))
@@ -83,6 +83,9 @@ def test_a_build_that_cannot_be_used_is_made_again(twist, rng, tmp_path, builds,
             path.write_bytes(data[:5000])
         elif twist == "other code":
             monkeypatch.setattr(cache, "_code_of", lambda method: "other")
+        elif twist == "planted":  # sound in every byte, but not made here
+            shutil.copy(path, tmp_path / "sent")
+            (tmp_path / "sent").replace(path)
         elif twist == "swapped":
             path.unlink()
             fd.Index.open(tmp_path).pairs(X, max_distance=0)
