@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastdist as fd
 from fastdist._native.engine.core import Request
@@ -54,6 +54,20 @@ def test_weights(rng):
     X, w = structured(rng, 200, 20), rng.lognormal(0, 2, 20)
     assert_pairs_match(X, "sqeuclidean", w=w * 1e20)
     assert_pairs_match(X, "seuclidean", V=w)
+
+
+@pytest.mark.parametrize("rank", [0, 1, 5, 150])
+@pytest.mark.parametrize("decay", [1, 0.9, 0.01])
+def test_the_directions_are_orthonormal(rank, decay, rng):
+    X = (rng.normal(size=(300, rank)) * decay ** np.arange(rank)) @ rng.normal(size=(rank, 150))
+    with np.errstate(all="ignore"):
+        directions = projection._directions(X, compare(X, None, None, {}, 1))
+    assert len(directions) >= min(rank, 127 if decay == 1 else 1)
+    assert_allclose(directions @ directions.T, np.eye(len(directions)), rtol=0, atol=1e-13)
+
+
+def test_rows_that_are_all_equal():
+    assert_pairs_match(np.ones((70, 9)), "euclidean")
 
 
 def joined(X, narrow, wide, bound):

@@ -30,7 +30,7 @@ PLANNING_SHARE = 0.1  # of the best plan so far, which an estimate may cost
 FIT_ROWS = 768, 4096  # the least and the most that the directions are fitted to
 TRIAL_ROWS, GLANCE_ROWS = 384, 32
 LOOSE = 0.65  # of the usual distance between rows: no few components rule pairs out at a longer radius
-ITERATIONS = 2
+ITERATIONS, SORTING_STEPS = 2, 2
 USUAL_DISTANCE = 200  # in steps, between narrow images: scores wrap around near 360
 WRAPPING, WRAPPED_SHARE = 350, 1 / 8  # beyond that distance, this share of the pairs pass by chance
 FEW_PAIRS = 1e6  # dedup holds so many, and needs no batches
@@ -195,11 +195,30 @@ def _directions(fitted: Floats, comparison: Comparison) -> Floats:
     count = min(kernel.WIDEST_IMAGE - 1, fitted.shape[1])
     directions = np.resize(fitted, (count, fitted.shape[1]))
     for _ in range(ITERATIONS):
-        spread = _product(_product(directions, fitted, workers), fitted.T, workers)
-        directions = np.linalg.qr(spread.T)[0].T
-    components = _product(directions, fitted, workers)
-    turn = np.linalg.eigh(_product(components, components, workers))[1]
-    return _product(turn.T[::-1], directions.T, workers)
+        directions = _product(_product(directions, fitted, workers), fitted.T, workers)
+    directions = _orthonormal(directions)
+    # Within their span more steps are cheap, and put the directions in order.
+    power, turn = _product(directions, fitted, workers), np.eye(len(directions))
+    for _ in range(3):
+        power = _product(power, power, 1)
+        power /= np.trace(power)
+    for _ in range(SORTING_STEPS):
+        turn = _orthonormal(_product(turn, power, 1))
+    return _product(turn, directions.T, 1)
+
+
+def _orthonormal(rows: Floats) -> Floats:
+    """By Gram-Schmidt, as LAPACK's threads would go on spinning beside ours. A second pass that leaves most of a row
+    makes it orthogonal to working precision (Kahan and Parlett), and any other row is dropped."""
+    found, count = np.empty_like(rows), 0
+    for row in rows:
+        for _ in range(2):
+            row = row - np.einsum("i,ij->j", np.einsum("ij,j->i", found[:count], row), found[:count])
+            length = np.sqrt(np.einsum("i,i->", row, row))
+            row /= length
+        found[count] = row
+        count += bool(0.5 < length < 2)
+    return found[:count]
 
 
 def _sample(centred: Floats, directions: Floats) -> Sample:
