@@ -1,9 +1,6 @@
-"""`cdist`, `topk`, `pairs` and `dedup` for Dask arrays, with exactly the answers of the local functions.
+"""`cdist`, `topk`, `pairs` and `dedup` for Dask arrays, with exactly the answers of the local functions."""
 
-They take the same arguments, but `workers` is the number of threads for each task, and one by default: Dask
-already runs a task on each core. -1 is all the cores of its machine. With `lazy=True` a search returns Dask
-arrays, and computes nothing yet.
-"""
+from __future__ import annotations
 
 import copy
 import math
@@ -16,12 +13,13 @@ import numpy as np
 from ._api.dedup import Duplicates, check_dedup, check_within, visiting_order
 from ._api.matrices import check_out, result_type
 from ._api.search import Pairs, topk_limit
+from ._base.docstrings import explained
 from ._base.errors import Argument, BadCall
 from ._base.extras import needs
 from ._base.machine import worker_count
 from ._base.metrics import VECTORS, look_up
 from ._base.progress import Bar
-from ._base.types import Array, Indices, Params
+from ._base.types import Array, Indices, MetricLike, Params
 from ._plan.arguments import compare
 from ._plan.comparison import Comparison
 from ._plan.threshold import NONE, threshold
@@ -46,11 +44,22 @@ BLOCK_SIDE = 4096  # a square block of a matrix is then 128 MiB, as Dask advises
 CHAINS_PER_THREAD = 4
 MOST_CHAINS = 256  # the cells of as many chunks are about all that a scheduler takes in its stride
 
+_CHUNKED = "Rows: a Dask array or frame, `fastdist.dask.Bits`, or vectors or bits in memory."
+ON_DASK = {
+    "X": _CHUNKED,
+    "XA": _CHUNKED,
+    "priority": "A number or a date for each row. The highest is visited first, and so kept.",
+    "against": "Rows that count as kept and as coming first.",
+    "workers": "The threads for each task. By default one, as Dask runs a task on each core. -1 is all its machine's.",
+    "lazy": "Whether to return Dask arrays, and compute nothing yet.",
+}
 
+
+@explained(**ON_DASK)
 def cdist(
     XA: Any,
     XB: Any,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     *,
     out: Array | None = None,
     dtype: Any = None,
@@ -88,12 +97,13 @@ def cdist(
     return out
 
 
+@explained(**ON_DASK)
 def topk(
     X: Any,
     Y: Any = None,
     *,
     k: int,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     workers: int | None = None,
@@ -119,11 +129,12 @@ def topk(
     return indices, distances
 
 
+@explained(**ON_DASK)
 def pairs(
     X: Any,
     Y: Any = None,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     workers: int | None = None,
@@ -152,10 +163,11 @@ def pairs(
     return Pairs(i, j, distance, (x.rows, (y or x).rows), y is None, comparison)
 
 
+@explained(**ON_DASK)
 def dedup(
     X: Any,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     priority: Any = None,

@@ -1,17 +1,20 @@
 """linkage, spanning_tree and farthest. Each loads its kernels when it is first called."""
 
+from __future__ import annotations
+
 import math
 import operator
 import warnings
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import require_memory, worker_count
 from .._base.progress import Bar
-from .._base.types import Array, Floats, Indices
+from .._base.types import Array, Floats, Indices, MetricLike
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
 from .._plan.connected import check_connected
@@ -22,14 +25,16 @@ from .._rows.vectors import as_floats
 from .matrices import pdist
 from .search import Pairs
 
-METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
+Method = Literal["single", "complete", "average", "weighted", "ward", "centroid", "median"]
+METHODS = get_args(Method)
 
 
 @standard_floats
+@explained()
 def linkage(
     X: Any,
-    method: str = "single",
-    metric: Any = None,
+    method: Method = "single",
+    metric: MetricLike | None = None,
     optimal_ordering: bool = False,
     *,
     dtype: Any = None,
@@ -40,8 +45,8 @@ def linkage(
     """Hierarchical clustering, as SciPy's `linkage`: each row of the result has two clusters, their distance and the
     size of their union, which is cluster number `len(X)` + that row.
 
-    X is rows of any kind, with `metric` and its parameters as in `cdist`; or a condensed matrix, which is left as it
-    is. `method` is single, complete, average or weighted; or, for Euclidean distances, ward, centroid or median.
+    `X` is rows of any kind, or a condensed matrix, which is left as it is.
+    `method` is single, complete, average or weighted; or, for Euclidean distances, ward, centroid or median.
     From rows, single and those three need no matrix. The others hold one, whose `dtype` is float64 or float32.
     `optimal_ordering` has SciPy flip the branches so that adjacent leaves are close, which is slow.
 
@@ -72,7 +77,7 @@ def linkage(
 def linkage_and_ties(
     X: Any,
     method: str = "single",
-    metric: Any = None,
+    metric: MetricLike | None = None,
     *,
     dtype: Any = None,
     workers: int | None = None,
@@ -100,10 +105,11 @@ def linkage_and_ties(
 
 
 @standard_floats
+@explained()
 def spanning_tree(
     X: Any,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     min_samples: int = 1,
     workers: int | None = None,
     progress: bool = False,
@@ -111,9 +117,9 @@ def spanning_tree(
 ) -> Pairs:
     """The `len(X) - 1` pairs that connect all rows with the least total distance, in linear memory.
 
-    `metric` and its parameters are as in `cdist`. With `min_samples` above 1, distance means mutual reachability, as
-    in scikit-learn's HDBSCAN: no less than either row's distance to its `min_samples`-th nearest, itself included.
-    Ties go to the lesser plain distance, and then to the lower (i, j).
+    With `min_samples` above 1, distance means mutual reachability, as in scikit-learn's HDBSCAN: no less than either
+    row's distance to its `min_samples`-th nearest, itself included. Ties go to the lesser plain distance, and then
+    to the lower (i, j).
 
     >>> import fastdist as fd
     >>> tree = fd.spanning_tree([[0], [5], [1]])
@@ -131,21 +137,21 @@ def spanning_tree(
 
 
 @standard_floats
+@explained()
 def farthest(
     X: Any,
     k: int,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     start: Any = 0,
     workers: int | None = None,
     progress: bool = False,
     **params: Any,
 ) -> Indices:
-    """The numbers of k diverse rows, in the order picked: each is the farthest from its nearest earlier pick.
+    """The numbers of `k` diverse rows, in the order picked: each is the farthest from its nearest earlier pick.
 
     This is MaxMin picking, or farthest point sampling. Ties go to the lowest row, and no row is picked twice.
-    `start` is the first pick, or a list of the first few, which count towards k. `metric` and its parameters are as
-    in `cdist`.
+    `start` is the first pick, or a list of the first few, which count towards k.
 
     >>> import fastdist as fd
     >>> fd.farthest([[0], [1], [6], [10]], 3)

@@ -1,5 +1,7 @@
 """dedup."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Sequence, Sized
 from itertools import pairwise
@@ -8,9 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _external
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.progress import Bar, part
-from .._base.types import Array, Floats, Indices, Mask
+from .._base.types import Array, Floats, Indices, Mask, MetricLike
 from .._plan import duplicates
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
@@ -42,9 +45,10 @@ class Duplicates:
         return f"<Duplicates: {self.keep.sum():,} of {len(self.keep):,} rows kept>"
 
     def to_frame(self, ids: Any = None, against_ids: Any = None, *, library: str = "pandas") -> Any:
-        """A frame of pandas, "polars" or "pyarrow", with `keep`, `representative` and `distance` for each row.
+        """A frame with `keep`, `representative` and `distance` for each row.
 
         `ids` names the rows of X, and `against_ids` those of `against`. They add `id` and `representative_id`.
+        `library` is "pandas", "polars" or "pyarrow".
 
         >>> import fastdist as fd
         >>> fd.dedup([[0], [1]], max_distance=1).to_frame(["a", "b"])
@@ -80,10 +84,11 @@ class Duplicates:
 
 
 @standard_floats
+@explained()
 def dedup(
     X: Any,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     priority: Any = None,
@@ -98,15 +103,8 @@ def dedup(
 ) -> Duplicates:
     """Decides which rows to keep so that no two kept rows meet the threshold.
 
-    Rows are visited in order, or by falling `priority`, and one is kept unless a row already kept is within the
-    threshold. `priority="neighbours"` visits the rows with the most neighbours first, which gives Butina's clusters.
-    The rows of `against`, which may be an `Index`, count as kept and as coming first; with `within=False`, only rows
-    near them are dropped.
-    With `method="components"`, a chain of near rows makes one group however far apart its ends are, and its first
-    row is kept.
-
-    X and `against` may each be a `Dataset`, and `priority` then the name of a column of X. `memory`, such as "2GB",
-    bounds the whole process but for the result, and what does not fit goes to the folder `scratch`.
+    Rows are visited in order, or by falling priority, and one is kept unless a row already kept is within the
+    threshold. X and the reference may each be a `Dataset`, and the priority then the name of a column of X.
 
     >>> import fastdist as fd
     >>> codes = fd.Bits.from_ints([0b00, 0b01, 0b11], nbits=2)

@@ -1,14 +1,17 @@
 """histogram."""
 
+from __future__ import annotations
+
 import math
 import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadValue
 from .._base.progress import Bar, part
-from .._base.types import Floats, Indices, Progress
+from .._base.types import Floats, Indices, MetricLike, Progress
 from .._plan import duplicates
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
@@ -28,11 +31,12 @@ class Histogram(NamedTuple):
 
 
 @standard_floats
+@explained()
 def histogram(
     X: Any,
     *,
     against: Any = None,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     bins: int = 16,
     max_distance: float | None = None,
     workers: int | None = None,
@@ -42,7 +46,7 @@ def histogram(
     """How far each row is from its nearest neighbour, beside what `dedup` would drop: a help in choosing a threshold.
 
     The neighbours are the rows of `against`, or else the other rows of X. There are about `bins` round thresholds, up
-    to `max_distance` if that is given, which is also quicker. Other arguments are as in `dedup`.
+    to `max_distance` if that is given, which is also quicker.
 
     >>> import fastdist as fd
     >>> fd.histogram([[0], [0], [1], [4]])

@@ -1,5 +1,7 @@
 """A collection prepared for many queries."""
 
+from __future__ import annotations
+
 import copy
 import os
 import threading
@@ -11,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal, Never, Self
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import worker_count
-from .._base.types import Floats, Indices, Mask, Params
+from .._base.types import Floats, Indices, Mask, MetricLike, Params
 from .._files.dataset import Dataset
 from .._plan.arguments import admit, checked, runnable
 from .._plan.comparison import Comparison
@@ -36,12 +39,14 @@ FIXED = "an Index gets its metric and parameters when it is made"
 NAMES = "X", "Y"
 
 
+@explained()
 class Index:
-    """A copy of Y that answers `topk`, `pairs` and `dedup` exactly as the functions do, keeping what it prepares.
+    """A copy of `Y` that answers `topk`, `pairs` and `dedup` as the functions do, and keeps what it prepares.
 
     Rows are numbered in order of arrival, and a number is never given twice. `ids` names them, by text or integers.
     It may be queried from several threads, also while one changes it. Parameters that default to statistics of
-    the data (`V`, `VI`) are taken from Y as first given. `workers` is the default for later calls.
+    the data (`V`, `VI`) are taken from Y as first given. `workers` is the most threads that later calls use,
+    unless they say otherwise; by default, one for each core.
 
     >>> import fastdist as fd
     >>> index = fd.Index([[0, 0], [3, 4]], metric="euclidean")
@@ -52,11 +57,11 @@ class Index:
 
     _held: Contents | None = None  # replaced as a whole, so that a query sees one state. None once it is closed
     _folder: Path | None = None
-    _writer: "Writer | None" = None
+    _writer: Writer | None = None
 
     @standard_floats
     def __init__(
-        self, Y: Any, metric: Any = None, *, ids: Any = None, workers: int | None = None, **params: Any
+        self, Y: Any, metric: MetricLike | None = None, *, ids: Any = None, workers: int | None = None, **params: Any
     ) -> None:
         self.__setstate__(_first_contents(Y, metric, ids, workers, params))
         if isinstance(Y, Dataset):
@@ -64,18 +69,21 @@ class Index:
 
     @classmethod
     @standard_floats
+    @explained()
     def create(
         cls,
         path: str | os.PathLike[str],
         Y: Any,
-        metric: Any = None,
+        metric: MetricLike | None = None,
         *,
         ids: Any = None,
         overwrite: bool = False,
         workers: int | None = None,
         **params: Any,
     ) -> Self:
-        """As `Index(Y, ...)` and then `save`, but left open for writing. A `Dataset` is not held in memory.
+        """An index of the rows `Y`, which `ids` names, saved in the folder `path` and left open for writing.
+
+        The folder must be new or empty, or with `overwrite` another store. A `Dataset` is not held in memory.
 
         >>> import fastdist as fd
         >>> import tempfile
@@ -102,7 +110,7 @@ class Index:
         """The index that is stored in the folder `path`. Its files are mapped, and not read until they are needed.
 
         If it is `writable`, each change is on disk when its call returns, and nobody else can write until `close`.
-        Otherwise it stays as the store was at this moment. `workers` is the default for later calls.
+        Otherwise it stays as the store was at this moment. `workers` is the most threads that later calls use.
 
         >>> import fastdist as fd
         >>> import tempfile
@@ -205,8 +213,8 @@ class Index:
 
     @standard_floats
     def rows(self, numbers: Any = None) -> Any:
-        """A copy of the rows with these numbers, or of all that are not removed: an array, a SciPy CSR array, `Bits`,
-        `Sets` or a list of strings. With a model as the metric, they are the rows as it transforms them.
+        """A copy of the rows with these `numbers`, or of all that are not removed: an array, a SciPy CSR array,
+        `Bits`, `Sets` or a list of strings. With a model as the metric, they are the rows as it transforms them.
 
         >>> import fastdist as fd
         >>> fd.Index(["one", "two", "three"]).rows([2, 0])
@@ -224,7 +232,7 @@ class Index:
 
     @standard_floats
     def add(self, rows: Any, ids: Any = None) -> None:
-        """Appends rows, which are numbered from `len(self)` on. They need `ids` if the first rows had them.
+        """Appends `rows`, which are numbered from `len(self)` on. They need `ids` if the first rows had them.
 
         A `Dataset` brings its own ids, and a writable store takes it in without holding it in memory.
 
@@ -238,7 +246,7 @@ class Index:
 
     @standard_floats
     def remove(self, numbers: Any) -> None:
-        """Takes out the rows with these numbers, unless they are out already. The others keep theirs.
+        """Takes out the rows with these `numbers`, unless they are out already. The others keep theirs.
 
         >>> import fastdist as fd
         >>> index = fd.Index([[0], [5], [7]])
@@ -250,6 +258,7 @@ class Index:
             self._commit(contents.without(row_numbers(numbers, contents.numbered).ravel()))
 
     @standard_floats
+    @explained()
     def topk(
         self,
         X: Any,
@@ -261,7 +270,7 @@ class Index:
         progress: bool = False,
         **unknown: Never,
     ) -> tuple[Indices, Floats]:
-        """As `fastdist.topk(X, Y, ...)`.
+        """For each row of X, the numbers and distances of its k nearest rows in the index, as from `fastdist.topk`.
 
         >>> import fastdist as fd
         >>> fd.Index([[0], [5]]).topk([[4]], k=1)
@@ -275,6 +284,7 @@ class Index:
         return found
 
     @standard_floats
+    @explained()
     def pairs(
         self,
         X: Any,
@@ -285,7 +295,7 @@ class Index:
         progress: bool = False,
         **unknown: Never,
     ) -> Pairs:
-        """As `fastdist.pairs(X, Y, ...)`.
+        """Every pair of a row of X and a row of the index that meets the threshold, as from `fastdist.pairs`.
 
         >>> import fastdist as fd
         >>> fd.Index([[0], [5]]).pairs([[4]], max_distance=1).j
@@ -300,6 +310,7 @@ class Index:
         return found
 
     @standard_floats
+    @explained()
     def dedup(
         self,
         rows: Any,

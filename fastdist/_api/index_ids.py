@@ -53,7 +53,7 @@ class Ids:
         return ids.reshape(wanted.shape) if wanted.ndim else ids.item()
 
     def find(self, ids: Any) -> Indices:
-        """The numbers, in rising order, of all live rows that have one of these ids.
+        """The numbers, in rising order, of all live rows that have one of these `ids`.
 
         >>> import fastdist as fd
         >>> fd.Index([[0], [5], [6]], ids=["a", "b", "a"]).ids.find(["a", "z"])

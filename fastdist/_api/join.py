@@ -1,13 +1,16 @@
 """join."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.progress import Bar, part
-from .._base.types import Indices, Progress
+from .._base.types import Indices, MetricLike, Progress
 from .._native.engine.core import Sink
 from .._native.engine.scan import scan_ranges
 from .._plan.arguments import compare
@@ -25,6 +28,7 @@ FEW_PAIRS = 4096  # groups with no more are searched all in one call, pair by pa
 
 
 @standard_floats
+@explained()
 def join(
     left: Any,
     right: Any,
@@ -34,7 +38,7 @@ def join(
     right_on: Columns | None = None,
     by: Columns = (),
     kind: Literal["strings", "texts", "bits", "sets", "vectors"] | None = None,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     k: int | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
@@ -54,7 +58,7 @@ def join(
 
     `on`, or `left_on` and `right_on`, name a column of strings, embeddings or lists of strings, or several numeric
     columns. `kind="texts"` compares strings by their runs of `shingle` words, and `kind="bits"` reads hashes from hex,
-    integers or bytes. Only rows that agree in the columns `by` are compared. Other arguments are as in `topk`.
+    integers or bytes. Only rows that agree in the columns `by` are compared.
 
     >>> import fastdist as fd
     >>> import pandas as pd

@@ -1,15 +1,18 @@
 """Calls that give every distance: cdist, pdist, paired and similarity."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadValue
 from .._base.machine import require_memory
 from .._base.metrics import TABLES, VECTORS
 from .._base.progress import Bar
-from .._base.types import Array, Progress
+from .._base.types import Array, MetricLike, Progress
 from .._native.vectors.float64 import small_matrix, small_paired
 from .._plan.arguments import compare
 from .._plan.comparison import Comparison
@@ -17,10 +20,11 @@ from .._rows.float_mode import standard_floats
 from .._rows.inputs import as_rows
 
 
+@explained()
 def cdist(
     XA: Any,
     XB: Any,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     *,
     out: Array | None = None,
     dtype: Any = None,
@@ -29,11 +33,6 @@ def cdist(
     **params: Any,
 ) -> Array:
     """The distance of each row of XA to each row of XB.
-
-    `metric` is a name, a function of two rows or a fitted model; by default it is euclidean for vectors, hamming
-    for `Bits`, jaccard for `Sets` and levenshtein for strings. Its own parameters (`w`, `p`, `V`, `VI`, `alpha`)
-    are keywords. The result is float64, or int32 for counts, unless `dtype` says otherwise. `out` is a C-contiguous
-    array of that shape and type to fill, and may be a memory map.
 
     >>> import fastdist as fd
     >>> fd.cdist([[0, 0], [3, 4]], [[0, 0], [6, 8]])
@@ -49,9 +48,10 @@ def cdist(
         return _filled(comparison, (len(comparison.x), len(comparison.y)), out, dtype, False, report)
 
 
+@explained()
 def pdist(
     X: Any,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     *,
     out: Array | None = None,
     dtype: Any = None,
@@ -59,7 +59,7 @@ def pdist(
     progress: bool = False,
     **params: Any,
 ) -> Array:
-    """The distance of each row of X to each later row, in SciPy's condensed order. Arguments are as in `cdist`.
+    """The distance of each row of X to each later row, in SciPy's condensed order.
 
     >>> import fastdist as fd
     >>> fd.pdist([[0, 0], [3, 4], [6, 8]])
@@ -75,10 +75,11 @@ def pdist(
 
 
 @standard_floats
+@explained()
 def similarity(
     XA: Any,
     XB: Any = None,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     *,
     out: Array | None = None,
     dtype: Any = None,
@@ -88,9 +89,9 @@ def similarity(
 ) -> Array:
     """The similarity of each row of XA to each row of XB, or of XA itself.
 
-    `metric` is "pearson", "bhattacharyya" (for the coefficient) or any metric that is one minus a similarity, such
-    as cosine, jaccard, tanimoto or dice. By default it is cosine for vectors, jaccard for bits and sets, and
-    normalized_levenshtein for strings. Other arguments are as in `cdist`.
+    `metric` is "pearson", "inner_product", "bhattacharyya" (for the coefficient) or any metric that is one minus a
+    similarity, such as cosine, jaccard, tanimoto or dice. By default it is cosine for vectors, jaccard for bits and
+    sets, and normalized_levenshtein for strings.
 
     >>> import fastdist as fd
     >>> fd.similarity([[1, 1, 1, 1, 1], [1, 1, 1, 1, 0]], metric="jaccard")
@@ -108,8 +109,15 @@ def similarity(
         return _filled(comparison, (len(comparison.x), len(comparison.y)), out, dtype, True, report)
 
 
+@explained()
 def paired(
-    XA: Any, XB: Any, metric: Any = None, *, workers: int | None = None, progress: bool = False, **params: Any
+    XA: Any,
+    XB: Any,
+    metric: MetricLike | None = None,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
 ) -> Array:
     """The distance of row i of XA to row i of XB: the diagonal of `cdist`.
 
@@ -158,7 +166,7 @@ def _filled(
     return out
 
 
-def result_type(comparison: Comparison, wanted: Any) -> "np.dtype[Any]":
+def result_type(comparison: Comparison, wanted: Any) -> np.dtype[Any]:
     if wanted is None:
         return np.dtype(comparison.dtype)
     dtype: np.dtype[Any] = np.dtype(wanted)
@@ -177,7 +185,7 @@ def result_type(comparison: Comparison, wanted: Any) -> "np.dtype[Any]":
     return dtype
 
 
-def check_out(out: Array, shape: tuple[int, ...], dtype: "np.dtype[Any]") -> None:
+def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
     if out.shape != shape:

@@ -1,5 +1,7 @@
 """topk, pairs and iter_pairs."""
 
+from __future__ import annotations
+
 import operator
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -9,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _external
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.machine import ALWAYS_FREE, free_memory, require_memory
 from .._base.progress import Bar
-from .._base.types import Array, Floats, Indices
+from .._base.types import Array, Floats, Indices, MetricLike
 from .._native.engine.core import Sink
 from .._native.sinks import pairs as pair_sinks
 from .._native.sinks.topk import TopK
@@ -66,9 +69,10 @@ class Pairs:
         return self._metric.similarity_of(self.distance)
 
     def to_frame(self, ids: Any = None, y_ids: Any = None, *, library: str = "pandas") -> Any:
-        """A frame of pandas, "polars" or "pyarrow", with `i`, `j`, `distance` and, if the metric has one, `similarity`.
+        """A frame with `i`, `j`, `distance` and, if the metric has one, `similarity`.
 
         `ids` names the rows of X, and `y_ids` those of Y, if there was a Y. They add the columns `i_id` and `j_id`.
+        `library` is "pandas", "polars" or "pyarrow".
 
         >>> import fastdist as fd
         >>> fd.pairs([[5], [9], [5]], max_distance=1).to_frame(["a", "b", "c"])
@@ -102,12 +106,13 @@ class Pairs:
 
 
 @standard_floats
+@explained()
 def topk(
     X: Any,
     Y: Any = None,
     *,
     k: int,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     memory: int | str | None = None,
@@ -121,7 +126,7 @@ def topk(
     Without Y, the neighbours are the other rows of X. A threshold is optional and inclusive. Where fewer than k
     rows qualify, the places left have index `len(Y)` and distance `inf`.
 
-    X and Y may each be a `Dataset`. `memory` and `scratch` are as in `dedup`.
+    X and Y may each be a `Dataset`.
 
     >>> import fastdist as fd
     >>> fd.topk([[0]], [[1], [-1], [1], [0]], k=3)
@@ -144,7 +149,7 @@ def iter_topk(
     Y: Any = None,
     *,
     k: int,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     memory: int | str | None = None,
@@ -159,11 +164,12 @@ def iter_topk(
 
 
 @standard_floats
+@explained()
 def pairs(
     X: Any,
     Y: Any = None,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     memory: int | str | None = None,
@@ -177,7 +183,7 @@ def pairs(
     Without Y, the pairs are among the rows of X, each once with i < j, or in both orders if the metric is
     asymmetric.
 
-    X and Y may each be a `Dataset`. `memory` and `scratch` are as in `dedup`.
+    X and Y may each be a `Dataset`.
 
     >>> import fastdist as fd
     >>> found = fd.pairs(fd.Bits.from_hex(["00", "01", "ff"]), max_distance=1)
@@ -200,11 +206,12 @@ def pairs(
 
 
 @standard_floats
+@explained()
 def iter_pairs(
     X: Any,
     Y: Any = None,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     memory: int | str | None = None,
@@ -236,21 +243,19 @@ def iter_pairs(
     return found()
 
 
-def _run(*arguments: Any) -> "Run":
+def _run(*arguments: Any) -> Run:
     from .._external.run import Run  # this and the searches would add to the time that `import fastdist` takes
 
     return Run(*arguments)
 
 
-def _nearest(
-    job: "Run", limit: Threshold, k: int, eager: bool, progress: bool
-) -> Iterator[tuple[int, Indices, Floats]]:
+def _nearest(job: Run, limit: Threshold, k: int, eager: bool, progress: bool) -> Iterator[tuple[int, Indices, Floats]]:
     from .._external.searches import nearest
 
     return nearest(job, limit, operator.index(k), eager, progress)
 
 
-def _near(job: "Run", limit: Threshold, eager: bool, progress: bool) -> Generator[stream.Found, None, None]:
+def _near(job: Run, limit: Threshold, eager: bool, progress: bool) -> Generator[stream.Found, None, None]:
     from .._external.searches import near
 
     return near(job, limit, eager, progress)

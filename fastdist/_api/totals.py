@@ -1,15 +1,18 @@
 """Calls that give a number or a few for each row: counts, sums and silhouette."""
 
+from __future__ import annotations
+
 import math
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadValue
 from .._base.machine import require_memory
 from .._base.progress import Bar
-from .._base.types import Floats, Indices
+from .._base.types import Floats, Indices, MetricLike
 from .._native.sinks.counts import Counts
 from .._plan.arguments import compare
 from .._plan.search import search
@@ -20,11 +23,12 @@ from .._rows.foreign import as_array, without_gaps
 
 
 @standard_floats
+@explained()
 def counts(
     X: Any,
     Y: Any = None,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     max_distance: float | None = None,
     min_similarity: float | None = None,
     workers: int | None = None,
@@ -33,7 +37,7 @@ def counts(
 ) -> Indices:
     """For each row of X, how many rows of Y meet the threshold, or without Y how many other rows of X.
 
-    Arguments are as in `pairs`, but no pair is kept, so there may be any number of them.
+    No pair is kept, so there may be any number of them.
 
     >>> import fastdist as fd
     >>> fd.counts([[0], [1], [2], [9]], max_distance=1)
@@ -47,11 +51,12 @@ def counts(
 
 
 @standard_floats
+@explained()
 def sums(
     X: Any,
     Y: Any = None,
     *,
-    metric: Any = None,
+    metric: MetricLike | None = None,
     groups: Any = None,
     gamma: float | None = None,
     workers: int | None = None,
@@ -61,7 +66,7 @@ def sums(
     """For each row of X, the sum of its distances to the rows of Y, or without Y to the other rows of X.
 
     With `gamma`, the terms are exp(-gamma * distance). `groups` has a label for each row of Y, and the result then
-    has a column for each distinct label, in sorted order. Other arguments are as in `cdist`.
+    has a column for each distinct label, in sorted order.
 
     >>> import fastdist as fd
     >>> fd.sums([[0], [1], [5]])
@@ -83,13 +88,20 @@ def sums(
 
 
 @standard_floats
+@explained()
 def silhouette(
-    X: Any, labels: Any, *, metric: Any = None, workers: int | None = None, progress: bool = False, **params: Any
+    X: Any,
+    labels: Any,
+    *,
+    metric: MetricLike | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **params: Any,
 ) -> Floats:
     """Each row's silhouette, as scikit-learn's `silhouette_samples` gives it. Their mean is the silhouette score.
 
     That is (b - a) / max(a, b), where a is the row's mean distance to the others with its label, and b the least
-    of its mean distances to those with another. It is 0 for a row alone. Other arguments are as in `cdist`.
+    of its mean distances to those with another. It is 0 for a row alone. `labels` has one for each row.
 
     >>> import fastdist as fd
     >>> fd.silhouette([[0], [1], [5]], ["a", "a", "b"])

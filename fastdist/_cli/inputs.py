@@ -14,6 +14,7 @@ import numpy as np
 from .._api.index import Index
 from .._api.matrices import paired
 from .._base.progress import LOG
+from .._base.types import Params
 from .._files.dataset import Dataset
 from .._files.shards.listing import is_pattern, list_shards
 from .._files.text import is_regular_file, name_of, open_bytes
@@ -88,7 +89,7 @@ class Inputs:
             summary += f" ({self.first.empty:,} null or empty)"
         if self.first.kind == "vectors" and isinstance(self.first, Loaded) and not (self.quiet or self.store):
             # NaN, or a row of zeros under cosine, is at no distance even from itself, and so in no result.
-            quietly = self.arguments | {"progress": False}
+            quietly: Params = self.arguments | {"progress": False}
             sides = [rows for rows in (self.X, self.Y) if rows is not None]
             if count := sum(int(np.isnan(paired(rows, rows, **quietly)).sum()) for rows in sides):
                 summary += f" ({counted(count, 'row')} with no distance)"

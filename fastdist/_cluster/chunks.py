@@ -21,7 +21,7 @@ LEAST_ROWS = 4096  # a smaller cell is over before the scheduler has dealt with 
 
 
 class Bits:
-    """Packed bits in a Dask array of bytes. The arguments are those of `fastdist.Bits`, and nothing is computed.
+    """Bits in `packed`, a Dask array of bytes. `nbits` and `bitorder` are as in `fastdist.Bits`. Nothing is computed.
 
     >>> import dask.array as da
     >>> import fastdist.dask as fdd

@@ -14,7 +14,7 @@ SPARSE_KEYS = {"format", "shape", "data"}
 
 
 def read_array(path: str | os.PathLike[str], *, key: str | None = None) -> tuple[Ids, Any]:
-    """Read a .npy file through a read-only memory map, or one array of a .npz file. Nothing is unpickled.
+    """Read the .npy file `path` through a read-only memory map, or one array of a .npz file. Nothing is unpickled.
 
     `key` names the array, where a .npz file has several. Its array `ids`, if any, gives the ids; otherwise
     they are the row numbers. A file from `scipy.sparse.save_npz` gives a sparse matrix.

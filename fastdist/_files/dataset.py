@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_a
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadCall, BadValue
 from .._base.extras import needs
 from .._base.machine import usable_cores, worker_count
@@ -40,14 +41,14 @@ class Batch(NamedTuple):
     empty: Mask  # the texts and strings that are null or empty
 
 
+@explained(*Layout._fields)
 class Dataset:
     """Rows in files, which `dedup`, `pairs`, `iter_pairs` and `topk` read a piece at a time. Needs pyarrow.
 
     `source` is a file, a folder, a glob or a list of them: Parquet, JSON Lines, CSV, TSV, `.npy` or plain lines.
     `column` names the values, or for vectors may list several columns. `kind` says what they are. Texts are compared
-    by their runs of `shingle` words, or of characters by `unit`, as in `Sets.from_texts`. `id_column` and the
-    `layout` (`header`, `delimiter`, `encoding`, `decimal`, `missing`, `nbits`, `base`, `separator`) are as in the
-    readers. Nothing is read until it is needed, and a file that changes after that is an error.
+    by their runs of `shingle` words, or of characters by `unit`, as in `Sets.from_texts`. The `layout` is any of the
+    readers' arguments below. Nothing is read until it is needed, and a later change to a file is an error.
 
     >>> import fastdist as fd
     >>> data = fd.Dataset("examples/icons_phash.txt", kind="bits")
@@ -108,7 +109,7 @@ class Dataset:
         return {name: value for name, value in vars(self).items() if name != "_head"}
 
     def locate(self, rows: Any) -> tuple[Indices, Indices]:
-        """For each of these rows, the place of its shard in `files`, and its number within that shard.
+        """For each of these `rows`, the place of its shard in `files`, and its number within that shard.
 
         >>> import fastdist as fd
         >>> fd.Dataset("examples/films.tsv", kind="sets").locate([7])
@@ -123,7 +124,7 @@ class Dataset:
         return shards, rows.astype(np.int64) - starts[shards]
 
     def ids(self, rows: Any = None) -> list[str]:
-        """The ids of these rows, or of all. Without any, strings are their own, and others go by number in the shard.
+        """The ids of these `rows`, or of all. Without any, strings are their own, and others go by number in the shard.
 
         >>> import fastdist as fd
         >>> fd.Dataset("examples/films.tsv", kind="sets").ids([1, 0])

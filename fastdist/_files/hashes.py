@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument
 from .._rows.bits import BitOrder, Bits
 from .columns import CHECKED_IDS, Column, Layout, Parsed, listed, names_ids
@@ -23,6 +24,7 @@ HASH_NAME = r"(?i).*(hash|hex|fingerprint|code|bits|digest|signature).*|fp"
 SPACED_LAYOUTS = (rf"({LONG_HASH}) +([^,;\s].*)", rf"(.*[^,;:\s]):? +({LONG_HASH}) *")
 
 
+@explained()
 def read_hashes(
     source: Source,
     *,
@@ -38,7 +40,7 @@ def read_hashes(
 
     In a table with several columns of hex digits, `column` gives the name or position of the hashes. Without
     an id column the ids are the row numbers. A file that begins with `#FPS1` is read as by `read_fps`.
-    `nbits` is the width, as in `Bits.from_hex`. `base=10` reads decimals, signed or not, as `Bits.from_ints` does.
+    `nbits` is the width, as in `Bits.from_hex`. Decimals are read as by `Bits.from_ints`.
 
     >>> import io
     >>> import fastdist as fd
@@ -76,6 +78,7 @@ def parse_hashes(file: Text, layout: Layout) -> Parsed:
     return Parsed(ids, codes, sheet, [position])
 
 
+@explained()
 def read_fps(source: Source, *, nbits: int | None = None, encoding: str = "utf-8") -> tuple[Ids, Bits]:
     """Read a file of fingerprints in the FPS format, as ids and codes in little bit order.
 

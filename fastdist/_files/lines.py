@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadValue
 from .columns import Column, Columns, Layout, Parsed, listed, names_ids
 from .formats import open_file
@@ -10,6 +11,7 @@ from .sheet import Sheet
 from .text import Ids, Source, Text
 
 
+@explained()
 def read_lines(
     source: Source,
     *,
@@ -21,8 +23,8 @@ def read_lines(
 ) -> tuple[Ids, list[str]]:
     """Read each line that is not blank as a string, without the spaces around it. A string is its own id.
 
-    With `column`, a name or a position, the strings come from that column of a table, and `id_column` may
-    give another for the ids. `id_column=False` gives row numbers. JSON Lines and Parquet are read as records.
+    With `column`, a name or a position, the strings come from that column of a table, and another may hold the
+    ids. `id_column=False` gives row numbers. JSON Lines and Parquet are read as records.
 
     >>> import io
     >>> import fastdist as fd

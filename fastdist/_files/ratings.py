@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.errors import Argument, BadValue
 from .._base.extras import needs
 from .._base.types import Floats, Indices
@@ -23,6 +24,7 @@ ROLE_NAMES = (
 )
 
 
+@explained()
 def read_ratings(
     source: Source | Any,
     *,
@@ -34,9 +36,9 @@ def read_ratings(
 ) -> tuple[list[str], list[str], Any]:
     """Read a log of ratings as the users, the items, and a SciPy sparse array with a row for each user.
 
-    The source is CSV, TSV, JSON Lines or Parquet, or a pandas, Polars or Arrow table. `columns` gives the user, the
+    The `source` is CSV, TSV, JSON Lines or Parquet, or a pandas, Polars or Arrow table. `columns` gives the user, the
     item and the rating, by name or position, unless their names or their order tell. A rating of 0 is stored, and an
-    empty one is left out. `header`, `delimiter`, `decimal` and `encoding` are as in `read_table`.
+    empty one is left out.
 
     >>> import io
     >>> import fastdist as fd

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import chain
 from typing import TypeVar
 
+from .._base.docstrings import explained
 from .._base.errors import Argument
 from .._rows.sets import Sets
 from .columns import NO_IDS, Column, Layout, Parsed, listed, names_ids
@@ -20,6 +21,7 @@ ITEMS_NAME = r"(?i)(.*[ _-])?(items|films|movies|titles|tags|products|songs|memb
 ITEM_LISTS = LIST.format(f"{STRING}|{INTEGER}|null")
 
 
+@explained()
 def read_sets(
     source: Source,
     *,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.docstrings import explained
 from .._base.errors import Argument
 from .columns import CHECKED_IDS, COUNTER_NAME, ID_NAME, NO_IDS, WHICH_IDS, Column, Layout, Parsed, listed, names_ids
 from .formats import open_file
@@ -28,6 +29,7 @@ TOTAL = r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|итого|合计|合計
 NO_NUMBERS = ("has no column of numbers; for hashes, sets or strings, choose that ", Argument("kind"), " of reader")
 
 
+@explained()
 def read_table(
     source: Source,
     *,
@@ -42,8 +44,8 @@ def read_table(
     """Read a table of numbers from CSV, TSV, JSON Lines or Parquet, as ids and a float64 matrix.
 
     Whatever is left as None is worked out from the file, and where the file leaves doubt, ValueError says
-    which argument settles it. Columns are given by name, or by position from 0. Without an id column
-    (`id_column=False`) the ids are the row numbers. With `missing`, an empty cell or `n/a` is NaN.
+    which argument settles it. `columns` gives the values by name, or by position from 0. Without an id column the
+    ids are the row numbers.
 
     >>> import io
     >>> import fastdist as fd

@@ -2,31 +2,42 @@
 
 from .._base.errors import Argument, BadCall
 
-SEARCHES, MATRICES = "topk, pairs and dedup", "cdist, pdist and similarity"
+SEARCHES = "topk, pairs, iter_pairs, counts, dedup and join"
+BOUNDED = "topk, pairs, iter_pairs and dedup, but not an Index's or Dask's"
 
 # Each keyword of the bulk calls: the calls that take it, unless all do, and what other libraries call it.
 KEYWORDS = {
-    "max_distance": (SEARCHES, "threshold cutoff score_cutoff radius r eps distance_threshold distance_upper_bound"),
+    "max_distance": (
+        f"histogram, {SEARCHES}",
+        "threshold cutoff score_cutoff radius r eps distance_threshold distance_upper_bound",
+    ),
     "min_similarity": (SEARCHES, "threshold cutoff score_cutoff similarity similarity_threshold min_score"),
-    "k": ("topk", "n_neighbors n_neighbours neighbors top_k top_n topk topn limit n"),
+    "k": ("topk, join and farthest", "n_neighbors n_neighbours neighbors top_k top_n topk topn limit n"),
     "workers": ("", "n_jobs jobs threads n_threads nthreads num_threads num_workers n_workers"),
     "metric": ("", "distance scorer measure space"),
     "progress": ("", "verbose show_progress show_progress_bar"),
     "normalize": ("metrics of strings", "processor preprocess normalise"),
     "w": ("", "weight weights"),
-    "memory": (SEARCHES, "max_memory memory_limit working_memory"),
-    "scratch": (SEARCHES, "tmpdir tmp_dir temp_dir scratch_dir"),
+    "memory": (BOUNDED, "max_memory memory_limit working_memory"),
+    "scratch": (BOUNDED, "tmpdir tmp_dir temp_dir scratch_dir"),
     "priority": ("dedup", ""),
-    "against": ("dedup", "reference"),
-    "method": ("dedup", ""),
-    "dtype": (MATRICES, ""),
-    "out": (MATRICES, ""),
+    "within": ("dedup", ""),
+    "against": ("dedup and histogram", "reference"),
+    "method": ("dedup and linkage", ""),
+    "groups": ("sums", ""),
+    "gamma": ("sums", "bandwidth"),
+    "min_samples": ("spanning_tree", "min_pts minpts"),
+    "start": ("farthest", "first_picks start_idx"),
+    "bins": ("histogram", ""),
+    "dtype": ("cdist, pdist, similarity and linkage", ""),
+    "out": ("cdist, pdist and similarity", ""),
 }
 
 
 def unexpected(key: str, parameters: tuple[str, ...], otherwise: str) -> BadCall:
     """`parameters` are the metric's own, and `otherwise` is what to say if no keyword is like this one."""
-    import difflib  # which only a mistake needs
+    import difflib  # which is slow to import
+    # which only a mistake needs
 
     spellings = {name: [name, *others.split()] for name, (_, others) in KEYWORDS.items() if name != "w"}
     spellings |= {name: [name, name.lower(), *KEYWORDS.get(name, ("", ""))[1].split()] for name in parameters}

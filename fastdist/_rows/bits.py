@@ -70,7 +70,7 @@ class Bits(Rows):
     @classmethod
     @standard_floats
     def from_bool(cls, rows: Any) -> Self:
-        """Packs a 2-D array in which nonzero means set.
+        """Packs `rows`, a 2-D array in which nonzero means set.
 
         >>> import fastdist as fd
         >>> fd.Bits.from_bool([[1, 0, 1]]).packed
@@ -89,10 +89,10 @@ class Bits(Rows):
 
     @classmethod
     def from_hex(cls, codes: Iterable[str], nbits: int | None = None, bitorder: BitOrder = "big") -> Self:
-        """Reads hexadecimal strings of one length.
+        """Reads `codes`, which are hexadecimal strings of one length.
 
         With `nbits`, a code is a number of that many bits, as imagehash prints them, and may lack its leading zeros.
-        Codes that have more digits than that takes, or are in "little" order, are bytes padded with zeros at the end.
+        Codes that have more digits than that takes, or whose `bitorder` is "little", are bytes padded at the end.
 
         >>> import fastdist as fd
         >>> fd.Bits.from_hex(["ff00", "0F01"]).packed
@@ -127,7 +127,7 @@ class Bits(Rows):
 
     @classmethod
     def from_ints(cls, values: Any, nbits: int | None = None) -> Self:
-        """One code for each integer, highest bit first.
+        """One code for each integer of `values`, highest bit first.
 
         `nbits` defaults to the width of an array's type, and to 64 for Python integers. A negative value is taken
         in two's complement, which is how databases store 64-bit hashes.

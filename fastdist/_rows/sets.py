@@ -68,7 +68,7 @@ class Sets(Rows):
     @classmethod
     @standard_floats
     def from_iterables(cls, rows: Iterable[Iterable[Hashable]]) -> Self:
-        """One set for each iterable of hashable items. An item that repeats counts once.
+        """One set for each of `rows`, which are iterables of hashable items. An item that repeats counts once.
 
         Rows and items from array libraries count by their values. All NaNs are one item, and masked entries none.
 
@@ -85,7 +85,7 @@ class Sets(Rows):
     @classmethod
     @standard_floats
     def from_sparse(cls, matrix: Any) -> Self:
-        """One set for each row of a SciPy sparse matrix: the numbers of the columns where it is not zero.
+        """One set for each row of a SciPy sparse `matrix`: the numbers of the columns where it is not zero.
 
         >>> import fastdist as fd
         >>> from scipy.sparse import csr_array
@@ -107,7 +107,7 @@ class Sets(Rows):
         keep_items: bool = False,
         workers: int | None = None,
     ) -> Self:
-        """One set for each text: its runs of `shingle` words, or of characters, as `unit` says.
+        """One set for each of `texts`: its runs of `shingle` words, or of characters, as `unit` says.
 
         Case, Unicode form (NFKC) and spacing are ignored, and between words punctuation is too. Each mathematical or
         currency sign is a word, as is each character of Chinese, Japanese, Thai and other scripts without spaces.

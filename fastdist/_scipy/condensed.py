@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def squareform(X: ArrayLike, force: str = "no", checks: bool = True) -> NDArray[Any]:
-    """Turn a condensed vector into a square distance matrix, or the reverse, keeping the dtype.
+    """Turn a condensed vector X into a square distance matrix, or the reverse, keeping the dtype.
 
     `force`, "tomatrix" or "tovector", makes the other direction an error. With `checks`, a matrix must be
     exactly symmetric with a zero diagonal; without, its upper triangle is read.
@@ -58,7 +58,9 @@ def is_valid_dm(
 
 
 def is_valid_y(y: ArrayLike, warning: bool = False, throw: bool = False, name: str | None = None) -> bool:
-    """Whether `y` is a vector of length n(n - 1)/2. The other arguments are those of `is_valid_dm`.
+    """Whether `y` is a vector of length n(n - 1)/2.
+
+    If not, `throw` raises a ValueError and `warning` warns, calling the vector by `name`.
 
     >>> from fastdist import distance
     >>> distance.is_valid_y([1, 2, 3]), distance.is_valid_y([1, 2])
@@ -68,7 +70,7 @@ def is_valid_y(y: ArrayLike, warning: bool = False, throw: bool = False, name: s
 
 
 def num_obs_dm(d: ArrayLike) -> int:
-    """The number of points that a square distance matrix describes.
+    """The number of points that a square distance matrix `d` describes.
 
     >>> from fastdist import distance
     >>> distance.num_obs_dm([[0, 1], [1, 0]])
@@ -83,7 +85,7 @@ def num_obs_dm(d: ArrayLike) -> int:
 
 
 def num_obs_y(Y: ArrayLike) -> int:
-    """The number of points that a condensed vector describes.
+    """The number of points that a condensed vector Y describes.
 
     >>> from fastdist import distance
     >>> distance.num_obs_y([1, 2, 3, 4, 5, 6])

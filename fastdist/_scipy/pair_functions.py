@@ -3,11 +3,14 @@
 Each first tries the compiled path for two real vectors of one length, and leaves everything else to `_general`.
 """
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from .._base.docstrings import explained
 from .._base.metrics import VECTORS
 from .._base.types import Array
 from .._native.vectors.float64 import small_pair
@@ -17,6 +20,12 @@ from .._rows.float_mode import standard_floats
 from .._rows.foreign import as_array, unrounded
 from .._rows.vector_measures import is_long
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+# A float, but an array for input of more dimensions. With `Any` for that, callers need not narrow it.
+Reduced: TypeAlias = np.float64 | Any
+
 FLOAT64 = np.dtype(np.float64)
 BARE = {np.ndarray, list}  # which need not wait for `as_array`
 BROADCASTING_ARRAYS = ("minkowski", "euclidean", "sqeuclidean")
@@ -25,7 +34,7 @@ BY_MODULUS = ("minkowski", "euclidean", "cityblock", "chebyshev")
 
 
 @standard_floats
-def _general(name: str, u: Any, v: Any, **params: Any) -> Any:
+def _general(name: str, u: Any, v: Any, **params: Any) -> Reduced:
     if hasattr(u, "nnz") or hasattr(v, "nnz"):
         raise ValueError(f"{name} takes dense vectors; give sparse rows to cdist or paired")
     if VECTORS[name].reads == "labels":
@@ -57,12 +66,13 @@ def _along_last_axis(name: str, u: Array, v: Array, params: dict[str, Any]) -> A
     return comparison.paired(None).astype(comparison.dtype, copy=False).reshape(u.shape[:-1])
 
 
-def _pair(name: str, u: Any, v: Any, w: Any) -> Any:
+def _pair(name: str, u: ArrayLike, v: ArrayLike, w: ArrayLike | None) -> np.float64:
     result = small_pair(name, u, v, w)
     return _general(name, u, v, w=w) if result is None else result
 
 
-def braycurtis(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def braycurtis(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """sum(w |u - v|) / sum(w |u + v|).
 
     >>> from fastdist import distance
@@ -72,7 +82,8 @@ def braycurtis(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("braycurtis", u, v, w)
 
 
-def canberra(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def canberra(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """sum(w |u - v| / (|u| + |v|)), with 0 / 0 taken as 0.
 
     >>> from fastdist import distance
@@ -82,7 +93,8 @@ def canberra(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("canberra", u, v, w)
 
 
-def chebyshev(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def chebyshev(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """The largest |u - v| among the columns of nonzero weight.
 
     >>> from fastdist import distance
@@ -92,7 +104,8 @@ def chebyshev(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("chebyshev", u, v, w)
 
 
-def cityblock(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def cityblock(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """sum(w |u - v|), the Manhattan distance.
 
     >>> from fastdist import distance
@@ -102,7 +115,8 @@ def cityblock(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("cityblock", u, v, w)
 
 
-def cosine(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def cosine(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """One minus the cosine of the angle between u and v.
 
     >>> from fastdist import distance
@@ -112,7 +126,8 @@ def cosine(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("cosine", u, v, w)
 
 
-def euclidean(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def euclidean(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> Reduced:
     """sqrt(sum(w (u - v)^2)), along the last axis.
 
     >>> from fastdist import distance
@@ -122,7 +137,8 @@ def euclidean(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("euclidean", u, v, w)
 
 
-def hamming(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def hamming(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """The share of the columns, by weight, in which u and v differ.
 
     >>> from fastdist import distance
@@ -132,7 +148,8 @@ def hamming(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("hamming", u, v, w)
 
 
-def dice(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def dice(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """differing / (2 both + differing), counting nonzero as true and values between 0 and 1 as partly true.
 
     >>> from fastdist import distance
@@ -142,7 +159,8 @@ def dice(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("dice", u, v, w)
 
 
-def jaccard(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def jaccard(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """differing / (both + differing), counting nonzero as true; 0 for two empty sets.
 
     >>> from fastdist import distance
@@ -152,7 +170,8 @@ def jaccard(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("jaccard", u, v, w)
 
 
-def rogerstanimoto(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def rogerstanimoto(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """2 differing / (columns + differing), counting nonzero as true.
 
     >>> from fastdist import distance
@@ -162,7 +181,8 @@ def rogerstanimoto(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("rogerstanimoto", u, v, w)
 
 
-def russellrao(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def russellrao(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """The share of the columns in which u and v are not both nonzero.
 
     >>> from fastdist import distance
@@ -172,7 +192,8 @@ def russellrao(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("russellrao", u, v, w)
 
 
-def yule(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def yule(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """2 (only u) (only v) / (both * neither + (only u) (only v)), counting nonzero as true.
 
     >>> from fastdist import distance
@@ -182,7 +203,8 @@ def yule(u: Any, v: Any, w: Any = None) -> Any:
     return _pair("yule", u, v, w)
 
 
-def sokalsneath(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def sokalsneath(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> np.float64:
     """2 differing / (both + 2 differing), counting nonzero as true.
 
     >>> from fastdist import distance
@@ -195,7 +217,8 @@ def sokalsneath(u: Any, v: Any, w: Any = None) -> Any:
     return result
 
 
-def sqeuclidean(u: Any, v: Any, w: Any = None) -> Any:
+@explained()
+def sqeuclidean(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None) -> Reduced:
     """sum(w (u - v)^2), along the last axis, in the inputs' own float or complex type.
 
     >>> from fastdist import distance
@@ -212,7 +235,8 @@ def sqeuclidean(u: Any, v: Any, w: Any = None) -> Any:
     return np.promote_types(u.dtype, v.dtype).type(result)
 
 
-def correlation(u: Any, v: Any, w: Any = None, centered: bool = True) -> Any:
+@explained()
+def correlation(u: ArrayLike, v: ArrayLike, w: ArrayLike | None = None, centered: bool = True) -> np.float64:
     """One minus Pearson's correlation, or the cosine distance if not `centered`.
 
     >>> from fastdist import distance
@@ -222,7 +246,8 @@ def correlation(u: Any, v: Any, w: Any = None, centered: bool = True) -> Any:
     return _pair("correlation" if centered else "cosine", u, v, w)
 
 
-def minkowski(u: Any, v: Any, p: float = 2, w: Any = None) -> Any:
+@explained()
+def minkowski(u: ArrayLike, v: ArrayLike, p: float = 2, w: ArrayLike | None = None) -> Reduced:
     """sum(w |u - v|^p)^(1/p), along the last axis, for p > 0.
 
     >>> from fastdist import distance
@@ -233,7 +258,8 @@ def minkowski(u: Any, v: Any, p: float = 2, w: Any = None) -> Any:
     return _general("minkowski", u, v, p=p, w=w) if result is None else result
 
 
-def seuclidean(u: Any, v: Any, V: Any) -> Any:
+@explained()
+def seuclidean(u: ArrayLike, v: ArrayLike, V: ArrayLike) -> np.float64:
     """sqrt(sum((u - v)^2 / V)), for column variances V.
 
     >>> from fastdist import distance
@@ -253,7 +279,8 @@ def seuclidean(u: Any, v: Any, V: Any) -> Any:
     return _general("seuclidean", u, v, **params) if result is None else result
 
 
-def mahalanobis(u: Any, v: Any, VI: Any) -> Any:
+@explained()
+def mahalanobis(u: ArrayLike, v: ArrayLike, VI: ArrayLike) -> np.float64:
     """sqrt((u - v) @ VI @ (u - v)), for an inverse covariance VI.
 
     >>> from fastdist import distance
@@ -264,14 +291,18 @@ def mahalanobis(u: Any, v: Any, VI: Any) -> Any:
     return _general("mahalanobis", u, v, VI=VI) if result is None else result
 
 
-def jensenshannon(p: Any, q: Any, base: float | None = None, *, axis: int = 0, keepdims: bool = False) -> Any:
+def jensenshannon(
+    p: ArrayLike, q: ArrayLike, base: float | None = None, *, axis: int = 0, keepdims: bool = False
+) -> Reduced:
     """The root of the Jensen-Shannon divergence of p and q, each scaled to sum 1 along `axis`.
+
+    Logarithms are natural unless `base` is given. With `keepdims` the axis stays, with length 1.
 
     >>> from fastdist import distance
     >>> print(distance.jensenshannon([1, 0], [0, 1], base=2))
     1.0
     """
-    result: Any = small_pair("jensenshannon", p, q) if axis == 0 and not keepdims else None
+    result: Reduced | None = small_pair("jensenshannon", p, q) if axis == 0 and not keepdims else None
     if result is None or result == math.inf:
         result = _jensenshannon_along(as_array(p, "p"), as_array(q, "q"), axis)
         result = np.expand_dims(result, axis) if keepdims else result[()]

@@ -47,11 +47,11 @@ class Estimator(FittedColumns):
         return f"{type(self).__name__}(shrinkage={self.shrinkage!r}, ddof={self.ddof!r})"
 
     def get_params(self, deep: bool = True) -> Params:
-        """The constructor's arguments, by name."""
+        """The constructor's arguments, by name. `deep` has no effect."""
         return {"shrinkage": self.shrinkage, "ddof": self.ddof}
 
     def set_params(self, **params: Any) -> Self:
-        """Change the constructor's arguments for the next `fit`."""
+        """Change the constructor's arguments to `params` for the next `fit`."""
         if unknown := params.keys() - self.get_params().keys():
             takes = ": it takes ", Argument("shrinkage"), " and ", Argument("ddof")
             raise BadValue(f"{type(self).__name__} has no parameter {min(unknown)!r}", *takes)

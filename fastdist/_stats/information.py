@@ -17,7 +17,7 @@ from .covariance import as_covariance, as_mean, whitening
 
 @standard_floats
 def entropy(p: Any, base: float | None = None, axis: int = -1) -> Any:
-    """The Shannon entropy of the counts or probabilities along `axis`, in nats unless `base` is given.
+    """The Shannon entropy of the counts or probabilities p along `axis`, in nats unless `base` is given.
 
     Values are scaled to sum 1, and 0 log 0 is 0. All zeros give NaN; a negative value is an error.
 
@@ -50,7 +50,7 @@ def entropy(p: Any, base: float | None = None, axis: int = -1) -> Any:
 
 
 def information_gain(feature: Any, labels: Iterable[Hashable]) -> Any:
-    """How many bits of the labels' entropy are gone once the feature is known.
+    """How many bits of the entropy of `labels` are gone once the feature is known.
 
     `feature` holds one hashable value for each label, or is a table with a row for each label, which gives
     one gain for each column. Every distinct value is a category, and all missing values are one.
@@ -64,9 +64,9 @@ def information_gain(feature: Any, labels: Iterable[Hashable]) -> Any:
 
 
 def gain_ratio(feature: Any, labels: Iterable[Hashable]) -> Any:
-    """`information_gain` over the feature's own entropy, which discounts features with many values.
+    """`information_gain` of `feature` and `labels`, over the feature's own entropy.
 
-    A constant feature gives 0.
+    That discounts features with many values. A constant feature gives 0.
 
     >>> import fastdist as fd
     >>> table = [["sun", "Mon"], ["sun", "Tue"], ["rain", "Wed"], ["rain", "Thu"]]
@@ -79,7 +79,7 @@ def gain_ratio(feature: Any, labels: Iterable[Hashable]) -> Any:
 
 @standard_floats
 def bhattacharyya_gaussian(mean1: Any, cov1: Any, mean2: Any, cov2: Any) -> float:
-    """The Bhattacharyya distance between two normal distributions.
+    """The Bhattacharyya distance between the normal distributions (`mean1`, `cov1`) and (`mean2`, `cov2`).
 
     A covariance is a matrix, a vector of variances or, in one dimension, the variance.
 

@@ -44,7 +44,7 @@ class Mahalanobis(Estimator):
 
     @standard_floats
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the covariance of the rows or, given labels `y`, the covariance within their classes.
+        """Learn the covariance of the rows X or, given labels `y`, the covariance within their classes.
 
         >>> import fastdist as fd
         >>> fd.Mahalanobis().fit([[0], [2], [4]]).covariance_
@@ -58,7 +58,7 @@ class Mahalanobis(Estimator):
     @classmethod
     @standard_floats
     def from_covariance(cls, covariance: Any, mean: Any = None, *, shrinkage: float = 0.0) -> Self:
-        """A model with a given covariance, such as `MinCovDet`'s. The mean is the origin unless given.
+        """A model with a given `covariance`, such as `MinCovDet`'s, and `shrinkage`. The `mean` defaults to the origin.
 
         >>> import fastdist as fd
         >>> fd.Mahalanobis.from_covariance([[1, 0.8], [0.8, 1]]).distance([[1, 1], [1, -1]])
@@ -75,7 +75,7 @@ class Mahalanobis(Estimator):
         """A model that measures Euclidean distance between the rows of `X @ components.T`.
 
         `components` may have fewer rows than columns, as scikit-learn's `components_` often has, so the
-        model has no `covariance_`.
+        model has no `covariance_`. The `mean` defaults to the origin.
 
         >>> import fastdist as fd
         >>> fd.pdist([[0, 0], [1, 5]], fd.Mahalanobis.from_transform([[2, 0]]))
@@ -89,7 +89,7 @@ class Mahalanobis(Estimator):
 
     @standard_floats
     def transform(self, X: Any) -> Any:
-        """Centre and whiten the rows, so that Euclidean distance between them is the model's distance.
+        """Centre and whiten the rows X, so that Euclidean distance between them is the model's distance.
 
         >>> import fastdist as fd
         >>> fd.Mahalanobis().fit([[0], [2], [4]]).transform([[8]])
@@ -99,7 +99,7 @@ class Mahalanobis(Estimator):
         return in_container(whitened, self._container, self.get_feature_names_out, X)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """`fit`, then `transform` the same rows.
+        """`fit` on X and any labels `y`, then `transform` X.
 
         >>> import fastdist as fd
         >>> fd.Mahalanobis().fit_transform([[0], [2], [4]]).ravel()
@@ -109,7 +109,7 @@ class Mahalanobis(Estimator):
 
     @standard_floats
     def distance(self, X: Any) -> Floats:
-        """Each row's distance to the mean. scikit-learn's `mahalanobis` method gives the square of this.
+        """The distance of each row of X to the mean. scikit-learn's `mahalanobis` method gives the square of this.
 
         >>> import fastdist as fd
         >>> fd.Mahalanobis().fit([[0], [2], [4]]).distance([[-4]])
@@ -119,7 +119,7 @@ class Mahalanobis(Estimator):
 
     @standard_floats
     def outliers(self, X: Any, quantile: float = 0.975) -> Mask:
-        """Which rows lie further out than the share `quantile` of normally distributed rows would.
+        """Which rows of X lie further out than the share `quantile` of normally distributed rows would.
 
         For a model fitted with labels, an outlier is that far from the mean of every class.
 
@@ -147,7 +147,7 @@ class Mahalanobis(Estimator):
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names of the columns that `transform` makes.
+        """The names of the columns that `transform` makes. `input_features`, if given, are those that it takes.
 
         >>> import fastdist as fd
         >>> fd.Mahalanobis.from_covariance([1, 1]).get_feature_names_out().tolist()
@@ -160,7 +160,7 @@ class Mahalanobis(Estimator):
         return np.array([f"mahalanobis{place}" for place in range(len(self.components_))], object)
 
     def set_params(self, **params: Any) -> Self:
-        """Change the constructor's arguments for the next `fit`."""
+        """Change the constructor's arguments to `params` for the next `fit`."""
         if params:
             self._inherited = None
         return super().set_params(**params)
@@ -222,7 +222,7 @@ class Mahalanobis(Estimator):
 class MahalanobisClassifier(Estimator):
     """Assigns a row to the nearest class, measuring each class by its own covariance.
 
-    The parameters are those of `Mahalanobis`. Fitting sets `classes_` and, for each, a model in `models_`.
+    `shrinkage` and `ddof` are as in `Mahalanobis`. Fitting sets `classes_` and, for each, a model in `models_`.
 
     >>> import fastdist as fd
     >>> classifier = fd.MahalanobisClassifier().fit([[-0.2], [0.2], [3], [7]], ["tight"] * 2 + ["wide"] * 2)
@@ -235,7 +235,7 @@ class MahalanobisClassifier(Estimator):
 
     @standard_floats
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn the mean and covariance of each class.
+        """Learn the mean and covariance of each class of the rows X, whose labels are `y`.
 
         >>> import fastdist as fd
         >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).classes_.tolist()
@@ -254,7 +254,7 @@ class MahalanobisClassifier(Estimator):
 
     @standard_floats
     def distance(self, X: Any) -> Floats:
-        """Each row's distance to each class, in the order of `classes_`.
+        """The distance of each row of X to each class, in the order of `classes_`.
 
         >>> import fastdist as fd
         >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).distance([[4]])
@@ -264,7 +264,7 @@ class MahalanobisClassifier(Estimator):
         return np.column_stack([model.distance(X) for model in self.models_])
 
     def predict(self, X: Any) -> Array:
-        """The label of each row's nearest class.
+        """The label of the class nearest to each row of X.
 
         >>> import fastdist as fd
         >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).predict([[4]]).tolist()
@@ -277,7 +277,7 @@ class MahalanobisClassifier(Estimator):
         return self.classes_[nearest]
 
     def score(self, X: Any, y: Any) -> float:
-        """The share of rows whose label is predicted.
+        """The share of the rows X whose label in `y` is predicted.
 
         >>> import fastdist as fd
         >>> fd.MahalanobisClassifier().fit([[-1], [0], [1], [8], [10], [12]], list("aaabbb")).score([[4]], ["a"])

@@ -1,5 +1,7 @@
 """Exact neighbour graphs for scikit-learn's estimators that take `metric="precomputed"`."""
 
+from __future__ import annotations
+
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -9,7 +11,7 @@ from .._api.matrices import paired
 from .._api.search import pairs, topk
 from .._base.errors import Argument, BadValue
 from .._base.extras import needs
-from .._base.types import Array, Params
+from .._base.types import Array, MetricLike, Params
 from .._plan.arguments import compare
 from .._rows.float_mode import standard_floats
 from .._rows.rows import Rows
@@ -36,6 +38,8 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
     Given both `n_neighbors` and `radius`, it finds the nearest rows within the radius; given neither, five.
     As in scikit-learn, a fitted row is its own neighbour, so the "distance" mode finds one more than `n_neighbors`.
     `metric` is any of fastdist's, and X may also be `Bits`, `Sets` or, for Levenshtein distances, strings.
+    `p` is minkowski's power, and `metric_params` holds any other parameters. The graph holds distances, or if `mode`
+    is "connectivity", ones.
     `n_jobs=None` uses all cores. `algorithm` and `leaf_size` have no effect: the search picks its own method.
 
     >>> from sklearn.cluster import DBSCAN
@@ -53,7 +57,7 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
         radius: float | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
-        metric: Any = "minkowski",
+        metric: MetricLike = "minkowski",
         p: float | None = 2,
         metric_params: Params | None = None,
         n_jobs: int | None = None,
@@ -64,7 +68,7 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
 
     @standard_floats
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Keeps the rows that neighbours are taken from.
+        """Keeps the rows X, which neighbours are taken from. `y` is ignored.
 
         >>> NeighborsTransformer(n_neighbors=1).fit([[0], [5]]).n_samples_fit_
         2
@@ -91,7 +95,7 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
 
     @standard_floats
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """The same as `fit(X).transform(X)`, from half as many distances.
+        """The same as `fit(X).transform(X)`, from half as many distances. `y` is ignored.
 
         >>> NeighborsTransformer(n_neighbors=1).fit_transform([[0], [5]]).toarray()
         array([[0., 5.],
@@ -121,6 +125,8 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """The distances and indices of the nearest fitted rows. Without X: of each fitted row's nearest others.
 
+        `n_neighbors` overrides the constructor's. Without `return_distance`, only the indices are returned.
+
         >>> NeighborsTransformer(n_neighbors=1).fit([[0], [5]]).kneighbors([[4]])
         (array([[1.]]), array([[1]]))
         """
@@ -133,7 +139,7 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
         return (edges.distances.reshape(count, k), indices) if return_distance else indices
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: Mode = "connectivity") -> Any:
-        """What `kneighbors` finds, as a CSR matrix.
+        """What `kneighbors` finds for X and `n_neighbors`, as a CSR matrix of ones, or of distances by `mode`.
 
         >>> NeighborsTransformer(n_neighbors=1).fit([[0], [5]]).kneighbors_graph([[4]]).toarray()
         array([[0., 1.]])
@@ -143,7 +149,9 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
     def radius_neighbors(
         self, X: Any = None, radius: float | None = None, return_distance: bool = True, sort_results: bool = False
     ) -> Any:
-        """The distances and indices of the fitted rows within the radius, as arrays of arrays. Always sorted.
+        """The distances and indices of the fitted rows within `radius` of each row of X, as arrays of arrays.
+
+        Without `return_distance`, only the indices. They are sorted, whatever `sort_results` says.
 
         >>> NeighborsTransformer(radius=2).fit([[0], [5]]).radius_neighbors([[4]], return_distance=False)[0]
         array([1])
@@ -156,7 +164,9 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
     def radius_neighbors_graph(
         self, X: Any = None, radius: float | None = None, mode: Mode = "connectivity", sort_results: bool = False
     ) -> Any:
-        """What `radius_neighbors` finds, as a CSR matrix.
+        """What `radius_neighbors` finds for X and `radius`, as a CSR matrix of ones, or of distances by `mode`.
+
+        Each row is sorted, whatever `sort_results` says.
 
         >>> NeighborsTransformer(radius=2).fit([[0], [5]]).radius_neighbors_graph([[4]]).toarray()
         array([[0., 1.]])

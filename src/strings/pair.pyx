@@ -293,7 +293,7 @@ cdef QuickWorkspace quick  # guarded by the GIL
 
 
 def levenshtein(a, b, /):
-    """The least number of code points to insert, delete or replace to turn one string into the other.
+    """levenshtein(a, b, /)\n--\n\nThe fewest code points to insert, delete or replace to turn the string `a` into `b`.
 
     >>> import fastdist as fd
     >>> fd.levenshtein("kitten", "sitting")
