@@ -6,13 +6,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
+from fastdist._accel import Acceleration
+from fastdist._api.histogram import Histogram
+from fastdist._api.index_ids import Ids
 from fastdist._base.docstrings import ARGUMENTS, HEADING
 from fastdist._base.metrics import TABLES
 from fastdist._base.types import MetricName
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 MODULES = ("fastdist", "fastdist.distance", "fastdist.sklearn", "fastdist.dask")
-RESULTS = ("Pairs", "Duplicates", "Sets")  # which users do not construct
+RETURNED = {"fastdist": [Acceleration, Histogram, Ids]}  # which are not exported
+RESULTS = ("Acceleration", "Duplicates", "Histogram", "Ids", "Pairs", "Sets")  # which users do not construct
 UNLISTED = ("self", "unknown", "positional", "named")  # the last three gather what is refused or described otherwise
 
 INTRODUCTION = """\
@@ -30,8 +34,8 @@ does `min_similarity`, but for `bhattacharyya`. The weights `w` are for vectors 
 def public(module):
     """The name and the object of each function and class of a module, and of each class's members."""
     exports = import_module(module)
-    for name in exports.__all__:
-        value = getattr(exports, name)
+    values = {name: getattr(exports, name) for name in exports.__all__}
+    for name, value in sorted((values | {each.__name__: each for each in RETURNED.get(module, [])}).items()):
         if callable(value):
             yield f"{module}.{name}", value
         for key in dir(value) if inspect.isclass(value) else ():

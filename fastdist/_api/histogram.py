@@ -46,7 +46,7 @@ def histogram(
     """How far each row is from its nearest neighbour, beside what `dedup` would drop: a help in choosing a threshold.
 
     The neighbours are the rows of `against`, or else the other rows of X. There are about `bins` round thresholds, up
-    to `max_distance` if that is given, which is also quicker.
+    to `max_distance` if that is given, which is also quicker. The result is a `Histogram`.
 
     >>> import fastdist as fd
     >>> fd.histogram([[0], [0], [1], [4]])
