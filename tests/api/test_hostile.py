@@ -5,6 +5,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -203,6 +204,19 @@ def public_calls():
         yield fd.Index(rows).topk, (rows,), {"k": 2, **near}
         yield fd.Index(rows).pairs, (rows,), near
         yield fd.Index(rows).add, (rows,), {}
+    for rows in X, words:
+        yield fd.iter_pairs, (rows, rows), near
+        yield fd.counts, (rows, rows), near
+        yield fd.sums, (rows, rows), {"groups": labels, "gamma": 1.0}
+        yield fd.silhouette, (rows, labels), {"metric": None}
+        yield fd.histogram, (rows,), {"against": None, "bins": 4, "max_distance": None}
+        yield fd.linkage, (rows, "average", None, False), {"dtype": None}
+        yield fd.spanning_tree, (rows,), {"min_samples": 2}
+        yield fd.farthest, (rows, 2), {"start": 0}
+        yield fd.dedup, (rows,), {"against": rows, "within": False, "max_distance": 0.0}
+        yield fd.Index(rows).remove, ([],), {}
+    table, options = pd.DataFrame({"name": words, "shop": labels}), {"kind": None, "how": "left", "suffix": "_"}
+    yield fd.join, (table, table, "name"), {"by": "shop", "k": 1, **options}
     yield fd.pairs, (X,), {"metric": "cosine", "min_similarity": 0.5}
     for name in METRICS:
         params = params_for(name, np.random.default_rng(0), 3, weighted=True)
@@ -244,7 +258,7 @@ def public_calls():
 
 def test_every_public_function_is_listed():
     public = {getattr(module, name) for module in (fd, distance) for name in module.__all__ if name[:5] != "read_"}
-    assert set(filter(inspect.isroutine, public)) - {call[0] for call in public_calls()} == {fd.info}
+    assert set(filter(inspect.isroutine, public)) - {call[0] for call in public_calls()} == {fd.accelerate, fd.info}
 
 
 def test_junk_for_each_argument():

@@ -35,7 +35,9 @@ def chunked(rows, cuts=CUTS):
 
 
 def parts(result):
-    return result if isinstance(result, tuple) else [getattr(result, name) for name in result.__slots__]
+    if isinstance(result, tuple):
+        return result
+    return [getattr(result, name) for name in result.__slots__ if not name.startswith("_")]
 
 
 def assert_same(found, expected):
@@ -104,6 +106,7 @@ SUITED = [
     ("scan", hashes, {"max_distance": 4}),
     ("screen", tenths, {"max_distance": 0.6}),
     ("screen", tenths, {"metric": "cosine", "max_distance": 0.02}),
+    ("projection", tenths, {"max_distance": 0.6}),
     ("kd_tree", tenths, {"max_distance": 0.6}),
     ("kd_tree", tenths, {"metric": "cityblock", "max_distance": 1}),
     ("multi_index", hashes, {"max_distance": 4}),

@@ -80,7 +80,7 @@ def test_shards_are_read_in_pieces_and_written_as_they_are(suffix, rng):
     assert np.flatnonzero(np.concatenate([piece.empty for piece in pieces])).tolist() == [3, 333]
     assert not fd.paired(data._loaded().rows, plain).any()
     shingled = fd.Dataset("in", "text", kind="texts", id_column="id", shingle=2)
-    assert not fd.paired(shingled._loaded().rows, fd.Sets.from_texts(plain, 2)).any()
+    assert not fd.paired(shingled._loaded().rows, fd.Sets.from_texts(plain, 2), "hamming").any()
     assert shingled.ids([399, 0, 200, 0]) == ["d399", "d0", "d200", "d0"]
     assert data._column("score").tolist() == [record["score"] for record in records]
 

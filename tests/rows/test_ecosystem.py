@@ -77,11 +77,11 @@ def test_masked_is_missing():
     for rows in masked, list(masked), masked.astype("f4"), masked.astype("u1"):
         assert fd.pdist(rows, "nan_euclidean").tolist() == [0]
     assert fd.pdist(np.ma.masked_equal([[2**60, 0], [2**60 + 1, 1]], 0), "hamming").tolist() == [1]
+    assert np.isnan(fd.pdist(np.ma.array(["a", "b"], mask=[True, False])))
     for call in (
         lambda: fd.Bits(masked.astype("u1")),
         lambda: fd.Bits.from_bool(masked > 0),
         lambda: fd.Bits.from_ints(masked[:, 1]),
-        lambda: fd.pdist(np.ma.array(["a", "b"], mask=[True, False])),
         lambda: fd.pdist(np.eye(2), w=masked[:, 1]),
         lambda: fd.dedup(np.eye(2), max_distance=1, priority=masked[:, 1]),
     ):

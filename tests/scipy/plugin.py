@@ -4,8 +4,11 @@ from scipy.spatial import distance as scipy_distance
 
 from fastdist import distance
 
-for name in scipy_distance.__all__:
-    setattr(scipy_distance, name, getattr(distance, name))
+
+def pytest_configure():
+    """Not at import: our own suite imports this file for its doctests, and must still compare with the real SciPy."""
+    for name in scipy_distance.__all__:
+        setattr(scipy_distance, name, getattr(distance, name))
 
 
 def pytest_collection_modifyitems(items):
