@@ -19,6 +19,8 @@ from .._rows.float_mode import standard_floats
 from .dedup import check_dedup
 from .search import find_topk
 
+MOST_BINS = 10_000  # each takes a dedup
+
 
 class Histogram(NamedTuple):
     """Of `total` rows, `rows[b]` have their nearest neighbour beyond `thresholds[b - 1]` and within `thresholds[b]`,
@@ -52,8 +54,8 @@ def histogram(
     >>> fd.histogram([[0], [0], [1], [4]])
     Histogram(thresholds=array([0., 1., 2., 3.]), rows=array([2, 1, 0, 1]), dropped=array([1., 2., 2., 2.]), total=4)
     """
-    if operator.index(bins) < 1:
-        raise BadValue(Argument("bins"), f" must be at least 1, not {bins}")
+    if not 1 <= operator.index(bins) <= MOST_BINS:
+        raise BadValue(Argument("bins"), f" must be from 1 to {MOST_BINS:,}, not {bins}")
     comparison = compare(X, against, metric, params, workers, ("X", "against"))
     nearest = find_topk([comparison], against is None, 1, max_distance, None, progress)[1][:, 0]
     ordered = np.sort(nearest[np.isfinite(nearest)])

@@ -419,7 +419,13 @@ class TestCluster:
 @pytest.mark.skipif(fd.info()["threads"] < 2, reason="needs two cores")
 def test_all_cores_despite_the_nanny(rng):
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "set_as_default": False}
-    with distributed.Client(n_workers=1, **options) as client, client.as_current(), dask.config.set(scheduler=client):
+    as_by_default = dask.config.set({"distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": 1})  # a fixture lifts it
+    with (
+        as_by_default,
+        distributed.Client(n_workers=1, **options) as client,
+        client.as_current(),
+        dask.config.set(scheduler=client),
+    ):
         X, counts = chunked(rng.normal(size=(3000, 30)), [0]), []
         for workers in None, -1:
             fdd.topk(X, k=2, metric="cityblock", workers=workers)
