@@ -16,7 +16,7 @@ from .._base.types import Floats, Indices, MetricLike
 from .._native.sinks.counts import Counts
 from .._plan.arguments import compare
 from .._plan.search import search
-from .._plan.sums import GroupSums
+from .._plan.sums import group_sums
 from .._plan.threshold import threshold
 from .._rows.float_mode import standard_floats
 from .._rows.foreign import as_array, without_gaps
@@ -80,10 +80,10 @@ def sums(
     n, m = len(comparison.x), len(comparison.y)
     numbers, count = (np.zeros(m, np.int64), 1) if groups is None else _numbered(groups, m, Argument("groups"))
     require_memory(8 * n * count, f"a result of {n:,} x {count:,} sums", "use fewer groups, or give X in batches")
-    result, summing = np.empty((n, count)), GroupSums(comparison, Y is None, numbers, count, gamma or 0)
+    result = np.empty((n, count))
     with Bar(progress, "sums") as report:
-        for band in summing.bands():
-            result[band] = summing.of(band, report)
+        for rows, totals in group_sums(comparison, Y is None, numbers, count, gamma or 0, report):
+            result[rows] = totals
     return result[:, 0] if groups is None else result
 
 
@@ -116,26 +116,27 @@ def silhouette(
         raise BadValue(
             "a silhouette needs 2 or more clusters, and fewer than rows; ", argument, f" has {count} for {n}"
         )
-    result, summing = np.zeros(n), GroupSums(comparison, True, numbers, count, 0)
-    sizes = np.diff(summing.starts)
+    result, sizes = np.zeros(n), np.bincount(numbers)
     with Bar(progress, "silhouette") as report:
-        for band in summing.bands():
-            totals, own = summing.of(band, report), numbers[band]
-            _require_finite(totals, band.start)
-            rows = np.arange(len(own))
-            inside = totals[rows, own] / np.maximum(sizes[own] - 1, 1)
-            totals[rows, own] = np.inf
+        for rows, totals in group_sums(comparison, True, numbers, count, 0, report):
+            _require_finite(totals, rows)
+            own = np.arange(len(rows)), numbers[rows]
+            others = sizes[own[1]] - 1
+            inside = totals[own] / np.maximum(others, 1)
+            totals[own] = np.inf
             outside = (totals / sizes).min(axis=1)
             larger = np.maximum(inside, outside)
-            np.divide(outside - inside, larger, out=result[band], where=(larger > 0) & (sizes[own] > 1))
+            result[rows] = np.divide(
+                outside - inside, larger, out=np.zeros(len(rows)), where=(larger > 0) & (others > 0)
+            )
     return result
 
 
-def _require_finite(totals: Floats, first_row: int) -> None:
+def _require_finite(totals: Floats, rows: Indices) -> None:
     faults = np.count_nonzero(~np.isfinite(totals), axis=1)
     if faults.any():
         raise ValueError(
-            f"a silhouette needs finite distances, and row {first_row + faults.argmax()} has one that is not: "
+            f"a silhouette needs finite distances, and row {rows[faults.argmax()]} has one that is not: "
             "drop the rows that hold NaN or infinity, or that are all zero where the metric divides by their size"
         )
 

@@ -8,6 +8,7 @@ the runs are added from left to right. So a sum depends neither on the threads n
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from ..engine.threads cimport Work, run_tasks, threads_for
 from ..simd.elementary cimport vexp
@@ -18,6 +19,7 @@ cnp.import_array()
 
 cdef enum:
     WIDTH = 1024
+    STRIP = 256  # columns that one task sums downwards
     TASK_CELLS = 1 << 15
 
 STRETCH = WIDTH
@@ -46,7 +48,7 @@ cdef inline double run_total(const double* values, int64_t count, double gamma, 
     return total
 
 
-@cython.final
+@cython.internal
 cdef class Summing(Work):
     cdef const double* block
     cdef double* sums
@@ -70,13 +72,45 @@ cdef class Summing(Work):
                 j = end
 
 
+@cython.final
+@cython.internal
+cdef class ColumnSumming(Summing):
+    """The same down the columns: here `starts` and `first_column` are those of the block's rows."""
+
+    cdef void run(self, int64_t task, int worker) noexcept nogil:
+        cdef double totals[STRIP]
+        cdef const double* row
+        cdef int64_t k, end, i = 0, group = self.first_group, j = task * STRIP
+        cdef int64_t count = min(self.columns - j, STRIP)
+        while i < self.rows:
+            while self.starts[group + 1] <= self.first_column + i:
+                group += 1
+            end = min(self.starts[group + 1] - self.first_column, self.rows)
+            memset(totals, 0, sizeof(totals))
+            while i < end:
+                row, i = self.block + i * self.columns + j, i + 1
+                for k in range(count):
+                    totals[k] += row[k]
+            for k in range(count):
+                self.sums[(j + k) * self.groups + group] += totals[k]
+
+
+cdef int run_on(Summing work, sums, block, int64_t first, starts, int64_t tasks, int workers) except -1:
+    work.block, work.sums, work.starts = doubles(block), doubles(sums), integers(starts)
+    work.rows, work.columns = block.shape
+    work.groups, work.first_column, work.first_group = sums.shape[1], first, starts.searchsorted(first, "right") - 1
+    return run_tasks(work, tasks, threads_for(block.size * (2 if work.gamma else 0.3), workers), None)
+
+
+def add_transposed(sums, block, int64_t first_row, starts, int workers):
+    """As `add_block` for the block's transpose, without a gamma. The sums depend on the block's height."""
+    work = ColumnSumming.__new__(ColumnSumming)
+    run_on(work, sums, block, first_row, starts, ceil_div(block.shape[1], STRIP), workers)
+
+
 def add_block(sums, block, int64_t first_column, starts, double gamma, int workers):
     """Adds the block's distances d, or exp(-gamma d) unless gamma is 0, to `sums`, which has a row for each of its rows
     and a column for each group. `first_column` is a multiple of STRETCH."""
     cdef Summing work = Summing.__new__(Summing)
-    work.block, work.sums, work.starts, work.gamma = doubles(block), doubles(sums), integers(starts), gamma
-    work.rows, work.columns = block.shape
-    work.groups, work.first_column = sums.shape[1], first_column
-    work.first_group = starts.searchsorted(first_column, "right") - 1
-    work.step = ceil_div(TASK_CELLS, work.columns)
-    run_tasks(work, ceil_div(work.rows, work.step), threads_for(block.size * (2 if gamma else 0.3), workers), None)
+    work.gamma, work.step = gamma, ceil_div(TASK_CELLS, block.shape[1])
+    run_on(work, sums, block, first_column, starts, ceil_div(len(block), work.step), workers)

@@ -64,12 +64,15 @@ def test_sums(workload, rng):
     assert_allclose(fd.sums(X, metric=metric, gamma=1), among.sum(1), rtol=1e-13)
 
 
-def test_sums_depend_on_neither_threads_nor_blocks(rng, monkeypatch):
+@pytest.mark.parametrize("gamma", [None, 2])
+def test_sums_depend_on_neither_threads_nor_blocks(gamma, rng, monkeypatch):
     X, labels = rng.normal(size=(2500, 3)), rng.integers(0, 4, 2500)
-    expected = fd.sums(X, groups=labels, gamma=2, workers=1)
+    expected = fd.sums(X, groups=labels, gamma=gamma, workers=1)
+    terms = fd.cdist(X, X) if gamma is None else np.exp(-gamma * fd.cdist(X, X)) - np.eye(2500)
+    assert_allclose(expected, terms @ (labels[:, None] == np.arange(4)), rtol=1e-12)
     monkeypatch.setattr(sums, "BLOCK_CELLS", 2**16)
     for workers in 1, 2, 5:
-        assert_array_equal(fd.sums(X, groups=labels, gamma=2, workers=workers), expected)
+        assert_array_equal(fd.sums(X, groups=labels, gamma=gamma, workers=workers), expected)
     assert_array_equal(fd.sums(X[:3], X, groups=labels), fd.sums(X[:900], X, groups=labels)[:3])
 
 
