@@ -162,7 +162,8 @@ def minhash(draw: Draw, least: float) -> Contest:
     def with_numpy() -> list[int]:
         return [((rows[i] == rows[i + 1 :]).mean(1) >= least).sum() for i in range(0, len(rows), step)]
 
-    peer = Peer("NumPy", lambda: with_numpy, _same_pairs(step), None, draw.threads / step)
+    # No library searches signatures exactly, so there is no peer. This loop only checks some of the answer.
+    peer = Peer("a NumPy loop", lambda: with_numpy, _same_pairs(step), None, draw.threads / step, rival=False)
     return Contest(lambda: fd.pairs(rows, metric="hamming", min_similarity=least), [peer])
 
 
