@@ -1,8 +1,8 @@
 """What search methods have built from a stored segment. Any process that may write there leaves its builds in the
 store's cache, and one that is missing, damaged or made by other code is simply built again.
 
-Kernels trust a build's offsets, and checksums can be forged. So a build also records the numbers that the file system gave
-its own file and its segment's, which whoever sends a store cannot choose: only builds made in this very folder are read.
+Kernels trust a build's offsets, and checksums can be forged. So a build also records the numbers that the file system
+gave its own file and its segment's, which whoever sends a store cannot choose: only builds made in place are read.
 """
 
 import os
