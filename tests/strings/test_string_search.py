@@ -144,7 +144,7 @@ def test_a_shared_prefix_does_not_defeat_the_pieces(rng):
     assert cost([f"ORD-2024-{number}" for number in numbers]) < 3 * cost(numbers)
 
 
-@pytest.mark.parametrize(("method", "edits"), [("pass_join", 1), ("scan", 14)])
+@pytest.mark.parametrize(("method", "edits"), [("pass_join", 2), ("scan", 14)])
 def test_the_planner_picks(method, edits, rng):
     strings = ["".join(row) for row in rng.choice(list("ACGT"), (2000, 30))]
     index = fd.Index(strings)
