@@ -14,7 +14,7 @@ from ._api.dedup import Duplicates, check_dedup, check_within, visiting_order
 from ._api.matrices import check_out, result_type
 from ._api.search import Pairs, topk_limit
 from ._base.docstrings import explained
-from ._base.errors import Argument, BadCall
+from ._base.errors import Argument, bad_call
 from ._base.extras import needs
 from ._base.machine import worker_count
 from ._base.metrics import VECTORS, look_up
@@ -192,7 +192,7 @@ def dedup(
     job = job._replace(limit=check_dedup(comparison, method, max_distance, min_similarity, within))
     n, m = x.rows, 0 if y is None else y.rows
     if isinstance(priority, str):
-        raise BadCall("on Dask, ", Argument("priority"), f" takes a number for each row, not {priority!r}")
+        raise bad_call("on Dask, ", Argument("priority"), f" takes a number for each row, not {priority!r}")
     order = None if priority is None else visiting_order(priority, n)
     if order is not None:
         x = x._replace(array=as_dask_array(x.array[order], "X"), name="X (in order of priority)")

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.machine import require_memory, worker_count
 from .._base.progress import Bar
 from .._base.types import Array, Floats, Indices, MetricLike
@@ -89,18 +89,18 @@ def linkage_and_ties(
 
     if method not in METHODS:
         hint = "; the metric comes after it" if isinstance(method, str) else ""
-        raise BadValue(Argument("method", method), f" is unknown: choose from {', '.join(METHODS)}{hint}")
+        raise bad_value(Argument("method", method), f" is unknown: choose from {', '.join(METHODS)}{hint}")
     if (dtype := np.dtype(dtype)) not in (np.float64, np.float32):
-        raise BadValue(Argument("dtype"), f" must be float64 or float32, not {dtype}")
+        raise bad_value(Argument("dtype"), f" must be float64 or float32, not {dtype}")
     with Bar(progress, "linkage") as report:
         if (condensed := _condensed(X)) is not None:
             if params:
-                raise BadCall("a condensed matrix is measured already, and takes no ", Argument(next(iter(params))))
+                raise bad_call("a condensed matrix is measured already, and takes no ", Argument(next(iter(params))))
             return hierarchy.of_matrix(condensed, _rows_of(condensed), method, dtype, worker_count(workers), report)
         join = _join(X, metric, params, workers, "linkage", 2)
         if method in hierarchy.EUCLIDEAN and join.metric.name != "euclidean":
             fault = f" needs Euclidean distances, not {join.metric.name}: for others, use "
-            raise BadValue(Argument("method", method), fault, Argument("method", "average"))
+            raise bad_value(Argument("method", method), fault, Argument("method", "average"))
         return hierarchy.of_rows(join, method, dtype, report)
 
 
@@ -207,20 +207,20 @@ def _rows_of(condensed: Array) -> int:
 
 def _count(name: str, value: int, rows: int) -> int:
     if not hasattr(value, "__index__"):
-        raise BadCall(Argument(name), f" must be a whole number, not {value!r}")
+        raise bad_call(Argument(name), f" must be a whole number, not {value!r}")
     if not 1 <= operator.index(value) <= rows:
-        raise BadValue(Argument(name), f" must be from 1 to the number of rows, {rows:,}, not {value}")
+        raise bad_value(Argument(name), f" must be from 1 to the number of rows, {rows:,}, not {value}")
     return operator.index(value)
 
 
 def _first_picks(start: Any, k: int, rows: int) -> Indices:
     picks, name = np.atleast_1d(as_array(start, "start")), Argument("start")
     if picks.ndim != 1 or picks.dtype.kind not in "iu" or not len(picks):
-        raise BadCall(name, f" must be a row's number or a list of them, not {start!r:.80}")
+        raise bad_call(name, f" must be a row's number or a list of them, not {start!r:.80}")
     if len(outside := picks[(picks < 0) | (picks >= rows)]):
-        raise BadValue(name, f" has {outside[0]}, but the rows are numbered from 0 to {rows - 1:,}")
+        raise bad_value(name, f" has {outside[0]}, but the rows are numbered from 0 to {rows - 1:,}")
     if len(np.unique(picks)) < len(picks):
-        raise BadValue(name, " has a row more than once")
+        raise bad_value(name, " has a row more than once")
     if len(picks) > k:
-        raise BadValue(name, f" has {len(picks):,} rows, which count towards ", Argument("k", k))
+        raise bad_value(name, f" has {len(picks):,} rows, which count towards ", Argument("k", k))
     return picks.astype(np.int64)

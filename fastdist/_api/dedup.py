@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _external
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.progress import Bar, part
 from .._base.types import Array, Floats, Indices, Mask, MetricLike
 from .._plan import duplicates
@@ -62,7 +62,7 @@ class Duplicates:
             if against_ids is not None:
                 known = np.concatenate([ids.astype(object), id_array(against_ids, len(against_ids), "against_ids")])
             if self.representative.max(initial=-1) >= len(known):
-                raise BadValue(
+                raise bad_value(
                     "some representatives are rows of against: give all its ids as ", Argument("against_ids")
                 )
             columns = {"id": ids, **columns, "representative_id": known[self.representative]}
@@ -115,7 +115,7 @@ def dedup(
     """
     if hasattr(against, "_as_reference"):
         if memory is not None:
-            raise BadCall("rows that are checked against an index are loaded whole: leave out ", Argument("memory"))
+            raise bad_call("rows that are checked against an index are loaded whole: leave out ", Argument("memory"))
         options = {"priority": priority, "within": within, "method": method, "workers": workers, "progress": progress}
         check: Callable[..., Duplicates] = against._as_reference(metric, params)
         return check(X, max_distance=max_distance, min_similarity=min_similarity, **options)
@@ -169,18 +169,20 @@ def find_duplicates(
 
 def check_within(within: bool, against: Any) -> None:
     if not within and against is None:
-        raise BadCall(Argument("within", False), " compares rows only with ", Argument("against"), ", which is missing")
+        raise bad_call(
+            Argument("within", False), " compares rows only with ", Argument("against"), ", which is missing"
+        )
 
 
 def check_dedup(
     comparison: Comparison, method: str, max_distance: float | None, min_similarity: float | None, within: bool = True
 ) -> Threshold:
     if method not in ("greedy", "components"):
-        raise BadValue(Argument("method"), f" must be 'greedy' or 'components', not {method!r}")
+        raise bad_value(Argument("method"), f" must be 'greedy' or 'components', not {method!r}")
     if within and not comparison.symmetric:
         others = "jensenshannon or hellinger" if comparison.metric.domain == "distributions" else "overlap or jaccard"
         fault = f"dedup needs a symmetric metric, and {comparison.metric.name} is not: compare only with "
-        raise BadValue(fault, Argument("against"), " by ", Argument("within", False), f", or try {others}")
+        raise bad_value(fault, Argument("against"), " by ", Argument("within", False), f", or try {others}")
     return threshold(comparison, max_distance, min_similarity, must_separate=True)
 
 
@@ -198,12 +200,12 @@ def visiting_order(priority: Any, n: int) -> Indices:
     """By falling priority, and in input order among equals."""
     values = as_array(priority, "priority")
     if values.shape != (n,):
-        raise BadValue(
+        raise bad_value(
             Argument("priority"), f" must have one value for each of the {n:,} rows, got shape {values.shape}"
         )
     if values.dtype.kind in "SUTc" or (values.dtype == object and any(isinstance(each, str | None) for each in values)):
-        raise BadCall(Argument("priority"), f" must be numbers or dates, got {values.dtype}")
+        raise bad_call(Argument("priority"), f" must be numbers or dates, got {values.dtype}")
     missing = np.flatnonzero(values != values)
     if len(missing):
-        raise BadValue(Argument("priority"), f" is missing (NaN) in row {missing[0]}")
+        raise bad_value(Argument("priority"), f" is missing (NaN) in row {missing[0]}")
     return n - 1 - np.argsort(values[::-1], kind="stable")[::-1]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.metrics import Metric
 from .._base.types import Array, Floats
 from .._rows.foreign import as_items
@@ -15,7 +15,7 @@ def frame_of(columns: dict[str, Array], library: str) -> Any:
     import narwhals as nw
 
     if library not in ("pandas", "polars", "pyarrow"):
-        raise BadValue(Argument("library"), f" must be 'pandas', 'polars' or 'pyarrow', not {library!r}")
+        raise bad_value(Argument("library"), f" must be 'pandas', 'polars' or 'pyarrow', not {library!r}")
     try:
         module = import_module(library)
     except ImportError as error:
@@ -32,5 +32,5 @@ def id_array(ids: Any, rows: int, name: str) -> Array:
     """By position, whatever index a pandas column has."""
     array = ids if type(ids) is np.ndarray else np.fromiter(as_items(ids), object)
     if array.shape != (rows,):
-        raise BadValue(Argument(name), f" must have one id for each of the {rows:,} rows, got shape {array.shape}")
+        raise bad_value(Argument(name), f" must have one id for each of the {rows:,} rows, got shape {array.shape}")
     return array

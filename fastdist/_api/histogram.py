@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.progress import Bar, part
 from .._base.types import Floats, Indices, MetricLike, Progress
 from .._plan import duplicates
@@ -55,7 +55,7 @@ def histogram(
     Histogram(thresholds=array([0., 1., 2., 3.]), rows=array([2, 1, 0, 1]), dropped=array([1., 2., 2., 2.]), total=4)
     """
     if not 1 <= operator.index(bins) <= MOST_BINS:
-        raise BadValue(Argument("bins"), f" must be from 1 to {MOST_BINS:,}, not {bins}")
+        raise bad_value(Argument("bins"), f" must be from 1 to {MOST_BINS:,}, not {bins}")
     comparison = compare(X, against, metric, params, workers, ("X", "against"))
     nearest = find_topk([comparison], against is None, 1, max_distance, None, progress)[1][:, 0]
     ordered = np.sort(nearest[np.isfinite(nearest)])

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, Never, Self
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.machine import worker_count
 from .._base.types import Floats, Indices, Mask, MetricLike, Params
 from .._files.dataset import Dataset
@@ -379,7 +379,7 @@ class Index:
         """What `fastdist.dedup` does with this as `against`."""
         template = self._contents.template
         if metric is not None and not (isinstance(metric, str) and template.y._metric(metric) == template.metric):
-            raise BadCall(f"{FIXED}, and this one has {template.metric.name}: leave out ", Argument("metric"))
+            raise bad_call(f"{FIXED}, and this one has {template.metric.name}: leave out ", Argument("metric"))
         return partial(self.dedup, add=False, **params)
 
     @property
@@ -391,7 +391,7 @@ class Index:
     @contextmanager
     def _changing(self) -> Iterator[Contents]:
         if self._folder is not None and self._writer is None:
-            raise BadValue(f"{self._folder} is open only for reading: open it with ", Argument("writable", True))
+            raise bad_value(f"{self._folder} is open only for reading: open it with ", Argument("writable", True))
         with self._lock:
             contents = self._contents
             try:
@@ -411,9 +411,9 @@ def _first_contents(Y: Any, metric: Any, ids: Any, workers: int | None, params: 
     comparison = checked(Y._sample() if on_disk else Y, None, model or metric, params, workers, ("Y", "Y"))
     if (statistic := comparison.metric.statistic) and params.get(statistic) is None:
         if on_disk:
-            raise BadValue(f"an index of a data set by {comparison.metric.name} needs ", Argument(statistic))
+            raise bad_value(f"an index of a data set by {comparison.metric.name} needs ", Argument(statistic))
         if statistic == "V" and not all(comparison.params["V"] > 0):
-            raise BadValue("the first rows give some column no variance: give rows that vary, or ", Argument("V"))
+            raise bad_value("the first rows give some column no variance: give rows that vary, or ", Argument("V"))
     template = comparison.between(y := emptied(comparison.y), y)
     template.params = copy.deepcopy(comparison.params)
     if (trial := runnable(template, ("Y", "Y"))).has_kernel:

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from .._base.errors import BadValue
+from .._base.errors import bad_value
 from .._base.types import Array, Indices
 from .._rows.foreign import as_array
 from .._store.ids import BLOCK, IDS, IdColumn
@@ -61,7 +61,7 @@ class Ids:
         """
         wanted, numbers = IdColumn.of(ids), [np.arange(0)]
         if len(wanted) and wanted.kind != self._contents.id_type:
-            raise BadValue("the ", IDS, f" of this index are {self._contents.id_type}, not {wanted.kind}")
+            raise bad_value("the ", IDS, f" of this index are {self._contents.id_type}, not {wanted.kind}")
         for segment in self._contents.segments if len(wanted) else ():
             found = cast(IdColumn, segment.ids).among(wanted)
             numbers.append(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.progress import Bar, part
 from .._base.types import Indices, MetricLike, Progress
 from .._native.engine.core import Sink
@@ -68,11 +68,11 @@ def join(
     0  Pariss      Paris       1.0
     """
     if how not in ("inner", "left"):
-        raise BadValue(Argument("how"), f" must be 'inner' or 'left', not {how!r}")
+        raise bad_value(Argument("how"), f" must be 'inner' or 'left', not {how!r}")
     if (on is None) == (left_on is None) or (left_on is None) != (right_on is None):
-        raise BadCall("give ", Argument("on"), ", or both ", Argument("left_on"), " and ", Argument("right_on"))
+        raise bad_call("give ", Argument("on"), ", or both ", Argument("left_on"), " and ", Argument("right_on"))
     if k is None and max_distance is None and min_similarity is None:
-        raise BadCall("give ", Argument("k"), ", ", Argument("max_distance"), " or ", Argument("min_similarity"))
+        raise bad_call("give ", Argument("k"), ", ", Argument("max_distance"), " or ", Argument("min_similarity"))
     from .tables import Table, joined, renamed  # narwhals takes longer to import than fastdist
 
     first = Table(left, "left", on or left_on or (), by)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.machine import require_memory
 from .._base.metrics import TABLES, VECTORS
 from .._base.progress import Bar
@@ -175,10 +175,10 @@ def result_type(comparison: Comparison, wanted: Any) -> np.dtype[Any]:
     name = comparison.metric.name
     if dtype.kind not in "iu" or not dtype.isnative or not comparison.metric.counts:
         allowed = "float64, float32 or an integer type" if comparison.metric.counts else "float64 or float32"
-        raise BadValue(Argument("dtype"), f" for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
+        raise bad_value(Argument("dtype"), f" for {name} on {comparison.x._kind} must be {allowed}, not {dtype}")
     if comparison.has_missing:
         fault = f"a missing string is at distance NaN, which {dtype} cannot hold: drop it, fill it in, or leave out "
-        raise BadValue(fault, Argument("dtype"))
+        raise bad_value(fault, Argument("dtype"))
     largest = comparison.x._largest_count(comparison.y, comparison.metric)
     if largest > np.iinfo(dtype).max:
         raise ValueError(f"{name} can reach {largest:,.0f} here, which does not fit {dtype}")
@@ -191,7 +191,7 @@ def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if out.shape != shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype != dtype:
-        raise BadValue(
+        raise bad_value(
             f"out has dtype {out.dtype}, but the result has {dtype}, which ", Argument("dtype"), " can change"
         )
     if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _external
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.machine import ALWAYS_FREE, free_memory, require_memory
 from .._base.progress import Bar
 from .._base.types import Array, Floats, Indices, MetricLike
@@ -290,9 +290,9 @@ def _require_topk(n: int, k: int) -> None:
 
 def topk_limit(comparison: Comparison, k: int, max_distance: float | None, min_similarity: float | None) -> Threshold:
     if not hasattr(k, "__index__"):
-        raise BadCall(Argument("k"), f" must be a whole number, not {k!r}")
+        raise bad_call(Argument("k"), f" must be a whole number, not {k!r}")
     if operator.index(k) < 1:
-        raise BadValue(Argument("k"), f" must be at least 1, not {k}")
+        raise bad_value(Argument("k"), f" must be at least 1, not {k}")
     unbounded = max_distance is None and min_similarity is None
     return NONE if unbounded else threshold(comparison, max_distance, min_similarity)
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import narwhals as nw
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.types import Array, Indices
 from .._rows.bits import Bits
 from .._rows.foreign import as_array
@@ -44,17 +44,17 @@ class Table:
         frame = self._selected(self.on)
         column = frame.get_column(self.on[0])
         if kind not in (None, "strings", "texts", "bits", "sets", "vectors"):
-            raise BadValue(Argument("kind"), f" must be 'strings', 'texts', 'bits', 'sets' or 'vectors', not {kind!r}")
+            raise bad_value(Argument("kind"), f" must be 'strings', 'texts', 'bits', 'sets' or 'vectors', not {kind!r}")
         if len(self.on) > 1 or (column.dtype.is_numeric() and kind != "bits"):
             others = [name for name, dtype in frame.schema.items() if not (dtype.is_numeric() or dtype.is_boolean())]
             if others:
-                raise BadValue(
+                raise bad_value(
                     f"several columns must all be numbers, and {others[0]!r} of {self.name} is not: join the text into "
                     "one column, or give those that must be equal as ",
                     Argument("by"),
                 )
             if kind not in (None, "vectors"):
-                raise BadValue(Argument("kind", kind), f" does not go with the numbers in {self.on} of {self.name}")
+                raise bad_value(Argument("kind", kind), f" does not go with the numbers in {self.on} of {self.name}")
             return as_array(frame.to_native(), self.name)  # the columns go by their places in `on`
         native, first = column.to_native(), next(iter(column.head(1).to_list()), None)
         if kind == "texts":
@@ -76,7 +76,7 @@ class Table:
             columns = [table._selected([name]).get_column(name) for table in (self, other)]
             if len({column.dtype.is_numeric() for column in columns if len(column)}) > 1:
                 types = f" column {name!r} is {columns[0].dtype} on the left and {columns[1].dtype} on the right"
-                raise BadValue(Argument("by"), types)
+                raise bad_value(Argument("by"), types)
             numbers: dict[Any, int] = {}
             values = np.array([numbers.setdefault(value, len(numbers)) for value in columns[1].to_list()], np.int64)
             known, theirs = np.unique(theirs * len(numbers) + values, return_inverse=True)
@@ -92,7 +92,7 @@ def renamed(left: Table, right: Table, suffix: str, added: Iterable[str]) -> dic
     names = {name: f"{name}{suffix}" if name in taken else name for name in right.frame.columns if name not in right.by}
     for name in names.values():
         if name in taken:
-            raise BadValue(
+            raise bad_value(
                 f"the result would have two columns {name!r}: rename one, or give another ", Argument("suffix")
             )
         taken.add(name)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.machine import require_memory
 from .._base.progress import Bar
 from .._base.types import Floats, Indices, MetricLike
@@ -76,7 +76,7 @@ def sums(
     """
     comparison = compare(X, Y, metric, params, workers)
     if gamma is not None and not (isinstance(gamma, Real) and 0 < float(gamma) < math.inf):
-        raise BadValue(Argument("gamma"), f" must be a positive number, not {gamma!r}")
+        raise bad_value(Argument("gamma"), f" must be a positive number, not {gamma!r}")
     n, m = len(comparison.x), len(comparison.y)
     numbers, count = (np.zeros(m, np.int64), 1) if groups is None else _numbered(groups, m, Argument("groups"))
     require_memory(8 * n * count, f"a result of {n:,} x {count:,} sums", "use fewer groups, or give X in batches")
@@ -110,10 +110,10 @@ def silhouette(
     comparison = compare(X, None, metric, params, workers)
     n, argument = len(comparison.x), Argument("labels")
     if comparison.metric.least < 0:
-        raise BadValue("a silhouette needs distances that are not negative, unlike ", Argument("metric", metric))
+        raise bad_value("a silhouette needs distances that are not negative, unlike ", Argument("metric", metric))
     numbers, count = _numbered(labels, n, argument)
     if not 2 <= count < n:
-        raise BadValue(
+        raise bad_value(
             "a silhouette needs 2 or more clusters, and fewer than rows; ", argument, f" has {count} for {n}"
         )
     result, sizes = np.zeros(n), np.bincount(numbers)
@@ -145,7 +145,7 @@ def _numbered(labels: Any, rows: int, argument: Argument) -> tuple[Indices, int]
     """Each label's place among the distinct ones, and how many those are."""
     values = as_array(labels, argument.name)
     if values.shape != (rows,):
-        raise BadValue(argument, f" must have one label for each of the {rows:,} rows, got shape {values.shape}")
+        raise bad_value(argument, f" must have one label for each of the {rows:,} rows, got shape {values.shape}")
     without_gaps(values, argument.name)
     distinct, numbers = np.unique(values, return_inverse=True)
     return numbers.astype(np.int64, copy=False), len(distinct)

@@ -1,7 +1,7 @@
 """Errors that carry the arguments they speak of, so that each interface can spell those its own way."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 
 class Argument(NamedTuple):
@@ -16,23 +16,31 @@ class Argument(NamedTuple):
         return f"{self.name}={self.value:g}" if isinstance(self.value, float) else f"{self.name}={self.value!r}"
 
 
-class ArgumentError(Exception):
-    """Made from the parts of its message, which are text and `Argument`s."""
+class Message(str):
+    """An error's text, made of text, `Argument`s and other messages. It reads as Python spells them."""
+
+    parts: tuple[str | Argument, ...]
+
+    def __new__(cls, *parts: str | Argument) -> Self:
+        message = super().__new__(cls, "".join(map(str, parts)))
+        message.parts = tuple(each for part in parts for each in getattr(part, "parts", [part]))
+        return message
 
     def spelled(self, spell: Callable[[Argument], str]) -> str:
-        return "".join(spell(part) if isinstance(part, Argument) else part for part in self.args)
-
-    def __str__(self) -> str:
-        return self.spelled(str)
+        return "".join(spell(part) if isinstance(part, Argument) else part for part in self.parts)
 
 
-class BadValue(ArgumentError, ValueError):
-    pass
+def message_of(error: BaseException) -> Message | None:
+    return error.args[0] if error.args and isinstance(error.args[0], Message) else None
 
 
-class BadCall(ArgumentError, TypeError):
-    pass
+def bad_value(*parts: str | Argument) -> ValueError:
+    return ValueError(Message(*parts))
 
 
-class TooLarge(ArgumentError, MemoryError):
-    pass
+def bad_call(*parts: str | Argument) -> TypeError:
+    return TypeError(Message(*parts))
+
+
+def too_large(*parts: str | Argument) -> MemoryError:
+    return MemoryError(Message(*parts))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .errors import Argument, BadCall, BadValue
+from .errors import Argument, bad_call, bad_value
 from .types import Params
 
 
@@ -63,13 +63,13 @@ class Tversky:
         names = Argument("alpha"), " and ", Argument("beta")
         for name in "alpha", "beta":
             if (value := params.get(name)) is None:
-                raise BadCall("tversky needs ", *names, ", the weights of what only the first and the second row hold")
+                raise bad_call("tversky needs ", *names, ", the weights of what only the first and the second row hold")
             if isinstance(value, str) or not hasattr(value, "__float__") or getattr(value, "shape", ()) != ():
-                raise BadCall(Argument(name), f" must be a number, not {value!r}")
+                raise bad_call(Argument(name), f" must be a number, not {value!r}")
             if not 0 <= value <= 1:
-                raise BadValue(Argument(name, value), " is outside the range of a weight of tversky, 0 to 1")
+                raise bad_value(Argument(name, value), " is outside the range of a weight of tversky, 0 to 1")
         if not (params["alpha"] or params["beta"]):
-            raise BadValue(*names, " are both 0, so no difference would count")
+            raise bad_value(*names, " are both 0, so no difference would count")
         return float(params["alpha"]), float(params["beta"])
 
     def slopes(self, d: float, params: Params) -> tuple[float, float]:

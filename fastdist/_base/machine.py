@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from .errors import Argument, BadValue, TooLarge
+from .errors import Argument, bad_value, too_large
 
 MOST_WORKERS = 1024
 ALWAYS_FREE = 2**27  # bytes that are not worth asking about
@@ -89,7 +89,7 @@ def worker_count(workers: int | None) -> int:
     if workers is None or operator.index(workers) == -1:
         return 0
     if workers < 1:
-        raise BadValue(Argument("workers"), f" must be at least 1, not {workers}; leave it out for all cores")
+        raise bad_value(Argument("workers"), f" must be at least 1, not {workers}; leave it out for all cores")
     return min(workers, MOST_WORKERS)
 
 
@@ -119,4 +119,4 @@ def free_memory() -> int:
 def require_memory(size: int, what: str, *advice: str | Argument) -> None:
     """Refuses an allocation that the system would grant, only to kill the process when it is filled."""
     if size > ALWAYS_FREE and size > (free := free_memory()):
-        raise TooLarge(f"{what} needs {size / 1e9:,.2f} GB and {free / 1e9:,.2f} GB is free: ", *advice)
+        raise too_large(f"{what} needs {size / 1e9:,.2f} GB and {free / 1e9:,.2f} GB is free: ", *advice)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from . import geometry
-from .errors import Argument, BadValue
+from .errors import Argument, bad_value
 from .geometry import Angle, Arc, Edits, Geometry, Jaro, Mismatches, Norm, Overlap, Product, Tversky
 from .types import Floats, Params
 
@@ -160,5 +160,5 @@ def look_up(kind: Kind, spelling: str) -> Metric:
     choice = f"For {kind}, choose from {', '.join(sorted({metric.name for metric in TABLES[kind].values()}))}"
     served = [other for other, table in TABLES.items() if lowered in table]
     if served:
-        raise BadValue(Argument("metric", spelling), f" is for {' and '.join(served)}, not for {kind}. {choice}")
-    raise BadValue(f"Unknown Distance Metric: {spelling!r}. {choice}")
+        raise bad_value(Argument("metric", spelling), f" is for {' and '.join(served)}, not for {kind}. {choice}")
+    raise bad_value(f"Unknown Distance Metric: {spelling!r}. {choice}")

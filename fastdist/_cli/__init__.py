@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from .._base.errors import ArgumentError
+from .._base.errors import Message, message_of
 from .arguments import parse, spell
 
 ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ValueError, TypeError, MemoryError, ImportError, OSError) as error:
-        message = error.spelled(lambda each: spell(each, options)) if isinstance(error, ArgumentError) else str(error)
+        message = (message_of(error) or Message(str(error))).spelled(lambda each: spell(each, options))
         if isinstance(error, OSError) and error.strerror:
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
         print("fastdist: error:", *message.splitlines() or ["out of memory"], file=sys.stderr)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._api.index import Index
 from .._api.index_datasets import as_integer
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.types import Array, Indices
 from .._files.text import name_of
 from .._rows.sets import Sets
@@ -58,7 +58,7 @@ class Stored(Side):
         for key, value in asked.items():
             if key in fixed and fixed[key] != (self.template.y._metric(value).name if key == "metric" else value):
                 made = ("without ", Argument(key)) if fixed[key] is None else ("with ", Argument(key, fixed[key]))
-                raise BadValue(f"{self.path} was made ", *made, ", so it cannot take ", Argument(key, value))
+                raise bad_value(f"{self.path} was made ", *made, ", so it cannot take ", Argument(key, value))
         return Namespace(**vars(options) | fixed)
 
     def lined_up(self, loaded: Collection) -> Collection:

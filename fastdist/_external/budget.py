@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any, NamedTuple
 
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.machine import free_memory
 from .._native.engine.threads import threads_for
 
@@ -52,7 +52,7 @@ def budget(memory: int | None, workers: int) -> Budget:
         if room < LEAST_ROOM:
             least = 10 * math.ceil((taken + LEAST_ROOM / SHARE) / 1e7) + 10  # the next try may hold a little more
             fault = f" is {memory / 1e6:,.0f} MB, and counts what this process holds already: give at least {least}MB"
-            raise BadValue(Argument("memory"), fault)
+            raise bad_value(Argument("memory"), fault)
     room = min(room, MOST_ROOM)
     return Budget(room, min(threads_for(math.inf, workers), room // THREAD_ROOM + 1))
 
@@ -61,10 +61,10 @@ def in_bytes(memory: Any) -> int | None:
     if memory is None:
         return None
     if isinstance(memory, bool) or (not isinstance(memory, str) and not hasattr(memory, "__float__")):
-        raise BadCall(Argument("memory"), f" must be a number of bytes or a size such as '2GB', not {memory!r}")
+        raise bad_call(Argument("memory"), f" must be a number of bytes or a size such as '2GB', not {memory!r}")
     match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d\d?)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", str(memory).lower())
     if match is None:
-        raise BadValue(Argument("memory"), f" must be a size such as 2GB, 500MB or 1.5GiB, not {memory!r}")
+        raise bad_value(Argument("memory"), f" must be a size such as 2GB, 500MB or 1.5GiB, not {memory!r}")
     number, prefix, binary = match.groups()
     return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
 

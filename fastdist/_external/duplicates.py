@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .._base.errors import Argument, TooLarge
+from .._base.errors import Argument, too_large
 from .._base.progress import part
 from .._base.types import Array, Floats, Indices, Mask, Progress
 from .._native.sinks.components import Components
@@ -45,7 +45,7 @@ def crowded_first(run: Run) -> Indices:
 def _require_numbers(run: Run, side: Side, purpose: str) -> None:
     """One for each row, besides the result's own. The cost of rows that are held has room for that."""
     if not isinstance(side, Held) and 8 * len(side) > run.budget.room // 4:
-        raise TooLarge(f"{purpose.format(len(side))} needs more ", Argument("memory"))
+        raise too_large(f"{purpose.format(len(side))} needs more ", Argument("memory"))
 
 
 def verdicts(run: Run, method: str, within: bool, order: Indices | None) -> tuple[Indices, Floats]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.types import Array, Indices
 from .._rows.compressed import starts_of
 from .._rows.rows import Rows
@@ -81,7 +81,7 @@ def laid_out(piece: Piece, marks: Array | None = None) -> Iterator[Array]:
     """The file of a part."""
     (starts, values), count, nothing = forms.flat(piece.rows), len(piece.rows), np.empty(0, np.int64)
     if values[0].dtype.hasobject:
-        raise BadValue("labels that are Python objects cannot go to scratch files: raise ", Argument("memory"))
+        raise bad_value("labels that are Python objects cannot go to scratch files: raise ", Argument("memory"))
     start, stop = (piece.start, piece.stop) if count else (0, 0)
     types, width = [dtype_to_descr(each.dtype) for each in values], values[0].shape[1] if starts is None else None
     yield as_note([start, stop, count, values[0].size, forms.cost(piece.rows), types, width, piece.zones])

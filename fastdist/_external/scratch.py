@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.types import Array, Indices
 
 PREFIX, LOCK = "fastdist-scratch-", "lock"
@@ -130,7 +130,7 @@ def place_of(scratch: Any) -> Path:
         return Path("/var/tmp" if on_disk else tempfile.gettempdir())
     place = Path(scratch).expanduser().absolute()
     if place.exists() and not place.is_dir():
-        raise BadValue(Argument("scratch"), f" must be a folder, and {place} is a file")
+        raise bad_value(Argument("scratch"), f" must be a folder, and {place} is a file")
     return place
 
 
@@ -149,7 +149,7 @@ def opened(place: Path, key: str) -> Iterator[Scratch]:
                 folder.mkdir(0o700)
                 if not _is_private(folder):
                     folder.rmdir()
-                    raise BadValue(f"files in {place} cannot be kept private: choose another ", Argument("scratch"))
+                    raise bad_value(f"files in {place} cannot be kept private: choose another ", Argument("scratch"))
             if lock := _locked(folder):
                 break
     try:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.errors import Argument, BadCall
+from .._base.errors import Argument, bad_call
 from .._base.metrics import VECTORS
 from .._base.types import Array, Indices, Params
 from .._files.dataset import Batch, Dataset
@@ -122,7 +122,7 @@ def sources(
         params = params | _statistics(inputs, names, metric, params)
     comparison = checked(samples[0], samples[1], metric, params, workers, names)
     if isinstance(comparison.x, Objects):
-        raise BadCall(
+        raise bad_call(
             f"a function as the metric takes {comparison.x._kind} in memory: no data set, nor ", Argument("memory")
         )
     x, *y = (

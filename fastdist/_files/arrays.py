@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value, message_of
 from .._rows.bits import Bits
 from .._rows.sets import Sets
 from .text import Ids, NoRows
@@ -33,10 +33,12 @@ def read_array(path: str | os.PathLike[str], *, key: str | None = None) -> tuple
             raise ValueError(f"{path} is not a .npy or .npz file")
     try:
         ids, rows = load(path, key)
-    except (MemoryError, ImportError, BadValue):
+    except (MemoryError, ImportError):
         raise
     # A damaged file fails in NumPy, zipfile, a decompressor or Python's parser, each with errors of its own.
     except Exception as error:
+        if message_of(error):
+            raise
         pickled = "pickle" in str(error) or "Python objects" in str(error)
         problem = "it holds Python objects, which are unsafe to load; save numbers or strings" if pickled else error
         raise ValueError(f"{path} cannot be read: {problem}") from None
@@ -60,7 +62,7 @@ def load(path: str | os.PathLike[str], key: str | None) -> tuple[list[str] | Non
             return None, load_sparse(path)
         keys = [name for name in stored.files if name != "ids"]
         if key not in stored.files and (key is not None or len(keys) != 1):
-            raise BadValue(f"{path} has the arrays {', '.join(map(repr, keys))}; choose one with ", Argument("key"))
+            raise bad_value(f"{path} has the arrays {', '.join(map(repr, keys))}; choose one with ", Argument("key"))
         ids = stored["ids"].astype(str).ravel().tolist() if "ids" in stored.files else None
         return ids, np.asarray(stored[keys[0] if key is None else key])
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .text import File, Ids, quoted
 
 Column: TypeAlias = str | int
@@ -45,9 +45,9 @@ class Layout(NamedTuple):
 
     def checked(self) -> "Layout":
         if self.decimal not in (None, ".", ","):
-            raise BadValue(Argument("decimal", self.decimal), " must be '.' or ','")
+            raise bad_value(Argument("decimal", self.decimal), " must be '.' or ','")
         if self.base not in (10, 16):
-            raise BadValue(Argument("base", self.base), " must be 10 or 16")
+            raise bad_value(Argument("base", self.base), " must be 10 or 16")
         if self.separator == "":
             raise ValueError("the separator of items cannot be empty")
         return self

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_a
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.extras import needs
 from .._base.machine import usable_cores, worker_count
 from .._base.progress import Bar
@@ -70,13 +70,13 @@ class Dataset:
         with needs("data", "A data set"):
             import pyarrow  # noqa: F401
         if kind not in get_args(Kind):
-            raise BadValue(Argument("kind"), f" must be texts, vectors, bits, sets or strings, not {kind!r}")
+            raise bad_value(Argument("kind"), f" must be texts, vectors, bits, sets or strings, not {kind!r}")
         for name in layout.keys() - (set(Layout._fields) - {"columns"}):
-            raise BadCall(f"Dataset got an unexpected keyword argument {name!r}")
+            raise bad_call(f"Dataset got an unexpected keyword argument {name!r}")
         self.kind, self._shingles = kind, (shingle, unit)
         self._layout = Layout(id_column=id_column, columns=listed(column), **layout).checked()
         if len(self._layout.columns) > 1 and kind != "vectors":
-            raise BadValue(Argument("column"), f" takes one column for {kind}")
+            raise bad_value(Argument("column"), f" takes one column for {kind}")
         self._sources = [os.fspath(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
         if not self._sources:
             raise ValueError("a data set needs at least one file")
@@ -264,7 +264,7 @@ class Dataset:
     def _column(self, column: Column) -> Array:
         """A column of numbers or dates."""
         if self.kind == "vectors" and not self._layout.columns and column in (self._head.names or ()):
-            raise BadValue(f"{column!r} would also count as one of the values; list those with ", Argument("column"))
+            raise bad_value(f"{column!r} would also count as one of the values; list those with ", Argument("column"))
         parts = []
         for shard in range(len(self._shards)):
             with self._opened(shard) as file:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._base.errors import BadValue
+from .._base.errors import message_of
 from .._base.extras import needs
 from .json_lines import JsonLines, is_json_object
 from .records import Records
@@ -48,7 +48,7 @@ def open_parquet(path: str, int96_unit: str = "ns") -> Iterator[Any]:
             path, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit
         ) as parquet:
             yield parquet
-    except BadValue:
-        raise
     except (ValueError, OSError, NotImplementedError) as error:
+        if message_of(error):
+            raise
         raise File(path).error(f"cannot be read as Parquet: {error}") from None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.extras import needs
 from .._base.types import Indices, Mask
 from .records import Records
@@ -50,8 +50,8 @@ class JsonLines(File):
         starts, ends = [0, *self.edges[lines + 1].tolist()], [*self.edges[lines].tolist(), len(view)]
         return [view[start:end] for start, end in zip(starts, ends, strict=True) if start < end]
 
-    def error_in_row(self, row: int, *problem: str | Argument) -> BadValue:
-        return BadValue(f"{self.name}, line {self.skipped + self.places[row] + 1}: ", *problem)
+    def error_in_row(self, row: int, *problem: str | Argument) -> ValueError:
+        return bad_value(f"{self.name}, line {self.skipped + self.places[row] + 1}: ", *problem)
 
     def records(self, fields: Any = None, threads: bool = True) -> Records:
         """With `fields`, an Arrow schema, only those are read, and are first tried as its types."""
@@ -61,7 +61,7 @@ class JsonLines(File):
             with suppress(ValueError):
                 return Records(self, self._parsed(fields, "ignore", threads))
         try:
-            table, faults = self._inferred(threads), dict[str, BadValue]()
+            table, faults = self._inferred(threads), dict[str, ValueError]()
         except ValueError:
             table, faults = self._field_by_field()
         if fields is not None:
@@ -101,7 +101,7 @@ class JsonLines(File):
                 return record
         raise self.error_in_row(row, f"{quoted(line.strip())} is not a JSON record")
 
-    def _field_by_field(self) -> tuple[Any, dict[str, BadValue]]:
+    def _field_by_field(self) -> tuple[Any, dict[str, ValueError]]:
         """A field that cannot be read is null from there on, and has an error for whoever uses it."""
         import pyarrow as pa
 

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .columns import Column, Columns, Layout, Parsed, listed, names_ids
 from .formats import open_file
 from .records import STRING, Records
@@ -56,7 +56,7 @@ def parse_lines(text: Text, layout: Layout) -> Parsed:
             *named(sheet.texts(position), sheet, sheet.id_position(layout.id_column), layout), sheet, [position]
         )
     if layout.delimiter is not None or (layout.id_column is not None and layout.id_column is not False):
-        raise BadValue("say which column holds the strings with ", Argument("column"))
+        raise bad_value("say which column holds the strings with ", Argument("column"))
     text.lines = list(map(str.strip, text.lines))
     for index in islice(text.indices(), bool(layout.header)):
         text.lines[index] = ""

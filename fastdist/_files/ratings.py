@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.docstrings import explained
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.extras import needs
 from .._base.types import Floats, Indices
 from .columns import Column, Columns, Layout, listed
@@ -48,12 +48,12 @@ def read_ratings(
     """
     layout = Layout(header, None, listed(columns), delimiter, encoding, decimal).checked()
     if len(layout.columns) not in (0, 3):
-        raise BadValue(Argument("columns"), " takes three columns for ratings: the user, the item and the rating")
+        raise bad_value(Argument("columns"), " takes three columns for ratings: the user, the item and the rating")
     file = _of_frame(source) if hasattr(source, "__arrow_c_stream__") else open_file(source, encoding)
     table = file if isinstance(file, Records) else _sheet(file, layout)
     user, item, rating = [table.position(each) for each in layout.columns] or _find_columns(table)
     if len({user, item, rating}) < 3:
-        raise BadValue(Argument("columns"), " names one column twice")
+        raise bad_value(Argument("columns"), " names one column twice")
     values = _values(table, rating, decimal)
     (users, rows), (items, places) = _numbered(table, user, "user"), _numbered(table, item, "item")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument
 from .columns import COUNTER_NAME, ID_NAME, LABEL_NAME, Column, Columns
 from .text import File
 
@@ -23,7 +23,7 @@ class Records(Columns):
 
     names: list[str]
 
-    def __init__(self, file: File, table: Any, faults: Mapping[str, BadValue] | None = None) -> None:
+    def __init__(self, file: File, table: Any, faults: Mapping[str, ValueError] | None = None) -> None:
         self.faults = faults or {}
         self.file, self.width, self.names, self.count = file, table.num_columns, table.column_names, table.num_rows
         self.arrays = [each.cast(each.type.value_type) if is_coded(each) else each for each in table.columns]

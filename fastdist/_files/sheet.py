@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, repeat
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .columns import Column, Columns
 from .text import MAX_LINE_LENGTH, Text, quoted
 
@@ -33,7 +33,7 @@ class Sheet(Columns):
 
     def __init__(self, text: Text, delimiter: str | None, candidates: str, *wanted: Column | None) -> None:
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-            raise BadValue(Argument("delimiter", delimiter), " must be one character, and no quote or line end")
+            raise bad_value(Argument("delimiter", delimiter), " must be one character, and no quote or line end")
         self.file = text
         self.heading = next((column.casefold() for column in wanted if isinstance(column, str)), None)
         if text.lines and (announced := re.fullmatch(r'sep=([^"])', text.lines[0])):

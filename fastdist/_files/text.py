@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from itertools import islice
 from typing import IO, Self, TextIO, TypeAlias, cast
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, Message, bad_value
 from .._base.extras import needs
 
 Source: TypeAlias = str | os.PathLike[str] | TextIO
@@ -22,7 +22,7 @@ BLOCK_LENGTH = 1 << 16
 HEAD_LINES = 16  # at least, and a whole block
 
 
-class NoRows(BadValue):
+class NoRows(ValueError):
     """A reader refuses such a file, and a data set may hold it."""
 
 
@@ -32,14 +32,14 @@ class File:
     def __init__(self, source: Source, skipped: int = 0) -> None:
         self.name, self.skipped = name_of(source), skipped
 
-    def error(self, *problem: str | Argument) -> BadValue:
-        return BadValue(f"{self.name} ", *problem)
+    def error(self, *problem: str | Argument) -> ValueError:
+        return bad_value(f"{self.name} ", *problem)
 
-    def error_in_row(self, row: int, *problem: str | Argument) -> BadValue:
-        return BadValue(f"{self.name}, record {self.skipped + row + 1}: ", *problem)
+    def error_in_row(self, row: int, *problem: str | Argument) -> ValueError:
+        return bad_value(f"{self.name}, record {self.skipped + row + 1}: ", *problem)
 
     def no_rows(self) -> NoRows:
-        return NoRows(f"{self.name} has no rows")
+        return NoRows(Message(f"{self.name} has no rows"))
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -89,10 +89,10 @@ class Text(File):
         above = [self.with_ends.get(index) or self.lines[index] + "\n" for index in range(first, last)]
         return "".join([*above, self.lines[last]])
 
-    def error_in_line(self, index: int, *problem: str | Argument) -> BadValue:
-        return BadValue(f"{self.name}, line {self.skipped + index + 1}: ", *problem)
+    def error_in_line(self, index: int, *problem: str | Argument) -> ValueError:
+        return bad_value(f"{self.name}, line {self.skipped + index + 1}: ", *problem)
 
-    def error_in_row(self, row: int, *problem: str | Argument) -> BadValue:
+    def error_in_row(self, row: int, *problem: str | Argument) -> ValueError:
         return self.error_in_line(next(islice(self.indices(), row, None)), *problem)
 
     def indices(self) -> Iterator[int]:
@@ -128,7 +128,7 @@ def open_text(source: Source, encoding: str) -> AbstractContextManager[TextIO]:
     try:
         "".encode(encoding)
     except LookupError:
-        raise BadValue(Argument("encoding", encoding), " is no known encoding of text") from None
+        raise bad_value(Argument("encoding", encoding), " is no known encoding of text") from None
     return io.TextIOWrapper(open_bytes(os.fspath(source)), encoding, newline="")
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.machine import worker_count
 from .._base.metrics import Metric
 from .._base.types import Params
@@ -58,7 +58,7 @@ def admit(comparison: Comparison, value: Any, name: str) -> Rows:
     if type(rows) is not type(y):
         y = promoted(y, rows)
         if (meant := _checked_metric(y, metric.name, comparison.params).name) != metric.name:
-            raise BadValue(f"for these rows {metric.name} is {meant}: make the index with ", Argument("metric", meant))
+            raise bad_value(f"for these rows {metric.name} is {meant}: make the index with ", Argument("metric", meant))
     return aligned(rows, y)._normalized(comparison.params.get("normalize"))._admitted(metric, name)
 
 

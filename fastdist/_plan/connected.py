@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .comparison import Comparison
 
 
 def check_connected(comparison: Comparison, call: str) -> None:
     """Measures each row against the next, which finds any row that has no distances before the work begins."""
     if not comparison.symmetric:
-        raise BadValue(f"{call} needs a symmetric ", Argument("metric"), f", which {comparison.metric.name} is not")
+        raise bad_value(f"{call} needs a symmetric ", Argument("metric"), f", which {comparison.metric.name} is not")
     n = len(comparison.x)
     if n > 1:
         following = comparison.x._take(np.roll(np.arange(n), -1))

@@ -1,6 +1,6 @@
 """Says which keyword was meant by one that is misspelt, or that another library uses."""
 
-from .._base.errors import Argument, BadCall
+from .._base.errors import Argument, bad_call
 
 SEARCHES = "topk, pairs, iter_pairs, counts, dedup and join"
 BOUNDED = "topk, pairs, iter_pairs and dedup, but not an Index's or Dask's"
@@ -34,7 +34,7 @@ KEYWORDS = {
 }
 
 
-def unexpected(key: str, parameters: tuple[str, ...], otherwise: str) -> BadCall:
+def unexpected(key: str, parameters: tuple[str, ...], otherwise: str) -> TypeError:
     """`parameters` are the metric's own, and `otherwise` is what to say if no keyword is like this one."""
     import difflib  # which is slow to import
     # which only a mistake needs
@@ -46,8 +46,8 @@ def unexpected(key: str, parameters: tuple[str, ...], otherwise: str) -> BadCall
     calls = KEYWORDS[meant[0]][0] if meant and meant[0] in KEYWORDS else ""
     start = f"unexpected keyword argument {key!r}: "
     if not meant or (key in meant and not calls):
-        return BadCall(start, otherwise)
+        return bad_call(start, otherwise)
     if key in meant:
-        return BadCall(start, Argument(key), f" is for {calls}")
+        return bad_call(start, Argument(key), f" is for {calls}")
     choices = [part for name in meant for part in (" or ", Argument(name))][1:]
-    return BadCall(start, "you may mean ", *choices, calls and f", in {calls}")
+    return bad_call(start, "you may mean ", *choices, calls and f", in {calls}")

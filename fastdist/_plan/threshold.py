@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.geometry import Arc
 from .._base.metrics import EARTH_RADIUS, TABLES
 from .._native.engine.core import Request, Sink
@@ -36,14 +36,14 @@ def threshold(
 ) -> Threshold:
     """With `must_separate`, a threshold that every pair meets is refused."""
     if max_distance is not None and min_similarity is not None:
-        raise BadCall("give ", DISTANCE, " or ", SIMILARITY, ", not both")
+        raise bad_call("give ", DISTANCE, " or ", SIMILARITY, ", not both")
     if min_similarity is not None:
         value = _number(SIMILARITY, min_similarity)
         _check_similarity(comparison, value, must_separate)
         return Threshold(_turned(comparison, value), value)
     if max_distance is None:
         choice = (" or ", SIMILARITY) if comparison.metric.convertible else ()
-        raise BadCall("there is no default threshold: give ", DISTANCE, *choice)
+        raise bad_call("there is no default threshold: give ", DISTANCE, *choice)
     value = _number(DISTANCE, max_distance)
     _check_distance(comparison, value, must_separate)
     return Threshold(value)
@@ -56,34 +56,34 @@ def _turned(comparison: Comparison, value: float) -> float:
 
 def _number(argument: Argument, value: float) -> float:
     if isinstance(value, bool | str) or not hasattr(value, "__float__"):
-        raise BadCall(argument, f" must be a number, not {value!r}")
+        raise bad_call(argument, f" must be a number, not {value!r}")
     if value != value:
-        raise BadValue(argument, " is NaN")
+        raise bad_value(argument, " is NaN")
     return float(value)
 
 
 def _check_distance(comparison: Comparison, value: float, must_separate: bool) -> None:
     metric, largest, given = comparison.metric, comparison.largest, Argument("max_distance", value)
     if value < 0 == metric.least:
-        raise BadValue(given, " is negative, and no distance is; 0 finds exact duplicates")
+        raise bad_value(given, " is negative, and no distance is; 0 finds exact duplicates")
     if not metric.least <= value <= largest:
         outside = f" is outside the range of {metric.name}, {metric.least:g} to {largest:g}"
-        raise BadValue(given, outside, *_other_unit(comparison, value))
+        raise bad_value(given, outside, *_other_unit(comparison, value))
     if metric.counts and 0 < value < 1:
         table = TABLES[comparison.x._kind]
         share = table.get(f"normalized_{metric.name}") or table[comparison.x._default_similarity]
         first, *others = {each.name: None for each in table.values() if each.geometry == share.geometry}
-        raise BadValue(
+        raise bad_value(
             given,
             f" is a fraction, but {metric.name} on {comparison.x._kind} is a count. You may mean ",
             Argument("metric", first),
             "".join(f" or {name!r}" for name in others) + "; 0 finds exact duplicates",
         )
     if must_separate and metric.geometry == Arc() and value >= 1:
-        raise BadValue(given, f" spans {value * EARTH_RADIUS:,.0f} km on Earth", *_other_unit(comparison, value))
+        raise bad_value(given, f" spans {value * EARTH_RADIUS:,.0f} km on Earth", *_other_unit(comparison, value))
     if must_separate and value == largest:
         exact = Argument("max_distance", 0), *(" or ", Argument("min_similarity", 1)) * metric.complement
-        raise BadValue("every pair is within ", given, *_keeps_one_row(comparison, *exact))
+        raise bad_value("every pair is within ", given, *_keeps_one_row(comparison, *exact))
 
 
 def _keeps_one_row(comparison: Comparison, *exact: str | Argument) -> tuple[str | Argument, ...]:
@@ -113,7 +113,7 @@ def _check_similarity(comparison: Comparison, value: float, must_separate: bool)
     metric, given = comparison.metric, Argument("min_similarity", value)
     least, most = _turned(comparison, comparison.largest), _turned(comparison, metric.least)
     if not metric.convertible:
-        raise BadValue(
+        raise bad_value(
             SIMILARITY,
             f" needs a metric that is one minus a similarity, and {metric.name} on {comparison.x._kind} is not: give ",
             DISTANCE,
@@ -121,6 +121,6 @@ def _check_similarity(comparison: Comparison, value: float, must_separate: bool)
         )
     if not least - 1e-15 <= value <= most:
         outside = f" is outside the range of {metric.name} similarity, {least:g} to {most:g}"
-        raise BadValue(given, outside, _percentage(value))
+        raise bad_value(given, outside, _percentage(value))
     if must_separate and value <= least:
-        raise BadValue("every pair meets ", given, *_keeps_one_row(comparison, Argument("min_similarity", 1)))
+        raise bad_value("every pair meets ", given, *_keeps_one_row(comparison, Argument("min_similarity", 1)))

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.geometry import tversky_weights
 from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
@@ -54,9 +54,9 @@ class Bits(Rows):
         width = array.shape[1]
         nbits = 8 * width if nbits is None else operator.index(nbits)
         if bitorder not in ("big", "little"):
-            raise BadValue(Argument("bitorder"), f" must be 'big' or 'little', not {bitorder!r}")
+            raise bad_value(Argument("bitorder"), f" must be 'big' or 'little', not {bitorder!r}")
         if not 0 <= nbits <= 8 * width:
-            raise BadValue(Argument("nbits", nbits), f" does not fit rows of {width} bytes")
+            raise bad_value(Argument("nbits", nbits), f" does not fit rows of {width} bytes")
         _check_width(nbits)
         array = array[:, : (nbits + 7) // 8]
         if nbits % 8:
@@ -114,7 +114,7 @@ class Bits(Rows):
         if len(lengths) > 1:
             row = next(row for row, code in enumerate(codes) if len(code) != digits)
             fault = f"row {row} has {len(codes[row])} hex digits where row 0 has {digits}"
-            raise BadValue(fault, *("; if leading zeros are lost, give ", Argument("nbits")) * (bitorder == "big"))
+            raise bad_value(fault, *("; if leading zeros are lost, give ", Argument("nbits")) * (bitorder == "big"))
         padding = "0" * (digits % 2)
         packed = _stacked(bytes.fromhex(padding.join(codes) + padding), len(codes))
         bits = cls(packed, 4 * digits if nbits is None and bitorder == "big" else nbits, bitorder)
@@ -122,7 +122,7 @@ class Bits(Rows):
         if nbits is not None:
             kept = bits._packed.shape[1]
             if len(lost := np.flatnonzero(packed[:, kept:].any(1) | (packed[:, :kept] != bits._packed).any(1))):
-                raise BadValue(f"row {lost[0]}: {codes[lost[0]]!r:.80} has a bit set past ", Argument("nbits", nbits))
+                raise bad_value(f"row {lost[0]}: {codes[lost[0]]!r:.80} has a bit set past ", Argument("nbits", nbits))
         return bits
 
     @classmethod
@@ -144,7 +144,7 @@ class Bits(Rows):
         if nbits is None:
             nbits = 64 if array.dtype == object else 8 * array.itemsize
         if not 0 < nbits <= MOST_BITS:
-            raise BadValue(Argument("nbits"), f" must be from 1 to {MOST_BITS:,}, not {nbits}")
+            raise bad_value(Argument("nbits"), f" must be from 1 to {MOST_BITS:,}, not {nbits}")
         if array.dtype == object or nbits > 64:
             array = np.array([_whole(value, row) for row, value in enumerate(array)], object)
         for row in (array.argmin(), array.argmax()) if len(array) else ():

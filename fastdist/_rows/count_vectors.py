@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.metrics import Metric
 from .compressed import Compressed, starts_of
 from .foreign import common_width, first_present
@@ -32,7 +32,7 @@ class CountVectors(Sparse):
     def _metric(self, spelling: str) -> Metric:
         metric = super()._metric("minmax" if spelling.lower() == "tanimoto" else spelling)
         if metric.reads == "memberships":
-            raise BadValue(
+            raise bad_value(
                 Argument("metric", spelling),
                 " would count a feature once however often it occurs, unlike RDKit's. Use ",
                 Argument("metric", "tanimoto"),

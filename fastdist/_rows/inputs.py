@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, BadCall
+from .._base.errors import Argument, bad_call
 from .._base.metrics import TABLES, VECTORS
 from .._native.strings.code_points import encode
 from .bits import Bits
@@ -31,7 +31,7 @@ def as_rows(value: Any, name: str, metric: Any = None, beside: Any = None) -> Ro
         return (Ratings if skips else Sparse).of(value, name)
     if isinstance(value, str):
         if any(value.lower() in table for table in TABLES.values()):
-            raise BadCall(f"{name} is one string, not a collection: for the metric, write ", Argument("metric", value))
+            raise bad_call(f"{name} is one string, not a collection: for the metric, write ", Argument("metric", value))
         raise TypeError(f"{name} is one string, not a collection: put it in a list, or use levenshtein(a, b)")
     items = as_column(value)
     if items is None:

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 
 # The accents of Latin, Greek and Cyrillic, and the optional vowel points of Hebrew and Arabic. The marks of other
 # scripts, such as the vowels of Devanagari, spell the word.
@@ -32,7 +32,7 @@ def normalizer(how: object) -> Callable[[str], str] | None:
         return with_sorted_words
     if how is None or isinstance(how, bool | np.bool_):
         return folded if how else None
-    raise BadValue(Argument("normalize"), f" must be True, False or 'sorted', not {how!r:.60}")
+    raise bad_value(Argument("normalize"), f" must be True, False or 'sorted', not {how!r:.60}")
 
 
 def folded(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.geometry import tversky_weights
 from .._base.machine import worker_count
 from .._base.metrics import JACCARD, Metric
@@ -124,9 +124,9 @@ class Sets(Rows):
         from . import shingles  # its kernels would add to the time that `import fastdist` takes
 
         if unit not in ("word", "character"):
-            raise BadValue(Argument("unit"), f" must be 'word' or 'character', not {unit!r}")
+            raise bad_value(Argument("unit"), f" must be 'word' or 'character', not {unit!r}")
         if operator.index(shingle) < 1:
-            raise BadValue(Argument("shingle"), f" must be at least 1, not {shingle}")
+            raise bad_value(Argument("shingle"), f" must be at least 1, not {shingle}")
         _check_collection(texts, "from_texts")
         length, characters, threads = min(int(shingle), 2**62), unit == "character", worker_count(workers)
         if keep_items:
@@ -157,7 +157,7 @@ class Sets(Rows):
         ('b', 'a', 'c')
         """
         if self._hashed:
-            raise BadValue("these sets hold only hashes of their shingles: make them with ", KEEP_ITEMS)
+            raise bad_value("these sets hold only hashes of their shingles: make them with ", KEEP_ITEMS)
         if self._items is None:
             vocabulary = self._vocabulary
             self._items = tuple(self._integers()[0].tolist() if vocabulary is None else vocabulary.items())
@@ -250,7 +250,7 @@ class Sets(Rows):
             own, others = ("{}-{}".format(*shingling) for shingling in (self._shingling, other._shingling))
             raise ValueError(f"one side has {own} shingles and the other {others} ones: shingle both in the same way")
         if self._hashed != other._hashed:
-            raise BadValue(
+            raise bad_value(
                 "one side holds hashes of shingles and the other holds items, and they cannot be compared: "
                 "make both by Sets.from_texts in the same way, or those from texts with ",
                 KEEP_ITEMS,

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.geometry import Edits, Mismatches
 from .._base.metrics import Metric
 from .._base.types import Array, Indices, Params
@@ -104,7 +104,7 @@ def formula(metric: Metric, params: Params) -> tuple[str, float]:
     if weight is None:
         return metric.name, PREFIX_WEIGHT * ("prefix_weight" in metric.parameters)
     if not (isinstance(weight, Real) and 0 <= float(weight) <= 1):
-        raise BadValue(Argument("prefix_weight"), f" must be a number from 0 to 1, not {weight!r:.60}")
+        raise bad_value(Argument("prefix_weight"), f" must be a number from 0 to 1, not {weight!r:.60}")
     return metric.name, float(weight)
 
 

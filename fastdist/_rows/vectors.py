@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.geometry import Arc
 from .._base.metrics import VECTORS, Metric
 from .._base.types import Array, Indices, Params
@@ -166,7 +166,7 @@ def statistics(metric: Metric, blocks: Iterable[Array], rows: int, columns: int)
     if metric.statistic == "V":
         return {"V": vectors64.variances(blocks, columns)}
     if rows <= columns:
-        raise BadValue(
+        raise bad_value(
             f"The number of observations ({rows}) is too small; the covariance matrix is singular. "
             f"For {columns} columns, give at least {columns + 1} rows or pass ",
             Argument("VI"),
@@ -195,4 +195,4 @@ def _check_places(array: Array, arc: Arc, metric: str, name: str) -> None:
         if arc.degrees:
             raise ValueError(f"{fault}90 degrees: {metric} takes latitude first, and then longitude")
         advice = f"pi/2: {metric} takes (latitude, longitude) in radians. For degrees, use "
-        raise BadValue(fault, advice, Argument("metric", "haversine_km"))
+        raise bad_value(fault, advice, Argument("metric", "haversine_km"))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, ArgumentError, BadValue
+from .._base.errors import Argument, Message, bad_value
 from .._base.types import Floats, Mask
 from .._rows.foreign import as_array
 
@@ -13,8 +13,8 @@ SINGULAR_RATIO = 1e-13
 REMEDY = ("; pass ", Argument("shrinkage", 0.1), ", or another value up to 1")
 
 
-class Singular(ArgumentError, np.linalg.LinAlgError):
-    pass
+def singular(*parts: str | Argument) -> np.linalg.LinAlgError:
+    return np.linalg.LinAlgError(Message(*parts))
 
 
 def as_covariance(values: Any, name: str) -> Floats:
@@ -44,7 +44,7 @@ def as_mean(values: Any, columns: int, name: str) -> Floats:
 def shrink(covariance: Floats, shrinkage: float) -> Floats:
     """Blend with the multiple of the identity that has the same trace, as scikit-learn does."""
     if isinstance(shrinkage, str) or not 0 <= shrinkage <= 1:
-        raise BadValue(Argument("shrinkage"), f" must be a number from 0 to 1, not {shrinkage!r}")
+        raise bad_value(Argument("shrinkage"), f" must be a number from 0 to 1, not {shrinkage!r}")
     shrunk = (1 - shrinkage) * covariance
     shrunk[np.diag_indices_from(shrunk)] += shrinkage * np.diag(covariance).mean()
     return shrunk
@@ -58,9 +58,9 @@ def whitening(covariance: Floats, name: str, remedy: tuple[str | Argument, ...] 
     if (variances < 0).any():
         raise ValueError(f"{name} has a negative variance in {_columns(variances < 0)}")
     if not variances.any():
-        raise Singular(f"{name} is singular: every column is constant")
+        raise singular(f"{name} is singular: every column is constant")
     if not variances.all():
-        raise Singular(f"{name} is singular: constant {_columns(variances == 0)}", *remedy)
+        raise singular(f"{name} is singular: constant {_columns(variances == 0)}", *remedy)
     # Judging the correlations keeps the columns' units out of it.
     deviations = np.sqrt(variances)
     correlation = covariance / deviations / deviations[:, None]
@@ -69,7 +69,7 @@ def whitening(covariance: Floats, name: str, remedy: tuple[str | Argument, ...] 
         raise ValueError(f"{name} is not positive definite")
     if eigenvalues[0] <= SINGULAR_RATIO * eigenvalues[-1]:
         involved = _columns(np.abs(eigenvectors[:, 0]) > 1e-4)
-        raise Singular(f"{name} is singular: linearly dependent {involved}", *remedy)
+        raise singular(f"{name} is singular: linearly dependent {involved}", *remedy)
     factor: Floats = np.tril(np.linalg.inv(np.linalg.cholesky(correlation))) / deviations
     return factor
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.types import Array, Indices, Params
 from .._rows.blocks import row_blocks
 from .._rows.foreign import Names, as_array, as_table, check_names, without_gaps
@@ -54,7 +54,7 @@ class Estimator(FittedColumns):
         """Change the constructor's arguments to `params` for the next `fit`."""
         if unknown := params.keys() - self.get_params().keys():
             takes = ": it takes ", Argument("shrinkage"), " and ", Argument("ddof")
-            raise BadValue(f"{type(self).__name__} has no parameter {min(unknown)!r}", *takes)
+            raise bad_value(f"{type(self).__name__} has no parameter {min(unknown)!r}", *takes)
         vars(self).update(params)
         return self
 
@@ -130,7 +130,7 @@ def in_container(values: Array, container: str | None, names: Callable[[], Array
     if container == "polars":
         return import_module("polars").DataFrame(values, names().tolist(), orient="row")
     if container not in (None, "default"):
-        raise BadValue(Argument("transform", container), " is unknown: choose 'default', 'pandas' or 'polars'")
+        raise bad_value(Argument("transform", container), " is unknown: choose 'default', 'pandas' or 'polars'")
     return values
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.types import Array, Indices
 from .._rows.float_mode import standard_floats
 from .._rows.foreign import Names, as_array, as_items, as_table, check_names, first_present, row_names
@@ -26,7 +26,7 @@ def entropy(p: Any, base: float | None = None, axis: int = -1) -> Any:
     array([2., 1., 0.])
     """
     if base is not None and not (0 < base < math.inf and base != 1):
-        raise BadValue(Argument("base"), f" must be positive and not 1, but it is {base!r}")
+        raise bad_value(Argument("base"), f" must be positive and not 1, but it is {base!r}")
     p = as_array(p, "p")
     p = p if p.dtype == np.float64 else as_floats(p, "p")
     if p.ndim == 0:

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.types import Array, Floats, Mask, Params
 from .._rows.blocks import in_blocks, mean_and_scatter, row_blocks
 from .._rows.float_mode import standard_floats
 from .._rows.foreign import Names, as_table, check_names, row_names
-from .covariance import REMEDY, Singular, as_covariance, as_mean, shrink, whitening
+from .covariance import REMEDY, as_covariance, as_mean, shrink, singular, whitening
 from .estimator import Estimator, as_labels, classes_of, finite, in_container, training_rows
 from .projection import projected, projected_lengths
 
@@ -128,7 +128,7 @@ class Mahalanobis(Estimator):
         array([False,  True])
         """
         if not 0 < quantile < 1:
-            raise BadValue(Argument("quantile"), f" must lie between 0 and 1, such as 0.975, not {quantile!r}")
+            raise bad_value(Argument("quantile"), f" must lie between 0 and 1, such as 0.975, not {quantile!r}")
         X = finite(self._fitted_rows(X))
         cut = math.sqrt(chi_square_quantile(quantile, min(self.components_.shape)))
         outside = np.ones(len(X), dtype=bool)
@@ -195,9 +195,9 @@ class Mahalanobis(Estimator):
         freedom = len(X) - len(groups)
         if freedom < (1 if self.shrinkage else X.shape[1]):
             cause = f"too few rows (n_samples={len(X)}) for {X.shape[1]} columns"
-            raise Singular(f"{name} is singular: {cause}", *(REMEDY if freedom else ()))
+            raise singular(f"{name} is singular: {cause}", *(REMEDY if freedom else ()))
         if self.ddof not in (0, 1):
-            raise BadValue(Argument("ddof"), f" must be 0 or 1, not {self.ddof!r}")
+            raise bad_value(Argument("ddof"), f" must be 0 or 1, not {self.ddof!r}")
         centres, sizes, pooled = [], [], np.zeros((X.shape[1], X.shape[1]))
         for group in groups:
             members = X[group]

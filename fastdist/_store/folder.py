@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._plan.comparison import Removed
 from . import cache
 from .ids import IdType
@@ -190,7 +190,7 @@ def _check_vacant(folder: Path, overwrite: bool) -> None:
     names = set(os.listdir(folder)) - {LOCK} if folder.is_dir() else {folder.name}
     if is_store(folder):
         if not overwrite:
-            raise BadValue(f"{folder} is a store already: open it to add rows, or give ", Argument("overwrite", True))
+            raise bad_value(f"{folder} is a store already: open it to add rows, or give ", Argument("overwrite", True))
     elif names and not (DRAFT in names and all(map(FILE_NAME.fullmatch, names - {DRAFT, cache.FOLDER}))):
         raise FileExistsError(errno.EEXIST, "a store needs a new or empty folder", str(folder))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._base.errors import Argument, BadCall, BadValue
+from .._base.errors import Argument, bad_call, bad_value
 from .._base.types import Array, Indices, Mask
 from .._rows.compressed import starts_of
 from .._rows.foreign import as_items
@@ -28,7 +28,7 @@ class IdColumn:
     @classmethod
     def of(cls, ids: Any) -> Self:
         if isinstance(ids, str | bytes) or not isinstance(ids, Iterable) or getattr(ids, "ndim", 1) != 1:
-            raise BadCall(IDS, f" must be a list or a column, not {ids!r:.80}")
+            raise bad_call(IDS, f" must be a list or a column, not {ids!r:.80}")
         if isinstance(ids, range):
             ids = np.arange(ids.start, ids.stop, ids.step)
         if type(ids) is np.ndarray and ids.dtype.kind == "i":
@@ -38,7 +38,7 @@ class IdColumn:
         types = set(map(type, items))
         if odd := {each for each in types if each is bool or not issubclass(each, str if text else int | np.integer)}:
             row = next(row for row, item in enumerate(items) if type(item) in odd)
-            raise BadValue(IDS, f" must be all text or all integers, and row {row} has {items[row]!r:.80}")
+            raise bad_value(IDS, f" must be all text or all integers, and row {row} has {items[row]!r:.80}")
         if text:
             encoded = [item.encode("utf-8", "surrogatepass") for item in items]
             lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
@@ -46,7 +46,7 @@ class IdColumn:
         try:
             return cls(np.fromiter(map(operator.index, items), np.int64, len(items)))
         except OverflowError:
-            raise BadValue(IDS, " has integers that do not fit 64 signed bits: give them as text") from None
+            raise bad_value(IDS, " has integers that do not fit 64 signed bits: give them as text") from None
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

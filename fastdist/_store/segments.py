@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from .._base.errors import BadValue
+from .._base.errors import bad_value
 from .._base.metrics import Metric
 from .._base.types import Indices, Mask
 from .._plan.comparison import Comparison, Prepared, Removed
@@ -122,11 +122,11 @@ class Contents(NamedTuple):
 
     def check_ids(self, ids: IdColumn | None, rows: int) -> None:
         if ids is not None and len(ids) != rows:
-            raise BadValue(IDS, f" must have one value for each of the {rows:,} rows, not {len(ids):,}")
+            raise bad_value(IDS, f" must have one value for each of the {rows:,} rows, not {len(ids):,}")
         if self.numbered and rows and (given := None if ids is None else ids.kind) != self.id_type:
             if self.id_type is None:
-                raise BadValue("the rows of this index have no ", IDS, ", so later ones cannot have any")
-            raise BadValue("this index needs ", IDS, f" that are {self.id_type}", f", not {given}" if given else "")
+                raise bad_value("the rows of this index have no ", IDS, ", so later ones cannot have any")
+            raise bad_value("this index needs ", IDS, f" that are {self.id_type}", f", not {given}" if given else "")
 
     def without(self, numbers: Indices) -> Self:
         found = [(segment, segment.find(numbers)[1]) for segment in self.segments]

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._api.matrices import paired
 from .._api.search import pairs, topk
-from .._base.errors import Argument, BadValue
+from .._base.errors import Argument, bad_value
 from .._base.extras import needs
 from .._base.types import Array, MetricLike, Params
 from .._plan.arguments import compare
@@ -236,11 +236,11 @@ class NeighborsTransformer(FittedColumns, ClassNamePrefixFeaturesOutMixin, Trans
 
 def _check_arguments(mode: object, n_neighbors: object, radius: Any) -> None:
     if mode not in ("distance", "connectivity"):
-        raise BadValue(Argument("mode"), f" must be 'distance' or 'connectivity', not {mode!r}")
+        raise bad_value(Argument("mode"), f" must be 'distance' or 'connectivity', not {mode!r}")
     if n_neighbors is not None and not (isinstance(n_neighbors, Integral) and int(n_neighbors) >= 1):
-        raise BadValue(Argument("n_neighbors"), f" must be a whole number from 1 up, not {n_neighbors!r}")
+        raise bad_value(Argument("n_neighbors"), f" must be a whole number from 1 up, not {n_neighbors!r}")
     if radius is not None and not (isinstance(radius, Real) and float(radius) >= 0):
-        raise BadValue(Argument("radius"), f" must be a number from 0 up, not {radius!r}")
+        raise bad_value(Argument("radius"), f" must be a number from 0 up, not {radius!r}")
 
 
 def _check_count(k: int, fitted: int) -> None:

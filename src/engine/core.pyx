@@ -8,7 +8,7 @@ from libc.stdint cimport INT64_MAX, int64_t
 from ..util.arrays cimport aligned, doubles
 from .threads cimport Scratch
 
-from ..._base.errors import Argument, BadValue
+from ..._base.errors import Argument, Message
 
 cnp.import_array()
 
@@ -148,7 +148,7 @@ cdef class Request:
 
 
 cdef object bad_value(str argument, str fault):
-    return BadValue(Argument(argument), fault)
+    return ValueError(Message(Argument(argument), fault))
 
 
 cdef Request matrix_request(Sink sink, bint triangle, bint swapped):

@@ -1,5 +1,6 @@
 """An error says what was probably meant, and carries the keywords that it speaks of as data."""
 
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fastdist as fd
-from fastdist._base.errors import ArgumentError
+from fastdist._base.errors import message_of
 
 X = np.eye(2)
 CODES, SETS = fd.Bits.from_ints([1, 2]), fd.Sets.from_iterables([[1], [2]])
@@ -38,9 +39,9 @@ MEANT = {
 
 
 def spelled(call, *args, **options):
-    with pytest.raises(ArgumentError) as caught:
+    with pytest.raises((ValueError, TypeError, MemoryError)) as caught:
         call(*args, **options)
-    return caught.value.spelled(lambda argument: f"<{argument}>")
+    return message_of(pickle.loads(pickle.dumps(caught.value))).spelled(lambda argument: f"<{argument}>")
 
 
 @pytest.mark.parametrize("call", CALLS)

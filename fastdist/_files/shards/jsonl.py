@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import IO, Any
 
-from ..._base.errors import BadValue
 from ..._base.types import Mask
 from ..json_lines import JsonLines
 from ..records import Records
@@ -17,7 +16,7 @@ HEAD_SIZE = 1 << 16
 
 class JsonShard(TypedShard):
     def select(self, choose: Choice, size: int, threads: bool = True) -> Iterator[Records]:
-        with suppress(BadValue):  # A field may be absent from the first few records.
+        with suppress(ValueError):  # A field may be absent from the first few records.
             return self._selected(self._fields(choose, HEAD_SIZE), size, threads)
         return self._selected(self._fields(choose, PIECE_SIZE), size, threads)
 

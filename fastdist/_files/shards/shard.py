@@ -6,7 +6,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ..._base.errors import Argument, BadValue
+from ..._base.errors import Argument
 from ..._base.types import Mask
 from ..._rows.bits import Bits
 from ..columns import NO_IDS, Column, Layout
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
     names: list[str] | None = None  # of the columns that the values come from
     first: int = 0  # the row of `file` where they begin
 
-    def error_in_row(self, row: int, *problem: str | Argument) -> BadValue:
+    def error_in_row(self, row: int, *problem: str | Argument) -> ValueError:
         return self.file.error_in_row(self.first + row, *problem)
 
     def like(self, first: "Piece") -> "Piece":
@@ -63,7 +63,7 @@ class Piece(NamedTuple):
             values = values._aligned_to(first.values)
         return self._replace(values=values)
 
-    def _clash(self, first: "Piece", own: str, other: str) -> BadValue:
+    def _clash(self, first: "Piece", own: str, other: str) -> ValueError:
         return self.error_in_row(0, f"has {own}, where {first.file.name} has {other}")
 
 
