@@ -1,5 +1,6 @@
 """The `fastdist` command: parse the arguments, run one subcommand, and turn failures into one line."""
 
+import errno
 import os
 import signal
 import sys
@@ -28,6 +29,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ValueError, TypeError, MemoryError, ImportError, OSError) as error:
+        if (
+            sys.platform == "win32"
+            and isinstance(error, OSError)
+            and error.errno == errno.EINVAL
+            and not error.filename
+        ):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # which is a broken pipe there
+            return 0
         message = (message_of(error) or Message(str(error))).spelled(lambda each: spell(each, options))
         if isinstance(error, OSError) and error.strerror:
             message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror

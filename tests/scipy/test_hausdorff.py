@@ -13,9 +13,10 @@ SHAPES = [(1, 1, 1), (3, 7, 2), (40, 33, 3), (17, 64, 50), (300, 129, 5), (2000,
 @pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e9, 1), (0, 1e-200), (0, 1e200), (0, 1e-310)])
 def test_agrees_with_the_oracle(rng, n, m, columns, offset, scale):
     u, v = (rng.normal(size=(rows, columns)) * scale + offset for rows in (n, m))
-    D = oracle.cdist(u, v, "euclidean")
+    power = np.frexp(scale)[1]  # scaling by it is exact, and spares the oracle the need for a wide longdouble
+    D = oracle.cdist(np.ldexp(u, -power), np.ldexp(v, -power), "euclidean")
     i = D.min(axis=1).argmax()
-    assert directed_hausdorff(u, v) == (pytest.approx(D[i].min(), rel=1e-12, abs=0), i, D[i].argmin())
+    assert directed_hausdorff(u, v) == (pytest.approx(np.ldexp(D[i].min(), power), rel=1e-12, abs=0), i, D[i].argmin())
 
 
 @pytest.mark.parametrize(("n", "m", "columns"), SHAPES)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -87,6 +88,7 @@ def parts_of(path, entry):
 
 
 @pytest.mark.parametrize("kind", ROWS)
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody alter a file that is mapped")
 def test_any_altered_byte_or_lost_end_is_noticed(kind, tmp_path, rng):
     make(kind, tmp_path)
     expected = use(kind, tmp_path)

@@ -1,6 +1,7 @@
 """Data sets go into an Index a batch at a time, and as one change."""
 
 import json
+import sys
 import tracemalloc
 
 import numpy as np
@@ -56,12 +57,14 @@ def test_a_bad_last_shard_adds_nothing(rng, tmp_path):
     (tmp_path / "data" / "3.jsonl").write_text('{"id": "x", "text": "a b"}\n{"id": ')
     with pytest.raises(ValueError, match=r"3\.jsonl"):
         fd.Index.create(store, data)
-    assert not store.exists()
+    tidy = sys.platform != "win32"  # there, a file that is still mapped is left to the next writer
+    assert not (store if tidy else store / "manifest.json").exists()
     with fd.Index.create(store, fd.Sets.from_texts(["a b"], 2), ids=["first"]) as index:
         names = set(store.iterdir())
         with pytest.raises(ValueError, match=r"3\.jsonl"):
             index.add(data)
-        assert (len(index), len(fd.Index.open(store)), set(store.iterdir())) == (1, 1, names)
+        assert (len(index), len(fd.Index.open(store))) == (1, 1)
+        assert set(store.iterdir()) == names or not tidy
 
 
 def test_a_data_set_is_not_held_in_memory(rng, tmp_path, monkeypatch):
