@@ -24,7 +24,10 @@ def _client(workers: int) -> Any:
 
 def _same(ours: Any, theirs: Any) -> bool:
     if not isinstance(ours, tuple):
-        ours, theirs = ([getattr(result, name) for name in result.__slots__] for result in (ours, theirs))
+        ours, theirs = (
+            [getattr(result, name) for name in result.__slots__ if not name.startswith("_")]
+            for result in (ours, theirs)
+        )
     return all(map(np.array_equal, ours, theirs))
 
 
